@@ -1,0 +1,1 @@
+//! Reads, merges, compares and explains profiles.

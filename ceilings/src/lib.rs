@@ -1,0 +1,1 @@
+//! Identifies the processor, and measures and caches its roofs.

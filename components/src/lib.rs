@@ -1,0 +1,1 @@
+//! The measurements that KROOF_COMPONENTS chooses from.

@@ -1,0 +1,1 @@
+//! The profile format, settings, the recorder and the component interface.

@@ -1,0 +1,1 @@
+//! CPU counters through perf_event and PAPI.

@@ -1,0 +1,1 @@
+//! Counts executed FLOPs and bytes without hardware counters.

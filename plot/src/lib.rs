@@ -1,0 +1,1 @@
+//! Draws profiles as SVG, PNG and HTML.

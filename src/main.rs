@@ -1,0 +1,3 @@
+//! The `kroof` command.
+
+fn main() {}
