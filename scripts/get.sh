@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Gets the real software that the tests and the demo run on. What is already there is left alone.
+#
+# Usage: scripts/get.sh PART...
+#   kokkos3   Kokkos 3.4 (Serial), from Debian 12
+#   kokkos5   Kokkos 5 (OpenMP), from Debian sid, unpacked in the development cache; needs no root
+#   tpetra    Tpetra, Belos and Open MPI
+#   mpich     MPICH
+#   python    a virtual environment with scripts/requirements.txt, in the development cache
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+umask 022
+
+get_kokkos3() { apt_install g++ cmake make libtrilinos-kokkos-dev; }
+
+get_tpetra() {
+    apt_install g++ libopenmpi-dev openmpi-bin libtrilinos-{tpetra,belos,kokkos,kokkos-kernels,teuchos}-dev
+}
+
+get_mpich() { apt_install mpich libmpich-dev; }
+
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands these
+    apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
+        awk '$1 ~ /\/debian\/?$/ && $2 !~ /-/ && !found { found = 1; print $1 }'
+}
+
+# Sid's Kokkos needs sid's C and C++ runtimes, so they are unpacked beside it and never installed.
+get_kokkos5() {
+    local tree=$dev_cache/kokkos5 work=$dev_cache/kokkos5.partial mirror
+    [ ! -d "$tree" ] || return 0
+    has apt-get || fail "Kokkos 5 comes from Debian's archive, and this machine has no apt-get"
+    mirror=$(debian_mirror)
+    [ -n "$mirror" ] || fail "apt is configured with no Debian mirror to take Kokkos 5 from"
+    say "unpacking Kokkos 5 from Debian sid into $tree"
+    rm -rf "$work"
+    mkdir -p "$work"/{lists/partial,cache/archives/partial,parts,tree}
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror sid main" >"$work/sources.list"
+    : >"$work/status"
+    local private=(
+        -o "Dir::Etc::sourcelist=$work/sources.list" -o "Dir::Etc::sourceparts=$work/parts"
+        -o "Dir::State::lists=$work/lists" -o "Dir::State::status=$work/status"
+        -o "Dir::Cache=$work/cache" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)"
+    )
+    apt-get -qq "${private[@]}" update >&2
+    local runtime package
+    runtime=$(apt-cache "${private[@]}" depends libkokkos-dev | awk '/Depends: libkokkos[0-9]/ { print $2 }')
+    [ -n "$runtime" ] || fail "Debian sid has no libkokkos-dev at $mirror"
+    (cd "$work" && apt-get -qq "${private[@]}" download libkokkos-dev "$runtime" libc6 libstdc++6 libgomp1 libgcc-s1 >&2)
+    for package in "$work"/*.deb; do dpkg-deb -x "$package" "$work/tree"; done
+    mv "$work/tree" "$tree"
+    rm -rf "$work"
+}
+
+get_python() {
+    local environment=$dev_cache/python requirements=$repository/scripts/requirements.txt
+    ! cmp -s "$requirements" "$environment/requirements.txt" || return 0
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3 python3-venv
+    say "installing Python packages into $environment"
+    [ -x "$environment/bin/pip" ] || python3 -m venv "$environment"
+    "$environment/bin/pip" install --quiet --no-compile --requirement "$requirements" >&2
+    cp "$requirements" "$environment/requirements.txt"
+}
+
+usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
+
+[ $# -gt 0 ] || fail "name a part"$'\n'"$(usage)"
+for part in "$@"; do
+    declare -F "get_$part" >/dev/null || fail "no part is called '$part'"$'\n'"$(usage)"
+done
+open_dev_cache
+for part in "$@"; do
+    (
+        flock 9
+        "get_$part"
+    ) 9>"$dev_cache/$part.lock"
+done
