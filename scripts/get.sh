@@ -7,6 +7,8 @@
 #   tpetra    Tpetra, Belos and Open MPI
 #   mpich     MPICH
 #   python    a virtual environment with scripts/requirements.txt, in the development cache
+#   shellcheck
+#   all       everything above
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -19,6 +21,8 @@ get_tpetra() {
 }
 
 get_mpich() { apt_install mpich libmpich-dev; }
+
+get_shellcheck() { has shellcheck || apt_install shellcheck; }
 
 debian_mirror() {
     # shellcheck disable=SC2016 # apt expands these
@@ -62,6 +66,8 @@ get_python() {
     "$environment/bin/pip" install --quiet --no-compile --requirement "$requirements" >&2
     cp "$requirements" "$environment/requirements.txt"
 }
+
+get_all() { "$0" kokkos3 tpetra mpich shellcheck kokkos5 python; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 
