@@ -7,7 +7,7 @@
 #   tpetra    Tpetra, Belos and Open MPI
 #   mpich     MPICH
 #   python    a virtual environment with scripts/requirements.txt, in the development cache
-#   shellcheck
+#   linters   what scripts/lint.sh runs
 #   all       everything above
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -22,7 +22,10 @@ get_tpetra() {
 
 get_mpich() { apt_install mpich libmpich-dev; }
 
-get_shellcheck() { has shellcheck || apt_install shellcheck; }
+get_linters() {
+    has shellcheck || apt_install shellcheck
+    "$0" python
+}
 
 debian_mirror() {
     # shellcheck disable=SC2016 # apt expands these
@@ -67,7 +70,7 @@ get_python() {
     cp "$requirements" "$environment/requirements.txt"
 }
 
-get_all() { "$0" kokkos3 tpetra mpich shellcheck kokkos5 python; }
+get_all() { "$0" kokkos3 tpetra mpich kokkos5 python linters; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

@@ -5,7 +5,7 @@ set -euo pipefail
 . "$(dirname "$0")/common.sh"
 cd "$repository"
 
-scripts/get.sh python shellcheck
+scripts/get.sh linters
 tools=$dev_cache/python/bin
 
 # Runs a command on the files that git does not ignore and that match the patterns after `--`.
