@@ -1,0 +1,195 @@
+//! The easy way to write a component: say how to read some rising counts of the whole process.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Call, Component, End, Opened, PathId, PerPath, Probe, Report, Timing};
+use crate::lock;
+use crate::profile::Metric;
+use crate::statistics::Statistics;
+
+/// A count that a [`Meter`] reads.
+#[derive(Debug, Clone, Copy)]
+pub struct Quantity {
+    /// The metric's name in profiles.
+    pub name: &'static str,
+    /// What one step of the count is in the profile's units.
+    pub scale: f64,
+}
+
+/// `N` counts of the whole process that never fall, and that any thread can read.
+pub trait Meter<const N: usize>: Send + Sync + 'static {
+    /// What [`Meter::read`] returns.
+    const QUANTITIES: [Quantity; N];
+
+    /// The counts now.
+    fn read(&self) -> [u64; N];
+}
+
+/// The component that gives every node the rise of a [`Meter`] during its calls.
+///
+/// While several threads are inside calls they share the rise equally, so that nothing is counted
+/// twice; such values are marked as estimates.
+pub struct Metered<M, const N: usize>(Arc<Mutex<Ledger<M, N>>>);
+
+struct Ledger<M, const N: usize> {
+    meter: M,
+    first: [u64; N],
+    last: [u64; N],
+    /// What a thread that had been inside a call all along would have been given.
+    share: [u64; N],
+    /// Rises whenever `share` is divided, which tells a call that it had company.
+    divisions: u64,
+    /// The open calls of each probe; none where the probe is gone.
+    stacks: Vec<Option<Vec<Open<N>>>>,
+    busy_threads: u64,
+    paths: PerPath<Account<N>>,
+}
+
+#[derive(Clone, Copy)]
+struct Open<const N: usize> {
+    path: PathId,
+    share: [u64; N],
+    divisions: u64,
+}
+
+#[derive(Clone)]
+struct Account<const N: usize> {
+    calls: [Statistics; N],
+    shared: bool,
+}
+
+impl<const N: usize> Default for Account<N> {
+    fn default() -> Self {
+        Self {
+            calls: std::array::from_fn(|_| Statistics::default()),
+            shared: false,
+        }
+    }
+}
+
+impl<const N: usize> Account<N> {
+    fn add(&mut self, call: &Open<N>, share: [u64; N], divisions: u64) {
+        for (quantity, calls) in self.calls.iter_mut().enumerate() {
+            calls.add(share[quantity] - call.share[quantity]);
+        }
+        self.shared |= divisions != call.divisions;
+    }
+}
+
+impl<M: Meter<N>, const N: usize> Ledger<M, N> {
+    fn advance(&mut self) {
+        for (quantity, now) in self.meter.read().into_iter().enumerate() {
+            let rise = now.saturating_sub(self.last[quantity]);
+            self.last[quantity] += rise;
+            self.share[quantity] += rise / self.busy_threads.max(1);
+        }
+        self.divisions += u64::from(self.busy_threads > 1);
+    }
+}
+
+impl<M: Meter<N>, const N: usize> Metered<M, N> {
+    /// Starts reading `meter`.
+    pub fn new(meter: M) -> Self {
+        let first = meter.read();
+        Self(Arc::new(Mutex::new(Ledger {
+            meter,
+            first,
+            last: first,
+            share: [0; N],
+            divisions: 0,
+            stacks: Vec::new(),
+            busy_threads: 0,
+            paths: PerPath::default(),
+        })))
+    }
+
+    /// [`Metered::new`], as a descriptor's `open` returns it.
+    pub fn open(meter: M) -> Opened {
+        Ok(Box::new(Self::new(meter)))
+    }
+}
+
+impl<M: Meter<N>, const N: usize> Component for Metered<M, N> {
+    fn probe(&self) -> Option<Box<dyn Probe>> {
+        let stacks = &mut lock(&self.0).stacks;
+        let stack = stacks.iter().position(Option::is_none).unwrap_or_else(|| {
+            stacks.push(None);
+            stacks.len() - 1
+        });
+        stacks[stack] = Some(Vec::new());
+        Some(Box::new(MeterProbe {
+            ledger: Arc::clone(&self.0),
+            stack,
+        }))
+    }
+
+    fn report(&self, report: &mut Report) {
+        let mut ledger = lock(&self.0);
+        ledger.advance();
+        let mut with_open_calls = PerPath::default();
+        for call in ledger.stacks.iter().flatten().flatten() {
+            let account = with_open_calls.get_or(call.path, || {
+                ledger.paths.get(call.path).cloned().unwrap_or_default()
+            });
+            account.add(call, ledger.share, ledger.divisions);
+        }
+        for (quantity, Quantity { name, scale }) in M::QUANTITIES.into_iter().enumerate() {
+            for (path, account) in ledger.paths.iter().chain(with_open_calls.iter()) {
+                let mut metric = account.calls[quantity].metric(scale);
+                if account.shared {
+                    metric.mark_estimate("calls on several threads overlapped, and share the process's count equally");
+                }
+                report.set(path, name, metric);
+            }
+            let whole_run = ledger.last[quantity] - ledger.first[quantity];
+            report.set(
+                PathId::ROOT,
+                name,
+                Metric::of_total(whole_run as f64 * scale),
+            );
+            report.derive_self(name);
+        }
+    }
+}
+
+struct MeterProbe<M, const N: usize> {
+    ledger: Arc<Mutex<Ledger<M, N>>>,
+    stack: usize,
+}
+
+impl<M: Meter<N>, const N: usize> Probe for MeterProbe<M, N> {
+    fn enter(&mut self, call: &Call) -> Timing {
+        let ledger = &mut *lock(&self.ledger);
+        ledger.advance();
+        let stack = ledger.stacks[self.stack].get_or_insert_default();
+        ledger.busy_threads += u64::from(stack.is_empty());
+        stack.push(Open {
+            path: call.path,
+            share: ledger.share,
+            divisions: ledger.divisions,
+        });
+        Timing::Native
+    }
+
+    fn exit(&mut self, end: &End) {
+        let ledger = &mut *lock(&self.ledger);
+        ledger.advance();
+        let stack = ledger.stacks[self.stack].get_or_insert_default();
+        let Some(call) = stack.pop() else { return };
+        ledger.busy_threads -= u64::from(stack.is_empty());
+        if !end.abandoned {
+            ledger
+                .paths
+                .entry(call.path)
+                .add(&call, ledger.share, ledger.divisions);
+        }
+    }
+}
+
+impl<M, const N: usize> Drop for MeterProbe<M, N> {
+    fn drop(&mut self) {
+        let ledger = &mut *lock(&self.ledger);
+        let stack = ledger.stacks[self.stack].take();
+        ledger.busy_threads -= u64::from(stack.is_some_and(|calls| !calls.is_empty()));
+    }
+}

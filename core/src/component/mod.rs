@@ -1,0 +1,165 @@
+//! How a measurement plugs in.
+//!
+//! A [`Descriptor`] names a component and opens it. The [`Component`] is one per process and cold.
+//! It hands each launching thread a [`Probe`], which is hot, and later writes what its probes
+//! gathered into a [`Report`]. A panic in any of them switches that component off, and no other.
+
+mod call;
+mod meter;
+mod report;
+
+pub use call::{Backend, Call, DeepCopy, End, Event, PathId, PerPath, Space, Timing};
+pub use meter::{Meter, Metered, Quantity};
+pub use report::Report;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::job::Job;
+use crate::settings::{Setting, Settings};
+use crate::warnings::Warnings;
+
+/// The group of the components that run when `KROOF_COMPONENTS` is not set.
+pub const DEFAULT_GROUP: &str = "default";
+
+/// What opening a component gives.
+pub type Opened = Result<Box<dyn Component>, Unavailable>;
+
+/// Lists the events or metrics whose names contain a pattern, in any letter case.
+pub type Catalogue = fn(&Settings, &str) -> Result<Vec<CatalogueEntry>, Unavailable>;
+
+/// A component's entry in the registry. It drives parsing, `kroof list`, `kroof doctor` and the
+/// settings reference. Write it as `Descriptor { settings, ..Descriptor::new(name, summary, open) }`.
+#[derive(Debug, Clone, Copy)]
+pub struct Descriptor {
+    /// Its name in `KROOF_COMPONENTS`.
+    pub name: &'static str,
+    /// What it measures, in one line.
+    pub summary: &'static str,
+    /// Starts it inside the program.
+    pub open: fn(&Context) -> Opened,
+    /// Names that choose it together with others, such as `roofline` and [`DEFAULT_GROUP`].
+    pub groups: &'static [&'static str],
+    /// Whether it suits this process. If not, it is left out silently unless it was named itself.
+    pub applies: fn() -> bool,
+    /// The settings that it reads.
+    pub settings: &'static [Setting],
+    /// A setting that switches it on by being given.
+    pub enabled_by: Option<&'static Setting>,
+    /// What `kroof doctor` says of it. Empty means that it works everywhere.
+    pub check: fn(&Settings) -> Vec<Check>,
+    /// What it can count on this machine.
+    pub catalogue: Option<Catalogue>,
+}
+
+impl Descriptor {
+    /// A component that has no setting and works everywhere.
+    pub const fn new(
+        name: &'static str,
+        summary: &'static str,
+        open: fn(&Context) -> Opened,
+    ) -> Self {
+        Self {
+            name,
+            summary,
+            open,
+            groups: &[],
+            applies: || true,
+            settings: &[],
+            enabled_by: None,
+            check: |_| Vec::new(),
+            catalogue: None,
+        }
+    }
+}
+
+/// Why something cannot be measured, and what would change that.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}; {remedy}")]
+pub struct Unavailable {
+    /// What stands in the way: a clause without a full stop.
+    pub reason: String,
+    /// What the user can do: likewise.
+    pub remedy: String,
+}
+
+impl Unavailable {
+    /// From a reason and a remedy.
+    pub fn new(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self {
+            reason: reason.into(),
+            remedy: remedy.into(),
+        }
+    }
+}
+
+/// One line of `kroof doctor`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Check {
+    /// What was tried.
+    pub subject: String,
+    /// What was found.
+    pub outcome: Result<String, Unavailable>,
+}
+
+/// An event or metric that a component can count.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CatalogueEntry {
+    /// As the user would type it.
+    pub name: String,
+    /// What it counts, or its formula.
+    pub summary: String,
+}
+
+/// What a component may keep from the run that opens it.
+#[derive(Debug, Clone, Default)]
+pub struct Context {
+    /// The user's choices.
+    pub settings: Arc<Settings>,
+    /// Where to report oddities. Each is printed once, and counted in the profile.
+    pub warnings: Arc<Warnings>,
+    /// This process's place in the run.
+    pub job: Job,
+}
+
+/// A kind of measurement, for one initialisation of Kokkos in one process.
+pub trait Component: Send + Sync {
+    /// A probe for the calling thread, on its first event. The probe is dropped when the thread or
+    /// the run ends, perhaps by another thread, so results belong in state that the component shares.
+    fn probe(&self) -> Option<Box<dyn Probe>>;
+
+    /// Whether it gives `gpu_time` for kernels of `backend`, which then need no fence. It is asked
+    /// at each launch on a device.
+    fn times(&self, _backend: Backend) -> bool {
+        false
+    }
+
+    /// Collects what is outstanding and lets go of the hardware, after the probes are dropped and
+    /// before the last report. It runs on finalize and on `exit()`, but not after a signal.
+    fn stop(&self) {}
+
+    /// Writes the results so far. It is called for every save, on any thread, and perhaps while the
+    /// program runs or lies stopped in a signal handler: it must not wait for the program.
+    fn report(&self, report: &mut Report);
+
+    /// Writes files of its own beside `profile`, which was just saved.
+    fn save_beside(&self, _profile: &std::path::Path) -> std::io::Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A component's view of one launching thread.
+///
+/// Regions, kernels, deep copies and fences nest properly: each `enter` gets one `exit`, innermost
+/// first, unless the run ends before. The root is never entered. Probes enter in the registry's
+/// order and exit in reverse, with the wall clock innermost.
+pub trait Probe: Send {
+    /// A call begins.
+    fn enter(&mut self, call: &Call) -> Timing;
+
+    /// The innermost call ends.
+    fn exit(&mut self, end: &End);
+
+    /// Something without a duration happens inside the call at `path`.
+    fn event(&mut self, _path: PathId, _event: &Event) {}
+}

@@ -1,0 +1,165 @@
+//! A profile under construction, which components write into.
+
+use std::collections::HashMap;
+
+use super::{PathId, Unavailable};
+use crate::profile::{Kind, Metric, Node, Profile, Status};
+
+/// A profile whose nodes are still in a flat list, with calls and wall times already filled in.
+#[derive(Debug)]
+pub struct Report {
+    /// Everything but the tree. The last of its `components` is the one that is reporting.
+    pub profile: Profile,
+    /// A parent comes before its children.
+    nodes: Vec<(PathId, Node)>,
+    /// How many of the nodes are recorded paths; components added the rest.
+    paths: usize,
+    added: HashMap<(PathId, Kind, String), usize>,
+}
+
+impl Report {
+    /// From each path's parent and node, in the order of their ids, starting with the root.
+    pub fn new(nodes: Vec<(PathId, Node)>) -> Self {
+        Self {
+            profile: Profile::new(Node::default()),
+            paths: nodes.len(),
+            nodes,
+            added: HashMap::new(),
+        }
+    }
+
+    /// The node at `path`; none if the path first appeared while this report was being made.
+    pub fn node(&mut self, path: PathId) -> Option<&mut Node> {
+        Some(&mut self.nodes[..self.paths].get_mut(path.index())?.1)
+    }
+
+    /// Every recorded path and its node.
+    pub fn nodes(&mut self) -> impl Iterator<Item = (PathId, &mut Node)> {
+        (0..).map(PathId).zip(
+            self.nodes[..self.paths]
+                .iter_mut()
+                .map(|entry| &mut entry.1),
+        )
+    }
+
+    /// A node beneath `parent` for what Kokkos did not report, made on first use.
+    pub fn child(&mut self, parent: PathId, kind: Kind, label: &str) -> Option<&mut Node> {
+        self.node(parent)?;
+        let index = *self
+            .added
+            .entry((parent, kind, label.into()))
+            .or_insert_with(|| {
+                self.nodes.push((parent, Node::new(kind, label)));
+                self.nodes.len() - 1
+            });
+        Some(&mut self.nodes[index].1)
+    }
+
+    /// The labels from below the root down to `path`.
+    pub fn labels(&self, mut path: PathId) -> Vec<String> {
+        let mut labels = Vec::new();
+        while let Some((parent, node)) = self.nodes[..self.paths]
+            .get(path.index())
+            .filter(|_| path != PathId::ROOT)
+        {
+            labels.push(node.label.clone());
+            path = *parent;
+        }
+        labels.reverse();
+        labels
+    }
+
+    /// Sets the metric `name` of the node at `path`.
+    pub fn set(&mut self, path: PathId, name: &str, metric: Metric) {
+        if let Some(node) = self.node(path) {
+            node.metrics.insert(name.into(), metric);
+        }
+    }
+
+    /// For a metric whose totals include the children: derives each `self`.
+    pub fn derive_self(&mut self, name: &str) {
+        let mut in_children = vec![0.0; self.nodes.len()];
+        for (index, (parent, node)) in self.nodes.iter_mut().enumerate().rev() {
+            let mut inclusive = in_children[index];
+            if let Some(Metric {
+                total: Some(total),
+                exclusive,
+                ..
+            }) = node.metrics.get_mut(name)
+            {
+                *exclusive = Some((*total - inclusive).max(0.0));
+                inclusive = *total;
+            }
+            if node.kind != Kind::Section {
+                in_children[parent.index()] += inclusive;
+            }
+        }
+    }
+
+    /// For a metric whose totals leave the children out: makes them the `self`, and adds them up the
+    /// tree. A sum is an estimate if any part of it is one, or is missing.
+    pub fn sum_up(&mut self, name: &str) {
+        #[derive(Clone, Copy, Default)]
+        struct Below {
+            total: Option<f64>,
+            estimate: bool,
+            missing: bool,
+        }
+        let mut below = vec![Below::default(); self.nodes.len()];
+        for (index, (parent, node)) in self.nodes.iter_mut().enumerate().rev() {
+            let mut sum = below[index];
+            if sum.total.is_some() && !node.metrics.contains_key(name) {
+                node.metrics.insert(name.into(), Metric::of_total(0.0));
+            }
+            if let Some(metric) = node.metrics.get_mut(name) {
+                if let Some(own) = metric.total {
+                    metric.exclusive = Some(own);
+                    metric.total = Some(own + sum.total.unwrap_or(0.0));
+                    if sum.missing {
+                        metric.mark_estimate(
+                            "some of what ran inside was not measured, so this is a lower bound",
+                        );
+                    } else if sum.estimate {
+                        metric.mark_estimate("it is a sum of estimates");
+                    }
+                    (sum.total, sum.estimate) = (metric.total, metric.estimate);
+                } else {
+                    sum.missing = true;
+                }
+            }
+            let above = &mut below[parent.index()];
+            above.total = crate::profile::either(above.total, sum.total, |a, b| a + b);
+            above.estimate |= sum.estimate;
+            above.missing |= sum.missing;
+        }
+    }
+
+    /// Says how the reporting component measured.
+    pub fn note(&mut self, note: impl Into<String>) {
+        if let Some(component) = self.profile.components.last_mut() {
+            component.notes.push(note.into());
+        }
+    }
+
+    /// Says that the reporting component stopped working during the run.
+    pub fn fail(&mut self, why: &Unavailable) {
+        if let Some(component) = self.profile.components.last_mut() {
+            component.status = Status::Failed;
+            component.reason = Some(why.reason.clone());
+            component.remedy = Some(why.remedy.clone());
+        }
+    }
+
+    /// The profile, with the nodes joined into its tree.
+    pub fn finish(mut self) -> Profile {
+        while let Some((parent, mut node)) = self.nodes.pop() {
+            node.children.reverse();
+            match self.nodes.get_mut(parent.index()) {
+                Some((_, parent)) => parent.children.push(node),
+                None => self.profile.tree = node,
+            }
+        }
+        self.profile.tree.join_twins();
+        self.profile
+    }
+}

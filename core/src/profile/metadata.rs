@@ -1,0 +1,47 @@
+//! What ran, where and when.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What ran, where and when.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Metadata {
+    /// The same for all ranks of one run, and for no other run.
+    pub run: String,
+    /// The MPI rank; 0 outside MPI, and null in a merged profile.
+    pub rank: Option<u32>,
+    /// How many ranks the launcher started; null without a launcher.
+    pub ranks: Option<u32>,
+    /// The rank among those on this node.
+    pub local_rank: Option<u32>,
+    /// How many ranks share this node.
+    pub local_ranks: Option<u32>,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// The node's name.
+    pub host: String,
+    /// The process id.
+    pub pid: u32,
+    /// 0 for the process's first initialisation of Kokkos, 1 for its second, and so on.
+    pub initialisation: u32,
+    /// When Kokkos was initialised, in seconds since 1970 (UTC).
+    pub started: f64,
+    /// Null where Kokkos does not tell.
+    pub kokkos_version: Option<String>,
+    /// The release that wrote the profile.
+    pub kroof_version: String,
+    /// The threads that a host kernel runs on; null where no host kernel ran.
+    pub threads: Option<u32>,
+    /// How many threads raised Kokkos events.
+    pub launching_threads: u32,
+    /// For each back end that ran a kernel, how it was timed: `synchronous` (the launch returns when
+    /// the kernel is done), `fenced`, `device` (see `gpu_time`), or `launch` (only the launch).
+    pub timing: BTreeMap<String, String>,
+    /// The kroof settings that were given.
+    pub settings: BTreeMap<String, String>,
+    /// What Kokkos and the program declared through `declare_metadata`.
+    pub declared: BTreeMap<String, String>,
+}

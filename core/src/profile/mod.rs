@@ -1,0 +1,173 @@
+//! The profile format: one JSON document for each initialisation of Kokkos in a process.
+//!
+//! A [`Profile`] holds the run's [`Metadata`] and a tree of [`Node`]s, each with its [`Metric`]s.
+//! Units are seconds, bytes and counts. What was not measured is null or absent, with a reason close
+//! by, and never 0. Fields may be added within a version; readers ignore those that they do not know.
+
+mod gpu;
+mod hardware;
+mod histogram;
+mod memory;
+mod metadata;
+mod metric;
+mod node;
+mod ranks;
+mod roofs;
+mod work;
+
+pub use gpu::*;
+pub use hardware::*;
+pub use histogram::Histogram;
+pub use memory::*;
+pub use metadata::Metadata;
+pub use metric::Metric;
+pub use node::{Kind, Node};
+pub use ranks::*;
+pub use roofs::*;
+pub use work::{Spread, Work};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The value of [`Profile::format`].
+pub const FORMAT: &str = "kroof-profile";
+/// The version of the format that this release writes.
+pub const VERSION: u32 = 1;
+/// Regions nested deeper than this fold into one node.
+pub const MAX_REGION_DEPTH: usize = 256;
+/// No tree that kroof writes is deeper: regions, the folded node and nested launches beneath it.
+pub const MAX_TREE_DEPTH: usize = MAX_REGION_DEPTH + 40;
+
+/// Elapsed time on the launching thread.
+pub const WALL_TIME: &str = "wall_time";
+/// Processor time of all threads of the process.
+pub const CPU_TIME: &str = "cpu_time";
+/// Time on the device.
+pub const GPU_TIME: &str = "gpu_time";
+/// [`WALL_TIME`] of only those calls that counting did not slow; absent where it slowed none.
+pub const NATIVE_TIME: &str = "native_time";
+/// The part of [`WALL_TIME`] that kroof's components took; absent where none ran.
+pub const TOOL_TIME: &str = "tool_time";
+
+/// One process's run, or the merged ranks of one run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Profile {
+    /// Always `kroof-profile`.
+    pub format: String,
+    /// The version of the format.
+    pub version: u32,
+    /// Whether the program finalized Kokkos.
+    pub complete: bool,
+    /// `finalize`, `exit`, a signal's name such as `SIGTERM`, or `checkpoint` for a periodic save.
+    pub ended_by: String,
+    /// In an incomplete profile, the open regions and kernel of each thread, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub running: Vec<Vec<String>>,
+    /// What ran, where and when.
+    #[serde(default)]
+    pub metadata: Metadata,
+    /// The machine that ran it.
+    #[serde(default)]
+    pub hardware: Hardware,
+    /// The machine's roofs, if they had been measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roofs: Vec<Roof>,
+    /// Every component that was asked for, and whether it worked.
+    #[serde(default)]
+    pub components: Vec<ComponentStatus>,
+    /// One entry for each kind of oddity.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
+    /// Kokkos's allocations and copies, from the `memory` component.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
+    /// The device's activity as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<GpuSummary>,
+    /// In a merged profile, the ranks that it holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<Ranks>,
+    /// The call tree, with all host threads merged.
+    pub tree: Node,
+}
+
+impl Profile {
+    /// A complete profile that holds only `tree`.
+    pub fn new(tree: Node) -> Self {
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            complete: true,
+            ended_by: "finalize".into(),
+            running: Vec::new(),
+            metadata: Metadata::default(),
+            hardware: Hardware::default(),
+            roofs: Vec::new(),
+            components: Vec::new(),
+            warnings: Vec::new(),
+            memory: None,
+            gpu: None,
+            ranks: None,
+            tree,
+        }
+    }
+
+    /// The format's JSON Schema.
+    pub fn schema() -> serde_json::Value {
+        schemars::schema_for!(Profile).to_value()
+    }
+}
+
+/// Whether a component worked, and if not, why and what to do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ComponentStatus {
+    /// Its name in `KROOF_COMPONENTS`.
+    pub name: String,
+    /// Whether it worked.
+    pub status: Status,
+    /// Why it did not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What would make it work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+    /// How it measured, where there is more than one way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// The state of a component.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It measured the whole run.
+    Active,
+    /// It could not start.
+    Unavailable,
+    /// It was switched off during the run.
+    Failed,
+}
+
+/// A kind of oddity, and how often it happened.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Warning {
+    /// A stable name for the kind.
+    pub code: String,
+    /// How often it happened.
+    pub count: u64,
+    /// What happened, and what to do.
+    pub message: String,
+}
+
+/// For `skip_serializing_if`: leaves out `false`, 0 and the like.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Combines two values of which either may be missing.
+pub(crate) fn either<T>(a: Option<T>, b: Option<T>, both: impl FnOnce(T, T) -> T) -> Option<T> {
+    match (a, b) {
+        (Some(a), Some(b)) => Some(both(a, b)),
+        (a, b) => a.or(b),
+    }
+}

@@ -1,0 +1,136 @@
+//! The operations and bytes that place a node on the roofline.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{either, is_default};
+
+/// A node's operations and bytes, as totals over all of its calls. A measured zero is 0.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Work {
+    /// `cpu` or `gpu`.
+    pub device: String,
+    /// Where the counts come from: `instructions`, `perf`, `papi` or `cupti`.
+    pub source: String,
+    /// How many calls were counted; the totals are scaled to all calls.
+    pub counted_calls: u64,
+    /// The time that the work takes when it is not being counted.
+    pub seconds: Option<f64>,
+    /// Floating-point operations of every precision.
+    pub flops: Option<f64>,
+    /// `flops` by the name of their roof: `fp64`, `fp32`, `fp16`, `fp64_tensor`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub flops_by_precision: BTreeMap<String, f64>,
+    /// `flops` by vector width: `scalar`, `128`, `256`, `512`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub flops_by_width: BTreeMap<String, f64>,
+    /// The part of `flops` that fused multiply-adds did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fma_flops: Option<f64>,
+    /// `core` is loads plus stores, without the stack. `L1`, `L2`, `L3` and `DRAM` are each level's
+    /// traffic with the one nearer the core.
+    pub bytes: BTreeMap<String, f64>,
+    /// The loads in `bytes.core`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load_bytes: Option<f64>,
+    /// The stores in `bytes.core`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store_bytes: Option<f64>,
+    /// Loads and stores on the stack.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack_bytes: Option<f64>,
+    /// Whether the bytes by level come from a model of the caches.
+    #[serde(skip_serializing_if = "is_default")]
+    pub simulated: bool,
+    /// The most threads that one counted call ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threads: Option<u32>,
+    /// Whether the counts or the time are uncertain; `notes` says why.
+    pub estimate: bool,
+    /// How the counted calls differed, where they did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spread: Option<Spread>,
+    /// Why some or all of the work is missing from the counts, and what to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
+    /// What a reader of these figures should know.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// How one count differed between the counted calls.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spread {
+    /// Which count: `flops` or `bytes`.
+    pub of: String,
+    /// The least of any counted call.
+    pub min: f64,
+    /// The most of any counted call.
+    pub max: f64,
+    /// The standard deviation over the mean.
+    pub relative_stddev: f64,
+}
+
+impl Work {
+    /// Marks the work as an estimate, for the reason given.
+    pub fn mark_estimate(&mut self, reason: impl Into<String>) {
+        self.estimate = true;
+        self.note(reason);
+    }
+
+    /// Adds a note, once.
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Adds the work of other calls of the same label.
+    pub fn absorb(&mut self, other: &Self) {
+        if self.flops.is_some() != other.flops.is_some()
+            || !self.bytes.keys().eq(other.bytes.keys())
+        {
+            let reason = "some of the calls that are summed here were not counted";
+            self.incomplete
+                .get_or_insert_with(|| other.incomplete.clone().unwrap_or(reason.into()));
+        }
+        for (mine, theirs) in [
+            (&mut self.seconds, other.seconds),
+            (&mut self.flops, other.flops),
+            (&mut self.fma_flops, other.fma_flops),
+            (&mut self.load_bytes, other.load_bytes),
+            (&mut self.store_bytes, other.store_bytes),
+            (&mut self.stack_bytes, other.stack_bytes),
+        ] {
+            *mine = either(*mine, theirs, |a, b| a + b);
+        }
+        for (mine, theirs) in [
+            (&mut self.flops_by_precision, &other.flops_by_precision),
+            (&mut self.flops_by_width, &other.flops_by_width),
+            (&mut self.bytes, &other.bytes),
+        ] {
+            for (name, value) in theirs {
+                *mine.entry(name.clone()).or_default() += value;
+            }
+        }
+        self.counted_calls = self.counted_calls.saturating_add(other.counted_calls);
+        self.simulated |= other.simulated;
+        self.estimate |= other.estimate;
+        self.threads = self.threads.max(other.threads);
+        self.spread = either(self.spread.take(), other.spread.clone(), |a, b| {
+            if a.relative_stddev >= b.relative_stddev {
+                a
+            } else {
+                b
+            }
+        });
+        if self.incomplete.is_none() {
+            self.incomplete.clone_from(&other.incomplete);
+        }
+        other.notes.iter().for_each(|note| self.note(note));
+    }
+}

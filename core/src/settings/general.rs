@@ -1,0 +1,78 @@
+//! The settings that belong to no single component.
+
+use std::path::PathBuf;
+
+use super::{Form, Setting, Settings};
+
+/// Declares each setting as a constant named like its variable, and lists them all.
+macro_rules! general_settings {
+    ($($name:ident: $form:expr, $default:literal, $help:literal;)*) => {
+        $(
+            #[doc = $help]
+            pub const $name: Setting = Setting {
+                name: concat!("KROOF_", stringify!($name)),
+                form: $form,
+                default: $default,
+                help: $help,
+            };
+        )*
+        /// The settings that belong to no single component.
+        pub static GENERAL: &[Setting] = &[$($name),*];
+    };
+}
+
+general_settings! {
+    COMPONENTS: Form::List, "",
+        "The components to run; `wall_clock` always does. Unset: also `cupti_activity` in a CUDA program";
+    OUTPUT: Form::Path, "",
+        "The folder for the results. Unset: one for each run under `kroof-output/`";
+    OUTPUT_PREFIX: Form::Text, "",
+        "Text to put in the names of the profiles, after `profile-`";
+    RUN_ID: Form::Text, "",
+        "Ties processes into one run. Unset: taken from the MPI launcher or Slurm";
+    CACHE_DIR: Form::Path, "",
+        "Holds the tool library and the roofs. Unset: `kroof` in the user's cache folder";
+    FENCE: Form::Choice(&["auto", "on", "off"]), "auto",
+        "Whether to fence around kernels; `auto` does so only on a back end that cannot be timed otherwise";
+    CHECKPOINT: Form::Number { min: 0.0, max: 1e6 }, "60",
+        "Seconds between saves of a running profile; 0 for none";
+    SIGNALS: Form::Flag, "on",
+        "Save the profile when a signal or a crash ends the program";
+    BACKTRACE: Form::Flag, "off",
+        "Print a backtrace on a crash";
+    SUMMARY: Form::Flag, "off",
+        "Have the library print the slowest kernels to standard error at the end";
+    QUIET: Form::Flag, "off",
+        "Keep the library from printing its warnings and where it saved; they stay in the profile";
+    FLAT: Form::Flag, "off",
+        "Save one node for each label, all directly under the root";
+    MAX_DEPTH: Form::Number { min: 0.0, max: 1e9 }, "",
+        "Save the tree only to this depth; deeper time stays in the node above";
+    FILTER: Form::Pattern, "",
+        "Save only the labels that match; other kernels share one node";
+    PATH_MEMORY_MB: Form::Number { min: 1.0, max: 1e6 }, "256",
+        "The memory, in MB, that a process may use for call paths; further paths share an overflow node";
+    ROOFLINE_EXACT: Form::Flag, "off",
+        "Count every launch of this one run, which slows them all";
+    ROOFLINE_FILTER: Form::Pattern, "",
+        "Count only the kernels whose label matches";
+    SIMULATE_CACHE: Form::Flag, "off",
+        "Simulate this machine's caches, for a roofline point at each memory level";
+    LAUNCHER: Form::Text, "",
+        "Set by `kroof run` for the programs that it starts, to tell them that it will report";
+}
+
+impl Settings {
+    /// The folder for the tool library and the roofs; none if the user has no home folder.
+    pub fn cache_dir(&self) -> Option<PathBuf> {
+        let absolute = |name| {
+            std::env::var_os(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
+        let user_cache =
+            || absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+        self.path(&CACHE_DIR)
+            .or_else(|| Some(user_cache()?.join("kroof")))
+    }
+}
