@@ -1,3 +1,50 @@
 //! The `kroof` command.
 
-fn main() {}
+mod commands;
+mod launch;
+mod tool_library;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use kroof_core::text::printable;
+
+/// The status for an error of kroof's own, as for a usage error.
+const FAILED: u8 = 2;
+
+/// Which Kokkos kernel is slow, why, and did my change help?
+#[derive(Debug, Parser)]
+#[command(
+    name = "kroof",
+    version,
+    after_help = "Start with: kroof roofline -- ./app"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(status) => status,
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            let lines: Vec<_> = format!("{error:#}")
+                .lines()
+                .map(|line| printable(line).to_string())
+                .collect();
+            // With standard error gone there is nobody left to tell.
+            let _ = writeln!(std::io::stderr(), "kroof: {}", lines.join("\n"));
+            ExitCode::from(FAILED)
+        }
+    }
+}
+
+/// Whether the reader of our output has had enough, as `head` does.
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let mut causes = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}

@@ -1,1 +1,25 @@
-//! The measurements that KROOF_COMPONENTS chooses from.
+//! The measurements that `KROOF_COMPONENTS` chooses from: one module each, and one registry.
+
+pub mod counters;
+mod cpu_clock;
+mod cpu_roofline;
+pub mod gpu;
+mod memory;
+mod trace;
+mod wall_clock;
+
+use kroof_core::component::Descriptor;
+
+/// Every component, in the order in which probes enter: the later, the closer to the kernel.
+pub static REGISTRY: &[&Descriptor] = &[
+    &wall_clock::DESCRIPTOR,
+    &trace::DESCRIPTOR,
+    &memory::DESCRIPTOR,
+    &gpu::ACTIVITY,
+    &gpu::METRICS,
+    &gpu::ROOFLINE,
+    &cpu_clock::DESCRIPTOR,
+    &counters::PAPI,
+    &counters::PERF,
+    &cpu_roofline::DESCRIPTOR,
+];

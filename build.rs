@@ -1,0 +1,68 @@
+//! Builds the tool library for the command to embed, because `cargo install` installs only programs.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+const SOURCES: [&str; 9] = [
+    "Cargo.lock",
+    "Cargo.toml",
+    "ceilings",
+    "components",
+    "core",
+    "counters",
+    "cuda",
+    "instruction-counter",
+    "kokkos-tools",
+];
+
+fn main() {
+    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    let out_dir = PathBuf::from(variable("OUT_DIR"));
+    let library = if env::var_os("CLIPPY_ARGS").is_some() {
+        // A lint run links nothing, so it need not wait for the library.
+        let empty = out_dir.join("unlinked");
+        std::fs::write(&empty, []).expect("OUT_DIR is writable");
+        empty
+    } else {
+        for source in SOURCES {
+            println!("cargo::rerun-if-changed={source}");
+        }
+        // OUT_DIR is <profile>/build/<package>/out; beside `build`, all of a profile's builds share it.
+        let target_dir = out_dir
+            .ancestors()
+            .nth(3)
+            .unwrap_or(&out_dir)
+            .join("tool-library");
+        let (target, profile) = (variable("TARGET"), variable("PROFILE"));
+        let mut cargo = Command::new(variable("CARGO"));
+        cargo.args([
+            "build",
+            "--locked",
+            "--package",
+            "kroof-kokkos-tools",
+            "--target",
+            &target,
+        ]);
+        cargo
+            .arg("--target-dir")
+            .arg(&target_dir)
+            .env_remove("RUSTC_WORKSPACE_WRAPPER");
+        if profile == "release" {
+            cargo.arg("--release");
+        }
+        if env::var_os("CARGO_FEATURE_PAPI_SYS").is_some() {
+            cargo.args(["--features", "papi-sys"]);
+        }
+        assert!(
+            cargo.status().expect("cargo runs").success(),
+            "the tool library did not build"
+        );
+        target_dir
+            .join(target)
+            .join(profile)
+            .join("libkroof_tool.so")
+    };
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    println!("cargo::rustc-env=KROOF_TOOL_LIBRARY={}", library.display());
+}
