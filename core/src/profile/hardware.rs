@@ -7,6 +7,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::roofs::Roof;
+
 /// What a process ran on. Roofs belong to a processor and a placement, or to a card.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -80,6 +82,17 @@ impl Placement {
             0 => self.threads,
             cpus => self.threads.min(cpus as u32),
         }
+    }
+
+    /// Whether a host `roof` is that of these threads. A rank cannot know how its neighbours lie,
+    /// so the roofs that it carries are checked once the node's ranks are together.
+    pub fn has_roof(&self, roof: &Roof) -> bool {
+        let on_our_cpus = || roof.cpus.iter().all(|cpu| self.cpus.contains(cpu));
+        self.ranks.unwrap_or(1) <= 1
+            || roof
+                .threads
+                .is_none_or(|threads| threads == self.busy_cpus())
+                && on_our_cpus()
     }
 }
 

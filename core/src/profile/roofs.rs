@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hardware::CpuList;
+
 /// Where a kernel runs.
 #[derive(
     Debug,
@@ -65,6 +67,12 @@ pub struct Roof {
     /// The host threads that it was measured on; absent for a card.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threads: Option<u32>,
+    /// The CPUs that those threads were pinned to.
+    #[serde(default, skip_serializing_if = "CpuList::is_empty")]
+    pub cpus: CpuList,
+    /// In the roofline of several ranks, `value` is one rank's: this part of what was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share: Option<f64>,
     /// The kernel and the working set that gave the value.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub method: String,
@@ -83,8 +91,15 @@ impl Roof {
             value,
             hardware: hardware.to_owned(),
             threads: None,
+            cpus: CpuList::default(),
+            share: None,
             method: String::new(),
             contended: false,
         }
+    }
+
+    /// Whether the value could be a measurement; a damaged file may hold any number.
+    pub fn is_sound(&self) -> bool {
+        (1.0..1e24).contains(&self.value)
     }
 }

@@ -1,0 +1,125 @@
+//! NEON kernels.
+
+use std::arch::asm;
+
+use super::{Arithmetic, Kernels, Traffic, UNROLL};
+
+/// Registers 0 to 23 hold the chains, and 30 and 31 their operands: enough for four pipes of
+/// latency 6, or two of latency 9.
+pub(super) const CHAINS: u64 = 24;
+
+/// Every AArch64 processor that Linux runs on has NEON.
+pub(super) fn supported() -> Vec<&'static Kernels> {
+    vec![&NEON]
+}
+
+/// A loop that applies `$first` and `$second` to half of the chains each; `\r` is a chain's register.
+macro_rules! chains {
+    ($roof:literal, $what:literal, $flops:literal, $first:literal) => {
+        chains!($roof, $what, $flops, $first, $first)
+    };
+    ($roof:literal, $what:literal, $flops:literal, $first:literal, $second:literal) => {
+        Arithmetic {
+            roof: $roof,
+            description: $what,
+            flops_per_instruction: $flops,
+            // SAFETY: it touches only the operand, and registers that are declared as changed.
+            code: |iterations, operand| unsafe {
+                asm!(
+                    ".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,30,31",
+                    "ldr q\\r, [x0]",
+                    ".endr",
+                    ".p2align 6",
+                    "2:",
+                    ".rept {unroll}",
+                    ".irp r,0,1,2,3,4,5,6,7,8,9,10,11",
+                    $first,
+                    ".endr",
+                    ".irp r,12,13,14,15,16,17,18,19,20,21,22,23",
+                    $second,
+                    ".endr",
+                    ".endr",
+                    "subs x1, x1, #1",
+                    "b.ne 2b",
+                    "str q0, [x0]",
+                    unroll = const UNROLL,
+                    in("x0") operand.0.as_mut_ptr(),
+                    inout("x1") iterations => _,
+                    clobber_abi("C"),
+                    options(nostack),
+                )
+            },
+        }
+    };
+}
+
+/// A loop over `$streams` equal parts of the data, 128 bytes of each at a time. The parts are at
+/// `x4` to `x7`, and `\o` is the offset of a pair of vectors.
+macro_rules! streams {
+    ($what:literal, $streams:literal, $moved:literal, $bypass:literal, $($line:literal),+) => {
+        Traffic {
+            description: $what,
+            non_temporal: $bypass,
+            moved_per_two_bytes: $moved,
+            // SAFETY: the caller gives whole, aligned blocks, which the steps divide.
+            code: |data, bytes, passes| unsafe {
+                asm!(
+                    "ldp q16, q17, [x0]",
+                    "add x3, x0, x1",
+                    ".p2align 6",
+                    "2:",
+                    "mov x4, x0",
+                    "add x5, x4, x1",
+                    "add x6, x5, x1",
+                    "add x7, x6, x1",
+                    "3:",
+                    ".irp o,0,32,64,96",
+                    $($line,)+
+                    ".endr",
+                    ".irp r,4,5,6,7",
+                    concat!(".if \\r - 4 < ", $streams),
+                    "add x\\r, x\\r, #128",
+                    ".endif",
+                    ".endr",
+                    "cmp x4, x3",
+                    "b.lo 3b",
+                    "subs x2, x2, #1",
+                    "b.ne 2b",
+                    in("x0") data,
+                    in("x1") bytes / $streams,
+                    inout("x2") passes => _,
+                    clobber_abi("C"),
+                    options(nostack),
+                )
+            },
+        }
+    };
+}
+
+#[rustfmt::skip]
+static NEON: Kernels = Kernels {
+    name: "neon",
+    arithmetic: &[
+        chains!("fp64", "FMA", 4, "fmla v\\r\\().2d, v30.2d, v31.2d"),
+        chains!("fp64_no_fma", "adds and multiplies", 2,
+            "fadd v\\r\\().2d, v\\r\\().2d, v31.2d", "fmul v\\r\\().2d, v\\r\\().2d, v31.2d"),
+        chains!("fp64_scalar", "FMA", 2, "fmadd d\\r, d30, d31, d\\r"),
+        chains!("fp32", "FMA", 8, "fmla v\\r\\().4s, v30.4s, v31.4s"),
+        chains!("fp32_no_fma", "adds and multiplies", 4,
+            "fadd v\\r\\().4s, v\\r\\().4s, v31.4s", "fmul v\\r\\().4s, v\\r\\().4s, v31.4s"),
+        chains!("fp32_scalar", "FMA", 2, "fmadd s\\r, s30, s31, s\\r"),
+    ],
+    traffic: &[
+        streams!("loads", 1, 2, false, "ldp q0, q1, [x4, #\\o]"),
+        streams!("loads from 4 streams", 4, 2, false,
+            "ldp q0, q1, [x4, #\\o]", "ldp q2, q3, [x5, #\\o]",
+            "ldp q4, q5, [x6, #\\o]", "ldp q6, q7, [x7, #\\o]"),
+        streams!("1 load to 1 store", 1, 4, false,
+            "ldp q0, q1, [x4, #\\o]", "stp q16, q17, [x4, #\\o]"),
+        streams!("2 loads to 1 store", 2, 3, false,
+            "ldp q0, q1, [x5, #\\o]", "ldp q2, q3, [x4, #\\o]", "stp q16, q17, [x4, #\\o]"),
+        streams!("non-temporal copy", 2, 2, true,
+            "ldp q0, q1, [x4, #\\o]", "stnp q0, q1, [x5, #\\o]"),
+        streams!("non-temporal stores", 1, 2, true, "stnp q16, q17, [x4, #\\o]"),
+    ],
+};

@@ -1,0 +1,99 @@
+//! The system calls: affinity, a thread's CPU time, and fresh pages.
+
+use std::io;
+use std::ptr::{self, NonNull};
+
+use kroof_core::profile::CpuList;
+
+type Mask = [u64; CpuList::LIMIT as usize / 64];
+const NO_CPUS: Mask = [0; _];
+
+/// The union of the threads' affinities.
+pub(crate) fn affinity_of_all_threads() -> CpuList {
+    let tasks = std::fs::read_dir("/proc/self/task")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let threads = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
+    let mut union = NO_CPUS;
+    for thread in threads.chain([0]) {
+        let mut mask = NO_CPUS;
+        // SAFETY: the size is the mask's. A thread that has ended leaves the mask empty.
+        unsafe { libc::sched_getaffinity(thread, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
+        union
+            .iter_mut()
+            .zip(mask)
+            .for_each(|(all, one)| *all |= one);
+    }
+    let words = (0..).zip(union).filter(|&(_, word)| word != 0);
+    words
+        .flat_map(|(index, word)| {
+            (0..64)
+                .filter(move |bit| word >> bit & 1 == 1)
+                .map(move |bit| index * 64 + bit)
+        })
+        .collect()
+}
+
+/// Keeps the calling thread on `cpu`.
+pub(crate) fn pin(cpu: u32) -> io::Result<()> {
+    let mut mask = NO_CPUS;
+    mask[cpu as usize / 64] = 1 << (cpu % 64);
+    // SAFETY: the size is the mask's.
+    match unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), mask.as_ptr().cast()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// The seconds for which the calling thread has had a CPU.
+pub(crate) fn thread_cpu_seconds() -> f64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+/// Memory that the creating thread touched first, so that it lies on that thread's NUMA node.
+pub(crate) struct Pages {
+    mapping: NonNull<u8>,
+    bytes: usize,
+}
+
+impl Pages {
+    const HUGE_PAGE: usize = 2 << 20;
+
+    pub fn touched(bytes: usize) -> io::Result<Self> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let mapped = bytes + Self::HUGE_PAGE;
+        // SAFETY: a new anonymous mapping disturbs no other.
+        let address = unsafe { libc::mmap(ptr::null_mut(), mapped, access, flags, -1, 0) };
+        let mapping = NonNull::new(address.cast())
+            .filter(|_| address != libc::MAP_FAILED)
+            .ok_or_else(io::Error::last_os_error)?;
+        // SAFETY: the range is the mapping. Without huge pages the memory still serves.
+        unsafe { libc::madvise(address, mapped, libc::MADV_HUGEPAGE) };
+        let mut pages = Self { mapping, bytes };
+        // Not zero: some processors skip writing zeros back.
+        pages.as_mut_slice().fill(0x3f);
+        Ok(pages)
+    }
+
+    /// The memory, which starts on a huge page.
+    pub fn as_mut_slice(&mut self) -> &mut [u8] {
+        let skipped = self.mapping.align_offset(Self::HUGE_PAGE);
+        // SAFETY: the mapping is a huge page longer than `bytes`, and is borrowed with `self`.
+        unsafe { std::slice::from_raw_parts_mut(self.mapping.as_ptr().add(skipped), self.bytes) }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and nothing borrows it any more.
+        unsafe { libc::munmap(self.mapping.as_ptr().cast(), self.bytes + Self::HUGE_PAGE) };
+    }
+}
