@@ -1,1 +1,17 @@
-//! The CUDA driver and CUPTI, loaded at run time.
+//! The CUDA driver and CUPTI, loaded at run time, behind safe wrappers.
+
+mod ceilings;
+mod driver;
+mod error;
+mod sys;
+
+use kroof_core::profile::Card;
+
+pub use ceilings::measure_roofs;
+pub use driver::{Context, Driver, Memory};
+pub use error::{Error, Result};
+
+/// The cards that this process may use. It starts the driver, so it is for the command alone.
+pub fn cards() -> Result<Vec<Card>> {
+    Driver::load()?.cards()
+}

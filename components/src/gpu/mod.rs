@@ -1,5 +1,7 @@
 //! NVIDIA GPUs.
 
+pub mod timeline;
+
 use kroof_core::component::{Descriptor, Unavailable};
 
 pub(crate) static ACTIVITY: Descriptor = Descriptor::new("cupti_activity", "NVIDIA GPUs", |_| {

@@ -1,0 +1,32 @@
+// What the GPU examples share.
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+// The number after `flag` on the command line.
+inline double option(int argc, char** argv, const char* flag, double fallback) {
+  for (int i = 1; i + 1 < argc; ++i)
+    if (std::strcmp(argv[i], flag) == 0) return std::atof(argv[i + 1]);
+  return fallback;
+}
+
+inline void require(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  std::fprintf(stderr, "CUDA error: %s\n", cudaGetErrorString(status));
+  std::exit(1);
+}
+
+// Prints a hash of every bit of a view, so that two runs can be compared.
+template <class T>
+void print_hash(const Kokkos::View<T*>& view) {
+  const auto* words = reinterpret_cast<const std::uint32_t*>(view.data());
+  std::uint64_t hash = 0;
+  Kokkos::parallel_reduce(
+      "hash", view.size() * sizeof(T) / 4,
+      KOKKOS_LAMBDA(std::uint64_t i, std::uint64_t& sum) { sum += (2 * i + 1) * words[i]; }, hash);
+  std::printf("hash %s %016llx\n", view.label().c_str(), static_cast<unsigned long long>(hash));
+}
