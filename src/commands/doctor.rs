@@ -1,10 +1,183 @@
-//! `kroof doctor`.
+//! `kroof doctor`: what works on this machine, why the rest does not, and the remedy.
 
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::Result;
+use kroof_components::REGISTRY;
+use kroof_core::component::{Check, Unavailable};
+use kroof_core::job::{DEFAULT_OUTPUT, Job};
+use kroof_core::settings::{CACHE_DIR, OUTPUT, Settings};
+
+use super::list::Listing;
+use crate::launch::{self, OLD_TOOLS_VARIABLE, TOOLS_VARIABLE};
+use crate::tool_library;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not in this build")
+/// Exits with 1 if `kroof run` would be refused here. A component that cannot work does not count.
+pub fn run(_: Args) -> Result<ExitCode> {
+    let settings = Settings::from_environment(REGISTRY);
+    let mut essentials = vec![
+        check("tool library", library(&settings)),
+        check("output", output(&settings)),
+    ];
+    essentials.extend(settings_checks(&settings, true));
+    let mut page = Listing::default();
+    page.heading(&format!(
+        "kroof {} on {}",
+        env!("CARGO_PKG_VERSION"),
+        kroof_ceilings::cpu().model
+    ));
+    let advisory = settings_checks(&settings, false)
+        .chain([check("Kokkos variables", kokkos_variables())])
+        .chain(place(&settings));
+    for check in essentials.iter().cloned().chain(advisory) {
+        print(&mut page, &check);
+    }
+
+    page.heading("Components");
+    for component in REGISTRY {
+        let checks = (component.check)(&settings);
+        if checks.is_empty() {
+            print(
+                &mut page,
+                &check(component.name, Ok("needs nothing from this machine".into())),
+            );
+        }
+        for Check { subject, outcome } in checks {
+            let subject = if subject.is_empty() || subject == component.name {
+                component.name.into()
+            } else {
+                format!("{} ({subject})", component.name)
+            };
+            print(&mut page, &Check { subject, outcome });
+        }
+    }
+    io::stdout().write_all(page.text().as_bytes())?;
+    Ok(ExitCode::from(u8::from(
+        essentials.iter().any(|check| check.outcome.is_err()),
+    )))
+}
+
+fn check(subject: &str, outcome: Result<String, Unavailable>) -> Check {
+    Check {
+        subject: subject.into(),
+        outcome,
+    }
+}
+
+fn print(page: &mut Listing, Check { subject, outcome }: &Check) {
+    match outcome {
+        Ok(found) => page.entry("ok", 4, &format!("{subject}: {found}")),
+        Err(Unavailable { reason, remedy }) => {
+            page.entry("no", 4, &format!("{subject}: {reason}"));
+            page.entry("", 4, &format!("Remedy: {remedy}"));
+        }
+    }
+}
+
+fn library(settings: &Settings) -> Result<String, Unavailable> {
+    let remedy = format!(
+        "set {} to a writable folder on a file system that allows execution",
+        CACHE_DIR.name
+    );
+    let path = tool_library::install(settings, false)
+        .map_err(|error| Unavailable::new(format!("{error:#}"), &remedy))?;
+    // SAFETY: it is our own library, which does nothing until a hook is called.
+    let loaded = unsafe { libloading::Library::new(&path) };
+    loaded
+        .map_err(|error| Unavailable::new(format!("{:#}", anyhow::Error::new(error)), &remedy))?;
+    Ok(with_reach(&path, CACHE_DIR.name))
+}
+
+fn output(settings: &Settings) -> Result<String, Unavailable> {
+    let folder = settings
+        .path(&OUTPUT)
+        .unwrap_or_else(|| DEFAULT_OUTPUT.into());
+    let made = launch::make_writable(&folder).map_err(|error| {
+        let reason = format!(
+            "cannot write in {}: {}",
+            folder.display(),
+            error.root_cause()
+        );
+        Unavailable::new(
+            reason,
+            format!("name another folder with -o or {}", OUTPUT.name),
+        )
+    })?;
+    let found = with_reach(&folder, OUTPUT.name);
+    let _ = made.iter().try_for_each(fs::remove_dir);
+    Ok(found)
+}
+
+fn with_reach(path: &Path, setting: &str) -> String {
+    let reach = if tool_library::is_node_local(path) {
+        format!(" (on this node only: for several nodes, set {setting})")
+    } else {
+        String::new()
+    };
+    format!("{}{reach}", path.display())
+}
+
+fn settings_checks(settings: &Settings, fatal: bool) -> impl Iterator<Item = Check> {
+    let problems = settings
+        .problems()
+        .iter()
+        .filter(move |problem| problem.fatal == fatal);
+    problems.map(|problem| {
+        check(
+            "settings",
+            Err(Unavailable::new(
+                &problem.message,
+                "correct or unset the variable",
+            )),
+        )
+    })
+}
+
+fn kokkos_variables() -> Result<String, Unavailable> {
+    let [current, old] = [TOOLS_VARIABLE, OLD_TOOLS_VARIABLE]
+        .map(|name| env::var_os(name).map(|list| (name, list.to_string_lossy().into_owned())));
+    if let (Some((_, current)), Some((_, old))) = (&current, &old)
+        && current != old
+    {
+        let reason = format!(
+            "{TOOLS_VARIABLE} and {OLD_TOOLS_VARIABLE} differ, which aborts Kokkos 4.6 and later"
+        );
+        return Err(Unavailable::new(
+            reason,
+            format!("unset {OLD_TOOLS_VARIABLE}, or use `kroof run`"),
+        ));
+    }
+    let Some((name, list)) = current.or(old).filter(|(_, list)| !list.is_empty()) else {
+        return Ok("not set, which suits `kroof run` and `kroof roofline`".into());
+    };
+    match list
+        .split(';')
+        .find(|tool| tool.contains('/') && !Path::new(tool).is_file())
+    {
+        Some(tool) => Err(Unavailable::new(
+            format!("{name} lists {tool}, which does not exist"),
+            format!("export {name}=$(kroof lib-path)"),
+        )),
+        None => Ok(format!("{name}={list}")),
+    }
+}
+
+fn place(settings: &Settings) -> Option<Check> {
+    let job = Job::detect(settings);
+    let ranks = job
+        .ranks
+        .map_or("an unknown number".into(), |ranks| ranks.to_string());
+    Some(check(
+        "MPI",
+        Ok(format!(
+            "rank {} of {ranks}, in the run {}",
+            job.rank?, job.run
+        )),
+    ))
 }

@@ -1,0 +1,75 @@
+//! What the launcher says when things go wrong.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use kroof_core::text::printable;
+
+use super::{OLD_TOOLS_VARIABLE, TOOLS_VARIABLE, kokkos_variables};
+
+/// One write, so that ranks do not interleave; a closed stderr must not cost the program's status.
+pub fn say(message: String) {
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    let _ = io::stderr().write_all(format!("kroof: {}\n", lines.join("\n")).as_bytes());
+}
+
+/// Returns the status that a shell would give.
+pub fn failed_start(program: &OsStr, error: &io::Error) -> ExitStatus {
+    let name = shown(program);
+    let not_found = error.kind() == io::ErrorKind::NotFound;
+    let advice = if not_found && kokkos_variables::find_executable(program).is_some() {
+        "; the file is there, but its interpreter or dynamic linker is not".into()
+    } else if not_found && Path::new(program).is_file() {
+        format!("; to run the one in this folder, write ./{name}")
+    } else if not_found && (name.contains(' ') || name.contains('=')) {
+        "; give the program and each argument as separate words, and variables before `kroof`"
+            .into()
+    } else {
+        String::new()
+    };
+    say(format!("cannot run {name}: {error}{advice}"));
+    ExitStatus::from_raw(if not_found { 127 } else { 126 } << 8)
+}
+
+pub fn no_profile(command: &[OsString], status: ExitStatus, folder: &Path) {
+    let overriding = command
+        .iter()
+        .map(shown)
+        .find(|word| word.starts_with("--kokkos-tools-lib"));
+    let asked_for_help = command
+        .iter()
+        .any(|word| word == "--kokkos-tools-help" || word == "--kokkos-help");
+    let mut causes = Vec::new();
+    if asked_for_help {
+        return;
+    } else if let Some(flag) = overriding {
+        causes.push(format!(
+            "{flag} replaces kroof's library: list that tool in {TOOLS_VARIABLE} instead"
+        ));
+    } else {
+        if status.signal() == Some(libc::SIGKILL) {
+            causes
+                .push("SIGKILL came before the first periodic save: lower KROOF_CHECKPOINT".into());
+        }
+        if !status.success() {
+            causes.push("the program failed before it called Kokkos::initialize".into());
+        }
+        causes.extend([
+            "the program does not use Kokkos, or never calls Kokkos::initialize".into(),
+            "it is linked statically, or its Kokkos was built with Kokkos_ENABLE_LIBDL=OFF".into(),
+            format!("a script, container or remote launcher dropped or changed {TOOLS_VARIABLE} (before Kokkos 3.7: {OLD_TOOLS_VARIABLE})"),
+            format!("it ran on a node that does not share {} or the folder of `kroof lib-path`", shown(folder)),
+        ]);
+    }
+    say(format!(
+        "no profile was saved, so it seems that the tool library was never loaded. It may be that:\n  - {}",
+        causes.join("\n  - ")
+    ));
+}
+
+pub fn shown(text: impl AsRef<OsStr>) -> String {
+    printable(&text.as_ref().to_string_lossy())
+}

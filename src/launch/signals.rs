@@ -1,0 +1,132 @@
+//! Waits for the program while passing signals on, so that it gets each exactly once and the
+//! launcher lives to report.
+
+use std::ffi::c_int;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+use signal_hook::iterator::Signals;
+
+use super::sys;
+
+/// What users and batch systems send to end a job or to warn it.
+const PASSED_ON: [c_int; 8] = [
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU,
+];
+
+/// A batch system signals a job's processes one by one; this lets it get to all of them.
+const DELIVERY_TIME: Duration = Duration::from_millis(20);
+
+/// While it lives, the signals of [`PASSED_ON`] do not end the launcher.
+pub struct Relay {
+    signals: Signals,
+    idle: &'static AtomicBool,
+    interrupted: bool,
+}
+
+impl Relay {
+    pub fn new() -> io::Result<Self> {
+        // An ignored signal, as under nohup, must stay ignored for the program to inherit that.
+        let caught: Vec<_> = PASSED_ON
+            .into_iter()
+            .filter(|&signal| !sys::is_ignored(signal))
+            .collect();
+        let signals = Signals::new(caught.iter().chain(&[SIGCHLD]))?;
+
+        // Handlers cannot be removed, so between runs they imitate the default action.
+        static IDLE: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+        let first = IDLE.get().is_none();
+        let idle = IDLE.get_or_init(Arc::default);
+        idle.store(false, Ordering::SeqCst);
+        if first {
+            for signal in caught {
+                signal_hook::flag::register_conditional_default(signal, Arc::clone(idle))?;
+            }
+        }
+        Ok(Self {
+            signals,
+            idle,
+            interrupted: false,
+        })
+    }
+
+    /// Runs `command` to its end.
+    pub fn run(&mut self, command: &mut Command) -> io::Result<ExitStatus> {
+        let mut witness = Witness::start();
+        let mut program = command.spawn()?;
+        loop {
+            if let Some(status) = program.try_wait()? {
+                self.interrupted =
+                    witness.is_some_and(|witness| witness.saw(SIGINT)) || self.interrupted;
+                return Ok(status);
+            }
+            let received: Vec<_> = self
+                .signals
+                .wait()
+                .filter(|&signal| signal != SIGCHLD)
+                .collect();
+            if received.is_empty() {
+                continue;
+            }
+            thread::sleep(DELIVERY_TIME);
+            let seen = std::mem::replace(&mut witness, Witness::start());
+            for signal in received {
+                let sent_to_all = seen.as_ref().is_some_and(|witness| witness.saw(signal));
+                self.interrupted |= sent_to_all && signal == SIGINT;
+                if !(sent_to_all && sys::shares_our_group(&program)) {
+                    sys::send(&program, signal);
+                }
+            }
+        }
+    }
+
+    /// Whether the whole job got SIGINT, as it does from Ctrl-C.
+    pub fn interrupted(&self) -> bool {
+        self.interrupted
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.idle.store(true, Ordering::SeqCst);
+    }
+}
+
+/// An idle process beside the program, on which signals stay pending.
+///
+/// A terminal, `mpirun` or Slurm signals every process of the job, while `kill PID` reaches the
+/// launcher alone, and the signal does not tell which it was. Passing on the first kind would deliver
+/// it twice, and many programs take a second signal as "stop without saving".
+struct Witness(Child);
+
+impl Witness {
+    fn start() -> Option<Self> {
+        // It ends with the launcher, however that ends, when its input closes.
+        let mut cat = Command::new("cat");
+        cat.stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        sys::block_signals_in(&mut cat);
+        cat.spawn().ok().map(Self)
+    }
+
+    fn saw(&self, signal: c_int) -> bool {
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
+        let pending = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"));
+        let pending = pending.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+        pending.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+    }
+}
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        if self.0.kill().is_ok() {
+            let _ = self.0.wait();
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The launcher's system calls.
+
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::ptr;
+
+pub fn is_ignored(signal: c_int) -> bool {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action, `sigaction` only fills `action`, for which zeros are valid too.
+    let action = unsafe {
+        libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
+        action.assume_init()
+    };
+    action.sa_sigaction == libc::SIG_IGN
+}
+
+/// `child` must not have been waited for, or its id could be another process's by now.
+pub fn send(child: &Child, signal: c_int) {
+    // SAFETY: `kill` touches no memory.
+    unsafe { libc::kill(child.id() as libc::pid_t, signal) };
+}
+
+pub fn shares_our_group(child: &Child) -> bool {
+    // SAFETY: neither call touches memory.
+    unsafe { libc::getpgid(child.id() as libc::pid_t) == libc::getpgrp() }
+}
+
+/// Makes `command` start with every signal blocked.
+pub fn block_signals_in(command: &mut Command) {
+    // SAFETY: both calls are async-signal-safe, and the first initialises the set for the second.
+    unsafe {
+        command.pre_exec(|| {
+            let mut all = MaybeUninit::uninit();
+            libc::sigfillset(all.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_BLOCK, all.as_ptr(), ptr::null_mut());
+            Ok(())
+        });
+    }
+}
+
+/// Fast enough for the constants of a large executable.
+pub fn contains(haystack: &[u8], needle: &[u8]) -> bool {
+    // SAFETY: each pointer is valid for the length beside it.
+    let found = unsafe {
+        libc::memmem(
+            haystack.as_ptr().cast(),
+            haystack.len(),
+            needle.as_ptr().cast(),
+            needle.len(),
+        )
+    };
+    !found.is_null()
+}
