@@ -7,6 +7,7 @@
 #   tpetra    Tpetra, Belos and Open MPI
 #   mpich     MPICH
 #   python    a virtual environment with scripts/requirements.txt, in the development cache
+#   chromium  a browser, for the report page
 #   linters   what scripts/lint.sh runs
 #   all       everything above
 set -euo pipefail
@@ -21,6 +22,8 @@ get_tpetra() {
 }
 
 get_mpich() { apt_install mpich libmpich-dev; }
+
+get_chromium() { has chromium || apt_install chromium fonts-dejavu-core; }
 
 get_linters() {
     has shellcheck || apt_install shellcheck
@@ -70,7 +73,7 @@ get_python() {
     cp "$requirements" "$environment/requirements.txt"
 }
 
-get_all() { "$0" kokkos3 tpetra mpich kokkos5 python linters; }
+get_all() { "$0" kokkos3 tpetra mpich chromium kokkos5 python linters; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs kroof in a temporary folder as a user would, and tests the main job with it there.
+#
+# Usage: scripts/check-install.sh wheel|path|git
+#   wheel   pip install of scripts/wheel.sh's wheel, into a fresh virtual environment
+#   path    cargo install --path .
+#   git     cargo install --git file://…, of the last commit
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+. "$(dirname "$0")/common.sh"
+cd "$repository"
+
+prefix=$(mktemp -d)
+trap 'rm -rf "$prefix"' EXIT
+filter=(--skip glibc)
+
+case "$*" in
+    wheel)
+        scripts/wheel.sh
+        python3 -m venv "$prefix"
+        "$prefix/bin/pip" install --quiet --no-index dist/kroof-*.whl
+        filter=()
+        ;;
+    path) cargo install --quiet --locked --root "$prefix" --path . ;;
+    git) cargo install --quiet --locked --root "$prefix" --git "file://$repository" kroof ;;
+    *) fail "usage: scripts/check-install.sh wheel|path|git" ;;
+esac
+
+scripts/get.sh kokkos3 kokkos5
+KROOF_TEST_COMMAND=$prefix/bin/kroof cargo test --workspace --locked --test installed -- --ignored "${filter[@]}"
