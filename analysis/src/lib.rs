@@ -1,1 +1,17 @@
 //! Reads, merges, compares and explains profiles.
+//!
+//! [`runs`] finds the files of a run, [`read`] and [`merge`] make one profile of them, and [`times`]
+//! says where its time went. The other modules turn that into text.
+
+#![forbid(unsafe_code)]
+
+mod error;
+pub mod merge;
+pub mod read;
+pub mod runs;
+pub mod table;
+pub mod terminal;
+pub mod times;
+pub mod units;
+
+pub use error::Error;

@@ -1,0 +1,144 @@
+//! Where a run's time went. Every figure here leaves out the time that kroof itself took.
+
+use std::collections::HashMap;
+
+use kroof_core::profile::{GPU_TIME, Kind, Node, TOOL_TIME, WALL_TIME};
+
+/// Whether the node is timed on the device; its wall time, if any, is then only the launch.
+pub fn is_on_device(node: &Node) -> bool {
+    (node.kind.is_kernel() || matches!(node.kind, Kind::GpuKernel | Kind::GpuCopy)) && node.total(GPU_TIME).is_some()
+}
+
+/// The node's wall time, children included.
+pub fn wall_seconds(node: &Node) -> Option<f64> {
+    Some((node.total(WALL_TIME)? - node.total(TOOL_TIME).unwrap_or(0.0)).max(0.0))
+}
+
+/// The node's wall time without its children.
+pub fn wall_self_seconds(node: &Node) -> Option<f64> {
+    let nested = || node.children.iter().filter(|child| child.kind != Kind::Section).filter_map(wall_seconds).sum::<f64>();
+    let seconds = match node.metrics.get(WALL_TIME)?.exclusive {
+        Some(own) => own - node.tool_seconds(),
+        None => wall_seconds(node)? - nested(),
+    };
+    Some(seconds.max(0.0))
+}
+
+/// The node's time, children included: on the device where it ran there, else on the host.
+pub fn total_seconds(node: &Node) -> Option<f64> {
+    if is_on_device(node) { node.total(GPU_TIME) } else { wall_seconds(node) }
+}
+
+/// The time to rank the node by. A Kokkos kernel keeps that of the device kernels listed beneath it.
+pub fn self_seconds(node: &Node) -> Option<f64> {
+    if !is_on_device(node) {
+        return wall_self_seconds(node);
+    }
+    let apart = node.children.iter().filter(|child| !matches!(child.kind, Kind::GpuKernel | Kind::GpuCopy));
+    Some((node.total(GPU_TIME)? - apart.filter_map(|child| child.total(GPU_TIME)).sum::<f64>()).max(0.0))
+}
+
+/// The time in kernels, on the host or the device.
+pub fn kernel_seconds(node: &Node) -> f64 {
+    match node.kind {
+        kind if kind.is_kernel() || kind == Kind::GpuKernel => total_seconds(node).unwrap_or(0.0),
+        _ => node.children.iter().map(kernel_seconds).fold(0.0, |sum, seconds| sum + seconds),
+    }
+}
+
+/// The wall time of the launching threads, in parts that do not overlap. Sections are in none.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Breakdown {
+    /// The wall time of the run, summed over ranks.
+    pub run: f64,
+    /// In kernels, with all that happens inside them.
+    pub kernels: f64,
+    /// In launching kernels that are timed on the device.
+    pub launches: f64,
+    /// In deep copies, with their kernels and fences.
+    pub copies: f64,
+    /// In the other fences, where the host waits for kernels that it launched before.
+    pub fences: f64,
+    /// In a region or the root, and in no kernel, copy or fence.
+    pub outside: f64,
+    /// In folded nodes, of which it is not known what they hold.
+    pub unresolved: f64,
+    /// What kroof itself took, which is in no other part.
+    pub tool: f64,
+}
+
+impl Breakdown {
+    /// The parts of the tree beneath `root`.
+    pub fn of(root: &Node) -> Self {
+        let mut parts = Self { tool: root.walk().filter(|node| node.kind != Kind::Section).map(Node::tool_seconds).sum(), ..Self::default() };
+        let mut pending = vec![root];
+        while let Some(node) = pending.pop() {
+            let part = match node.kind {
+                Kind::Root | Kind::Region => {
+                    let part = if node.folded { &mut parts.unresolved } else { &mut parts.outside };
+                    *part += wall_self_seconds(node).unwrap_or(0.0);
+                    pending.extend(&node.children);
+                    continue;
+                }
+                Kind::Section | Kind::Mark | Kind::GpuKernel | Kind::GpuCopy => continue,
+                Kind::DeepCopy => &mut parts.copies,
+                Kind::Fence => &mut parts.fences,
+                _ if is_on_device(node) => &mut parts.launches,
+                _ => &mut parts.kernels,
+            };
+            *part += wall_seconds(node).unwrap_or(0.0);
+        }
+        parts.run = wall_seconds(root).unwrap_or_else(|| parts.whole());
+        parts
+    }
+
+    /// What shares are shares of: the run, or more where several threads launch at once.
+    pub fn whole(&self) -> f64 {
+        (self.kernels + self.launches + self.copies + self.fences + self.outside + self.unresolved).max(self.run)
+    }
+
+    /// `seconds` as a share of the whole, from 0 to 1.
+    pub fn share(&self, seconds: f64) -> f64 {
+        if self.whole() > 0.0 { seconds / self.whole() } else { 0.0 }
+    }
+}
+
+/// One label, over all of its places in the tree.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// The sum of its nodes, without children. A recursive region's totals count each level.
+    pub node: Node,
+    /// The sum of their [`self_seconds`].
+    pub seconds: f64,
+    /// The part of that which is in no kernel, copy or fence.
+    pub outside: f64,
+}
+
+/// Every label that was timed, by falling self time. Sections overlap the rest, and are left out.
+pub fn ranking(root: &Node) -> Vec<Entry> {
+    let mut entries: Vec<Entry> = Vec::new();
+    let mut place_of = HashMap::new();
+    let mut pending = vec![(root, true)];
+    while let Some((node, is_outside)) = pending.pop() {
+        let is_outside = is_outside && matches!(node.kind, Kind::Root | Kind::Region);
+        let is_part_of_node = |child: &Node| node.kind.is_kernel() && is_on_device(child) && !child.kind.is_kernel();
+        let children = node.children.iter().filter(|child| child.kind != Kind::Section && !is_part_of_node(child));
+        pending.extend(children.rev().map(|child| (child, is_outside)));
+
+        let Some(seconds) = self_seconds(node) else { continue };
+        let place = *place_of.entry((node.kind, &node.label, is_on_device(node))).or_insert_with(|| {
+            let node = Node { name: node.name.clone(), ..Node::new(node.kind, &node.label) };
+            entries.push(Entry { node, seconds: 0.0, outside: 0.0 });
+            entries.len() - 1
+        });
+        let entry = &mut entries[place];
+        entry.node.absorb_values(node);
+        entry.seconds += seconds;
+        if is_outside && !node.folded {
+            entry.outside += seconds;
+        }
+    }
+    entries.iter_mut().for_each(|entry| entry.node.update_percentiles());
+    entries.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    entries
+}
