@@ -55,7 +55,7 @@ pub(crate) fn wrap(mut text: &str, width: usize) -> Vec<String> {
             lines.push(text.to_owned());
             return lines;
         }
-        let space = text[..end + usize::from(text[end..].starts_with(' '))].rfind(' ').filter(|&at| 2 * at >= end);
+        let space = text[..end + usize::from(text[end..].starts_with(' '))].rfind(' ').filter(|&at| at > 0);
         lines.push(text[..space.unwrap_or(end)].to_owned());
         text = &text[space.map_or(end, |at| at + 1)..];
         if text.is_empty() {

@@ -4,7 +4,7 @@ mod spread;
 mod tree;
 
 use kroof_core::names;
-use kroof_core::profile::{ComponentStatus, Kind, LabelSpread, Node, Profile, Rank, Ranks, Status, Warning};
+use kroof_core::profile::{ComponentStatus, GpuSummary, Kind, LabelSpread, Memory, Node, Profile, Rank, Ranks, Status, Warning};
 
 use self::spread::Tally;
 use self::tree::Tree;
@@ -68,8 +68,8 @@ impl Merger {
         }
         profile.components.into_iter().for_each(|component| add_component(&mut merged.components, component));
         profile.warnings.into_iter().for_each(|warning| add_warning(&mut merged.warnings, warning));
-        absorb(&mut merged.memory, profile.memory, |_, _| {});
-        absorb(&mut merged.gpu, profile.gpu, |_, _| {});
+        absorb(&mut merged.memory, profile.memory, Memory::absorb);
+        absorb(&mut merged.gpu, profile.gpu, GpuSummary::absorb);
         self.add_tree(profile.tree);
     }
 
