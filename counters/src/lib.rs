@@ -1,1 +1,23 @@
-//! CPU counters through perf_event and PAPI.
+//! CPU counters through perf_event and PAPI, for every thread of the process.
+//!
+//! A [`Plan`] turns names and [`Groups`] into sets of events that fit the counters, and a [`Meter`]
+//! counts them for each call path. [`check_roofline_formulas`] tries a plan on known kernels first.
+
+mod check;
+mod cpu;
+mod descriptors;
+mod formula;
+mod groups;
+mod meter;
+mod papi;
+mod perf;
+mod plan;
+mod source;
+mod threads;
+
+pub use check::check_roofline_formulas;
+pub use cpu::cpu_id;
+pub use groups::{Group, Groups};
+pub use meter::Meter;
+pub use perf::diagnosis::hardware_counters;
+pub use plan::{Interface, Plan, PlannedMetric};

@@ -1,0 +1,68 @@
+//! The component that gives each node the events that the user named.
+
+use super::settings::{Choices, combine, multiplexing_note};
+use kroof_core::component::{Component, Context, Opened, PathId, Probe, Report};
+use kroof_core::profile::Kind;
+use kroof_counters::Meter;
+
+struct Events {
+    meter: Meter,
+    name: &'static str,
+    notes: Vec<String>,
+}
+
+pub(super) fn open(choices: &Choices, context: &Context) -> Opened {
+    let name = choices.interface.name();
+    let (groups, bad_file) = choices.groups();
+    if let Some(problem) = bad_file {
+        context
+            .warnings
+            .add("bad_event_groups", problem.to_string());
+    }
+    let plan = choices.plan(&choices.events(), &groups)?;
+    let problems = plan.problems();
+    if plan
+        .metrics()
+        .iter()
+        .all(|metric| metric.problem().is_some())
+    {
+        return Err(combine(&problems));
+    }
+    for problem in &problems {
+        context.warnings.add(
+            "event_unavailable",
+            format!("{name} does not count {problem}"),
+        );
+    }
+    let notes = multiplexing_note(&plan).into_iter().collect();
+    // Kokkos fences inside kernels and copies, where reads would add to what is measured.
+    let meter = Meter::start(plan, choices.overhead(), |call| call.kind != Kind::Fence)?;
+    Ok(Box::new(Events { meter, name, notes }))
+}
+
+impl Component for Events {
+    fn probe(&self) -> Option<Box<dyn Probe>> {
+        Some(self.meter.probe())
+    }
+
+    fn stop(&self) {
+        self.meter.stop();
+    }
+
+    fn report(&self, report: &mut Report) {
+        self.notes.iter().for_each(|note| report.note(note));
+        // A name may be taken already, as where `perf` and `papi` count the same group.
+        let taken: Vec<String> = report
+            .node(PathId::ROOT)
+            .iter()
+            .flat_map(|root| root.metrics.keys().cloned())
+            .collect();
+        self.meter.report(report, |metric| {
+            if taken.iter().any(|name| name == metric) {
+                format!("{}:{metric}", self.name)
+            } else {
+                metric.into()
+            }
+        });
+    }
+}

@@ -1,0 +1,245 @@
+//! The roofline from counters, once their formulas have passed a check on known kernels.
+
+use super::settings::{Choices, OVERHEAD, combine, multiplexing_note};
+use kroof_core::component::{Call, Component, Context, Opened, Probe, Report, Unavailable};
+use kroof_core::profile::{Kind, Metric, Node, WALL_TIME, Work};
+use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, SIMULATE_CACHE, Settings};
+use kroof_counters::{Meter, Plan, check_roofline_formulas};
+
+/// Keeps the roofline's metrics apart from the user's, while they pass through the nodes.
+const PREFIX: &str = "roofline ";
+const PRECISIONS: [(&str, &str); 2] = [("flops_dp", "fp64"), ("flops_sp", "fp32")];
+
+/// The roofline from counters, or why the settings or the machine do not allow it.
+/// `source` is `auto`, `counters`, `perf` or `papi`.
+pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
+    let settings = &context.settings;
+    let (choices, plan) = checked_plan(settings, source)?;
+    let mut notes = vec![format!(
+        "counted through {}, with formulas that passed a check on known kernels",
+        choices.interface.name()
+    )];
+    notes.extend(multiplexing_note(&plan));
+    notes.extend(
+        plan.problems()
+            .iter()
+            .map(|problem| format!("left out {problem}")),
+    );
+    let metrics = plan
+        .metrics()
+        .iter()
+        .map(|metric| (metric.name.clone(), metric.problem().is_none()))
+        .collect();
+    let exact = settings.flag(&ROOFLINE_EXACT);
+    let filter = settings.pattern(&ROOFLINE_FILTER);
+    let overhead = if exact && !settings.is_set(&OVERHEAD) {
+        1.0
+    } else {
+        choices.overhead()
+    };
+    let wanted = move |call: &Call| {
+        let on_host = call.kind.is_kernel() && !call.space.backend.is_device();
+        // A region's own work is what is left without its children, so they must all be counted.
+        let around =
+            exact && filter.is_none() && matches!(call.kind, Kind::Region | Kind::DeepCopy);
+        around
+            || on_host
+                && filter
+                    .as_ref()
+                    .is_none_or(|filter| filter.is_match(call.label))
+    };
+    let meter = Meter::start(plan, overhead, wanted)?;
+    Ok(Box::new(Roofline {
+        meter,
+        source: choices.interface.name(),
+        metrics,
+        notes,
+    }))
+}
+
+/// What `kroof doctor` says of it.
+pub(crate) fn check_roofline(settings: &Settings, source: &str) -> Result<String, Unavailable> {
+    checked_plan(settings, source).map(|(choices, plan)| {
+        let passed = plan
+            .metrics()
+            .iter()
+            .filter(|metric| metric.problem().is_none());
+        let passed: Vec<&str> = passed.map(|metric| metric.name.as_str()).collect();
+        format!(
+            "{} passed a check on known kernels, through {}",
+            passed.join(", "),
+            choices.interface.name()
+        )
+    })
+}
+
+fn checked_plan<'a>(
+    settings: &'a Settings,
+    source: &str,
+) -> Result<(Choices<'a>, Plan), Unavailable> {
+    if settings.flag(&SIMULATE_CACHE) {
+        return Err(Unavailable::new(
+            "simulating the caches needs instruction counting",
+            "ask for counters or for the simulation, not both",
+        ));
+    }
+    if source == "auto" {
+        kroof_counters::hardware_counters()?;
+    }
+    // Instruction counting gives bytes too, so where it exists, FLOPs alone are not worth choosing.
+    let needs_bytes = source == "auto" && cfg!(target_arch = "x86_64");
+    let mut problems = Vec::new();
+    for choices in [Choices::perf(settings), Choices::papi(settings)] {
+        if ["perf", "papi"].contains(&source) && source != choices.interface.name() {
+            continue;
+        }
+        match plan_through(&choices, needs_bytes) {
+            Ok(plan) => return Ok((choices, plan)),
+            Err(problem) => problems.push(Unavailable::new(
+                format!("{}: {}", choices.interface.name(), problem.reason),
+                problem.remedy,
+            )),
+        }
+    }
+    Err(combine(&problems))
+}
+
+fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<Plan, Unavailable> {
+    let (groups, bad_file) = choices.groups();
+    bad_file.map_or(Ok(()), Err)?;
+    let mut plan = choices.plan(&["flops", "traffic"], &groups)?;
+    if plan
+        .metrics()
+        .iter()
+        .all(|metric| metric.problem().is_some())
+    {
+        kroof_counters::hardware_counters()?;
+    }
+    check_roofline_formulas(&mut plan);
+    let passed = |name: &str| {
+        plan.metrics()
+            .iter()
+            .any(|metric| metric.name == name && metric.problem().is_none())
+    };
+    let has_flops = passed("flops") || PRECISIONS.iter().all(|(name, _)| passed(name));
+    let has_bytes = plan
+        .metrics()
+        .iter()
+        .any(|metric| level(&metric.name).is_some() && passed(&metric.name));
+    if has_flops && (has_bytes || !needs_bytes) {
+        return Ok(plan);
+    }
+    let mut problems = plan.problems();
+    if problems.is_empty() {
+        problems.push(Unavailable::new(
+            "the groups `flops` and `traffic` lack metrics that the roofline needs",
+            "define `flops`, or `flops_dp` and `flops_sp`, and `bytes_DRAM`",
+        ));
+    }
+    Err(combine(&problems))
+}
+
+/// The memory level whose traffic `metric` is.
+fn level(metric: &str) -> Option<&str> {
+    metric
+        .strip_prefix("bytes_")
+        .filter(|level| ["L1", "L2", "L3", "DRAM"].contains(level))
+}
+
+struct Roofline {
+    meter: Meter,
+    source: &'static str,
+    /// Each metric's name, and whether it passed the check.
+    metrics: Vec<(String, bool)>,
+    notes: Vec<String>,
+}
+
+impl Component for Roofline {
+    fn probe(&self) -> Option<Box<dyn Probe>> {
+        Some(self.meter.probe())
+    }
+
+    fn stop(&self) {
+        self.meter.stop();
+    }
+
+    fn report(&self, report: &mut Report) {
+        self.notes.iter().for_each(|note| report.note(note));
+        self.meter
+            .report(report, |metric| format!("{PREFIX}{metric}"));
+        for (_, node) in report.nodes() {
+            let taken = self.metrics.iter().filter_map(|(name, passed)| {
+                let metric = node.metrics.remove(&format!("{PREFIX}{name}"))?;
+                passed.then_some((name.as_str(), metric))
+            });
+            let taken: Vec<(&str, Metric)> = taken.collect();
+            if !taken.is_empty() && (node.kind.is_kernel() || node.kind == Kind::Region) {
+                node.work = Some(Box::new(self.work(node, &taken)));
+            }
+        }
+    }
+}
+
+impl Roofline {
+    fn work(&self, node: &Node, metrics: &[(&str, Metric)]) -> Work {
+        let own = |name: &str| {
+            metrics
+                .iter()
+                .find(|(known, _)| *known == name)?
+                .1
+                .exclusive
+        };
+        let time = node.metrics.get(WALL_TIME);
+        let mut work = Work {
+            device: "cpu".into(),
+            source: self.source.into(),
+            counted_calls: metrics[0]
+                .1
+                .measured_calls
+                .unwrap_or(node.calls - node.unfinished_calls.min(node.calls)),
+            seconds: match node.kind {
+                Kind::Region => time
+                    .and_then(|time| time.exclusive)
+                    .map(|own| (own - node.tool_seconds()).max(0.0)),
+                _ => time.and_then(|time| time.total),
+            },
+            flops: own("flops"),
+            ..Work::default()
+        };
+        if let [Some(double), Some(single)] = PRECISIONS.map(|(name, _)| own(name)) {
+            work.flops = Some(double + single);
+            let roofs = PRECISIONS
+                .map(|(_, roof)| roof.to_owned())
+                .into_iter()
+                .zip([double, single]);
+            work.flops_by_precision = roofs.filter(|(_, flops)| *flops > 0.0).collect();
+        } else if work.flops.is_some() {
+            work.note("this CPU's counters do not tell the precisions apart");
+        }
+        work.bytes = metrics
+            .iter()
+            .filter_map(|(name, metric)| Some((level(name)?.to_owned(), metric.exclusive?)))
+            .collect();
+        if !work.bytes.is_empty() {
+            work.note("most CPUs count only reads for a thread, so bytes leave out write-backs and the intensity may be high");
+        }
+        for (name, metric) in metrics {
+            let reason = format!("{name}: {}", metric.reason.as_deref().unwrap_or_default());
+            if metric.total.is_none() {
+                work.incomplete.get_or_insert(format!(
+                    "{reason}; {}",
+                    metric.remedy.as_deref().unwrap_or_default()
+                ));
+            } else if metric.estimate {
+                work.mark_estimate(metric.reason.clone().unwrap_or_default());
+            }
+        }
+        if work.bytes.is_empty() {
+            work.incomplete.get_or_insert(
+                "no formula for bytes passed the check; `kroof list traffic` shows this CPU's"
+                    .into(),
+            );
+        }
+        work
+    }
+}

@@ -1,0 +1,186 @@
+//! The open counters: every planned set on every thread.
+//!
+//! A thread's counters include the threads that it makes later, so nothing is ever missed or seen twice.
+
+use super::layout::{Layout, SetSlots};
+use crate::descriptors::Room;
+use crate::plan::Plan;
+use crate::source::{EventSet, ThreadId};
+use crate::threads;
+use kroof_core::component::Unavailable;
+use std::time::Instant;
+
+/// One set on one thread.
+struct Counter {
+    set: Box<dyn EventSet>,
+    last_times: [u64; 2],
+    last_counts: Vec<u64>,
+    /// Whether the last values can be subtracted from the next.
+    in_step: bool,
+    switched_on: bool,
+}
+
+impl Counter {
+    /// Adds the rise of the counts to `rise`, and returns the time that was exposed and covered.
+    fn read(&mut self, slots: &SetSlots, elapsed: u64, rise: &mut [u64]) -> [u64; 2] {
+        let Some(reading) = self.set.read().filter(|_| self.switched_on) else {
+            self.in_step = false;
+            return [elapsed.max(1), 0];
+        };
+        let times = reading
+            .times
+            .unwrap_or(self.last_times.map(|time| time + elapsed));
+        let [exposed, covered] =
+            [0, 1].map(|which| times[which].saturating_sub(self.last_times[which]));
+        let valid = self.in_step
+            && reading
+                .counts
+                .iter()
+                .zip(&self.last_counts)
+                .all(|(now, last)| now >= last);
+        let slots = rise[slots.counts.clone()].iter_mut();
+        for ((rise, last), &now) in slots.zip(&mut self.last_counts).zip(reading.counts) {
+            *rise += if valid { now - *last } else { 0 };
+            *last = now;
+        }
+        (self.last_times, self.in_step) = (times, true);
+        [exposed, if valid { covered.min(exposed) } else { 0 }]
+    }
+}
+
+pub(super) struct Row {
+    pub thread: ThreadId,
+    counters: Vec<Counter>,
+}
+
+pub(super) struct Bank {
+    pub rows: Vec<Row>,
+    layout: Layout,
+    /// The rotating set whose turn it is.
+    pub live: Option<usize>,
+    last_read: Instant,
+}
+
+impl Bank {
+    /// Opens the counters, switched off.
+    pub fn open(plan: &Plan, layout: &Layout) -> Result<Self, Unavailable> {
+        // A thread that appears meanwhile may or may not have inherited counters: only starting again tells.
+        for _ in 0..8 {
+            let threads = threads::of_program();
+            let rows = Self::open_rows(plan, &threads)?;
+            if threads::of_program()
+                .iter()
+                .all(|thread| threads.binary_search(thread).is_ok())
+            {
+                return Ok(Self {
+                    rows,
+                    layout: layout.clone(),
+                    live: None,
+                    last_read: Instant::now(),
+                });
+            }
+        }
+        Err(Unavailable::new(
+            "the program kept starting threads while the counters were opened",
+            "initialise Kokkos before other threads start",
+        ))
+    }
+
+    fn open_rows(plan: &Plan, threads: &[ThreadId]) -> Result<Vec<Row>, Unavailable> {
+        if threads.is_empty() {
+            return Err(Unavailable::new(
+                "/proc/self/task does not list the threads",
+                "mount /proc",
+            ));
+        }
+        let events: usize = plan.sets.iter().map(|set| set.events.len()).sum();
+        let _room = Room::make(events * threads.len()).ok_or_else(|| {
+            Unavailable::new(
+                "too few file descriptors are to spare for the counters",
+                "raise `ulimit -Hn`",
+            )
+        })?;
+        let mut rows = Vec::new();
+        for &thread in threads {
+            let counters = plan.sets.iter().map(|planned| {
+                Ok(Counter {
+                    set: plan.source.open(&planned.events, thread)?,
+                    last_times: [0; 2],
+                    last_counts: vec![0; planned.events.len()],
+                    in_step: true,
+                    switched_on: false,
+                })
+            });
+            match counters.collect() {
+                Ok(counters) => rows.push(Row { thread, counters }),
+                Err(problem) if threads::exists(thread) => return Err(problem),
+                Err(_) => {}
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Starts the sets that do not rotate, and `live` or else the first that does.
+    pub fn start(&mut self, live: Option<usize>) {
+        self.live = live.or(self.layout.rotating.first().copied());
+        let mut discarded = self.layout.empty_account();
+        for row in &mut self.rows {
+            for (index, (counter, slots)) in
+                row.counters.iter_mut().zip(&self.layout.sets).enumerate()
+            {
+                // PAPI's sets have counted a little while they were opened.
+                counter.switched_on = true;
+                counter.read(slots, 0, &mut discarded);
+                counter.switched_on =
+                    (slots.rotates && self.live != Some(index)) || counter.set.switch(true);
+            }
+        }
+        self.last_read = Instant::now();
+    }
+
+    /// Adds what each thread has counted since the last read to the account that `account_of` picks for it.
+    pub fn read(
+        &mut self,
+        now: Instant,
+        accounts: &mut [Vec<u64>],
+        account_of: impl Fn(ThreadId) -> usize,
+    ) {
+        let elapsed = now.saturating_duration_since(self.last_read).as_nanos() as u64;
+        self.last_read = now;
+        for row in &mut self.rows {
+            let rise = &mut accounts[account_of(row.thread)];
+            for (index, (counter, slots)) in
+                row.counters.iter_mut().zip(&self.layout.sets).enumerate()
+            {
+                if slots.rotates && self.live != Some(index) {
+                    continue;
+                }
+                let [exposed, covered] = counter.read(slots, elapsed, rise);
+                rise[slots.covered] += covered;
+                if slots.rotates {
+                    self.layout
+                        .rotating
+                        .iter()
+                        .for_each(|&set| rise[self.layout.sets[set].exposed] += exposed);
+                } else {
+                    rise[slots.exposed] += exposed;
+                }
+            }
+        }
+    }
+
+    /// Switches the live set on or off on every thread.
+    pub fn switch_live(&mut self, on: bool) {
+        let Some(live) = self.live else { return };
+        for counter in self.rows.iter_mut().map(|row| &mut row.counters[live]) {
+            counter.switched_on = counter.set.switch(on);
+        }
+    }
+
+    /// Whether a set has stopped counting on some thread, unseen by the reads.
+    pub fn is_broken(&self, set: usize) -> bool {
+        self.rows
+            .iter()
+            .any(|row| row.counters[set].set.is_broken())
+    }
+}

@@ -1,0 +1,64 @@
+//! Where each number stands in an account.
+//!
+//! An account is a list of sums that only rise; a call's share is the rise between its two ends.
+
+use crate::plan::PlannedSet;
+use std::ops::Range;
+
+/// The slot that rises whenever counts are shared out by guess.
+pub(super) const GUESSES: usize = 0;
+
+/// The slots of one event set.
+#[derive(Clone, Debug)]
+pub(super) struct SetSlots {
+    /// Nanoseconds of thread time for which the set should have counted.
+    pub exposed: usize,
+    /// The part of that for which it did.
+    pub covered: usize,
+    /// The unscaled count of each event.
+    pub counts: Range<usize>,
+    pub rotates: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    pub sets: Vec<SetSlots>,
+    /// The sets that take turns.
+    pub rotating: Vec<usize>,
+    pub width: usize,
+}
+
+impl Layout {
+    pub fn new(planned: &[PlannedSet]) -> Self {
+        let mut width = GUESSES + 1;
+        let mut place = |set: &PlannedSet| {
+            let exposed = width;
+            width += 2 + set.events.len();
+            SetSlots {
+                exposed,
+                covered: exposed + 1,
+                counts: exposed + 2..width,
+                rotates: set.rotates,
+            }
+        };
+        let sets = planned.iter().map(&mut place).collect();
+        Self {
+            sets,
+            rotating: (0..planned.len())
+                .filter(|&set| planned[set].rotates)
+                .collect(),
+            width,
+        }
+    }
+
+    pub fn empty_account(&self) -> Vec<u64> {
+        vec![0; self.width]
+    }
+}
+
+/// Adds `rise` to `account`.
+pub(super) fn credit(account: &mut [u64], rise: &[u64]) {
+    for (sum, rise) in account.iter_mut().zip(rise) {
+        *sum = sum.wrapping_add(*rise);
+    }
+}

@@ -1,0 +1,351 @@
+//! Shares the counts of all threads among the threads that launch kernels, so that none is counted twice.
+//!
+//! Each read ends an interval. A launching thread that is inside a call keeps its own counts. Those of the
+//! other threads go to the launchers that are inside a kernel, or else to those inside a region; where
+//! there are several, they get equal parts, and their values become estimates.
+
+use super::bank::Bank;
+use super::layout::{GUESSES, Layout, credit};
+use super::tally::Tally;
+use crate::plan::Plan;
+use crate::source::ThreadId;
+use crate::threads;
+use kroof_core::component::{PathId, PerPath, Unavailable};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// How many calls of one kind a launcher has begun and ended. It writes them without the ledger's lock.
+#[derive(Default)]
+pub(super) struct Calls {
+    begun: AtomicU64,
+    ended: AtomicU64,
+}
+
+impl Calls {
+    pub fn begin(&self) {
+        self.begun.store(self.begun.load(Relaxed) + 1, Relaxed);
+    }
+
+    pub fn end(&self) {
+        self.ended.store(self.ended.load(Relaxed) + 1, Relaxed);
+    }
+}
+
+/// A launcher's regions, and its kernels.
+pub(super) type Activity = [Calls; 2];
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Doing {
+    Nothing,
+    Region,
+    Kernel,
+}
+
+/// A call that is being counted.
+struct OpenCall {
+    path: PathId,
+    /// How many calls it stands for.
+    weight: u64,
+}
+
+struct Launcher {
+    thread: ThreadId,
+    activity: Arc<Activity>,
+    /// How many regions and kernels had ended at the last read.
+    ended: [u64; 2],
+    /// The most that it did in the last interval.
+    doing: Doing,
+    has_row: bool,
+    account: Vec<u64>,
+    calls: Vec<OpenCall>,
+    /// The account as each of `calls` began, one after another.
+    starts: Vec<u64>,
+}
+
+pub(super) struct Ledger {
+    /// `None` once counting has stopped. It is declared, and so dropped, before the plan's library.
+    bank: Option<Bank>,
+    pub plan: Plan,
+    pub layout: Layout,
+    /// The thread that initialised Kokkos, which is never a worker.
+    first_thread: ThreadId,
+    launchers: Vec<Option<Launcher>>,
+    /// The last interval: first the part of the workers, then that of nobody, then each launcher's own.
+    rises: Vec<Vec<u64>>,
+    whole_run: Vec<u64>,
+    tallies: PerPath<Tally>,
+    /// For each set, whether it stopped counting at some unknown time.
+    pub broken: Vec<bool>,
+    started: Instant,
+    reopening_time: Duration,
+}
+
+const WORKERS: usize = 0;
+const NOBODY: usize = 1;
+const FIRST_LAUNCHER: usize = 2;
+
+impl Ledger {
+    pub fn start(plan: Plan) -> Result<Self, Unavailable> {
+        let layout = Layout::new(&plan.sets);
+        let mut bank = Bank::open(&plan, &layout)?;
+        bank.start(None);
+        Ok(Self {
+            bank: Some(bank),
+            first_thread: threads::current(),
+            launchers: Vec::new(),
+            rises: vec![layout.empty_account(); FIRST_LAUNCHER],
+            whole_run: layout.empty_account(),
+            tallies: PerPath::default(),
+            broken: vec![false; layout.sets.len()],
+            started: Instant::now(),
+            reopening_time: Duration::ZERO,
+            plan,
+            layout,
+        })
+    }
+
+    /// Makes the calling thread a launcher, and returns its number.
+    pub fn join(&mut self, activity: Arc<Activity>) -> usize {
+        let thread = threads::current();
+        if !self.has_row(thread) {
+            self.reopen();
+        }
+        let number = self
+            .launchers
+            .iter()
+            .position(Option::is_none)
+            .unwrap_or_else(|| {
+                self.launchers.push(None);
+                self.rises.push(self.layout.empty_account());
+                self.launchers.len() - 1
+            });
+        self.launchers[number] = Some(Launcher {
+            thread,
+            activity,
+            ended: [0; 2],
+            doing: Doing::Nothing,
+            has_row: self.has_row(thread),
+            account: self.layout.empty_account(),
+            calls: Vec::new(),
+            starts: Vec::new(),
+        });
+        number
+    }
+
+    /// Ends a launcher's open calls, and forgets it.
+    pub fn leave(&mut self, launcher: usize) {
+        self.read(Instant::now());
+        while self.end_call(launcher, true).is_some() {}
+        self.launchers[launcher] = None;
+    }
+
+    fn has_row(&self, thread: ThreadId) -> bool {
+        self.bank
+            .iter()
+            .flat_map(|bank| &bank.rows)
+            .any(|row| row.thread == thread)
+    }
+
+    /// Gives threads that were made later counters of their own, where that is cheap and possible.
+    fn reopen(&mut self) {
+        let began = Instant::now();
+        if self.bank.is_none()
+            || self.reopening_time > Duration::from_millis(100) + self.started.elapsed() / 50
+        {
+            return;
+        }
+        if let Ok(mut bank) = Bank::open(&self.plan, &self.layout) {
+            let live = self.live_set();
+            let mut old = self.take_bank();
+            old.iter_mut().for_each(|old| old.switch_live(false));
+            // Events that fit the counters once need not fit twice.
+            old.take_if(|_| self.plan.needs_counters());
+            bank.start(live);
+            self.bank = Some(bank);
+            for number in 0..self.launchers.len() {
+                let has_row = self.launchers[number]
+                    .as_ref()
+                    .is_some_and(|launcher| self.has_row(launcher.thread));
+                if let Some(launcher) = &mut self.launchers[number] {
+                    launcher.has_row = has_row;
+                    // Nothing counted during the exchange.
+                    launcher.account[GUESSES] += u64::from(launcher.doing == Doing::Kernel);
+                }
+            }
+        }
+        self.reopening_time += began.elapsed();
+    }
+
+    /// Reads the counters for the last time, and hands them over.
+    pub fn take_bank(&mut self) -> Option<Bank> {
+        self.look_for_broken_sets();
+        self.read(Instant::now());
+        self.bank.take()
+    }
+
+    fn look_for_broken_sets(&mut self) {
+        for (set, broken) in self.broken.iter_mut().enumerate() {
+            *broken |= self.bank.as_ref().is_some_and(|bank| bank.is_broken(set));
+        }
+    }
+
+    /// Ends an interval, and credits it to the launchers.
+    pub fn read(&mut self, now: Instant) {
+        let Some(bank) = &mut self.bank else { return };
+        let (mut most, mut claimants, mut told_apart) = (Doing::Region, 0, true);
+        for launcher in self.launchers.iter_mut().flatten() {
+            launcher.observe();
+            if launcher.doing > most {
+                (most, claimants) = (launcher.doing, 0);
+            }
+            claimants += u64::from(launcher.doing == most);
+            told_apart &= launcher.has_row || launcher.doing == Doing::Nothing;
+        }
+        let (launchers, first_thread) = (&self.launchers, self.first_thread);
+        bank.read(now, &mut self.rises, |thread| {
+            let is_busy =
+                |launcher: &Launcher| launcher.thread == thread && launcher.doing != Doing::Nothing;
+            match launchers
+                .iter()
+                .position(|launcher| launcher.as_ref().is_some_and(is_busy))
+            {
+                _ if !told_apart => WORKERS,
+                Some(number) => FIRST_LAUNCHER + number,
+                None if thread == first_thread => NOBODY,
+                None => WORKERS,
+            }
+        });
+        self.rises
+            .iter()
+            .for_each(|rise| credit(&mut self.whole_run, rise));
+        let (unowned, own) = self.rises.split_at_mut(FIRST_LAUNCHER);
+        let workers = &mut unowned[WORKERS];
+        if claimants > 1 {
+            let counted = self
+                .layout
+                .sets
+                .iter()
+                .any(|set| workers[set.counts.clone()].iter().any(|&count| count > 0));
+            workers.iter_mut().for_each(|sum| *sum /= claimants);
+            workers[GUESSES] = counted.into();
+        }
+        for (launcher, own) in self.launchers.iter_mut().zip(own) {
+            let Some(launcher) = launcher else { continue };
+            credit(&mut launcher.account, own);
+            if launcher.doing == most {
+                credit(&mut launcher.account, workers);
+            } else {
+                // Its own counts went to another's kernel.
+                launcher.account[GUESSES] +=
+                    u64::from(!told_apart && launcher.doing != Doing::Nothing);
+            }
+        }
+        self.rises.iter_mut().for_each(|rise| rise.fill(0));
+    }
+
+    pub fn live_set(&self) -> Option<usize> {
+        self.bank.as_ref()?.live
+    }
+
+    /// Gives `set` the counters.
+    pub fn rotate_to(&mut self, set: usize) {
+        self.bank
+            .iter_mut()
+            .for_each(|bank| bank.switch_live(false));
+        self.read(Instant::now());
+        if let Some(bank) = &mut self.bank {
+            bank.live = Some(set);
+            bank.switch_live(true);
+        }
+    }
+
+    /// Begins a call at the last read.
+    pub fn begin_call(&mut self, launcher: usize, path: PathId, weight: u64) {
+        if let Some(launcher) = &mut self.launchers[launcher] {
+            launcher.calls.push(OpenCall { path, weight });
+            launcher.starts.extend_from_slice(&launcher.account);
+        }
+    }
+
+    /// Ends the innermost counted call at the last read, if there is one.
+    pub fn end_call(&mut self, launcher: usize, keep: bool) -> Option<()> {
+        let launcher = self.launchers[launcher].as_mut()?;
+        let call = launcher.calls.pop()?;
+        // The read that ended this call has seen all of it.
+        launcher.ended = launcher
+            .activity
+            .each_ref()
+            .map(|calls| calls.ended.load(Relaxed));
+        let start = launcher.starts.len() - self.layout.width;
+        let tally = self.tallies.get_or(call.path, || Tally::new(&self.layout));
+        if keep {
+            tally.add(
+                &self.layout,
+                &launcher.starts[start..],
+                &launcher.account,
+                call.weight,
+            );
+        }
+        launcher.starts.truncate(start);
+        Some(())
+    }
+
+    /// Notes that calls at `path` are being left out.
+    pub fn mark_sampled(&mut self, path: PathId) {
+        self.tallies
+            .get_or(path, || Tally::new(&self.layout))
+            .sampled = true;
+    }
+
+    pub fn tally(&self, path: PathId) -> Option<&Tally> {
+        self.tallies.get(path)
+    }
+
+    /// Every path's tally as of now, with the open calls and the root.
+    pub fn tallies(&mut self) -> PerPath<Tally> {
+        self.look_for_broken_sets();
+        self.read(Instant::now());
+        let layout = &self.layout;
+        let mut tallies = self.tallies.clone();
+        for launcher in self.launchers.iter().flatten() {
+            for (call, start) in launcher
+                .calls
+                .iter()
+                .zip(launcher.starts.chunks(layout.width))
+            {
+                tallies.get_or(call.path, || Tally::new(layout)).add(
+                    layout,
+                    start,
+                    &launcher.account,
+                    call.weight,
+                );
+            }
+        }
+        tallies.get_or(PathId::ROOT, || Tally::new(layout)).add(
+            layout,
+            &layout.empty_account(),
+            &self.whole_run,
+            1,
+        );
+        tallies
+    }
+}
+
+impl Launcher {
+    /// Finds what it did since the last read, in calls that were counted or not.
+    fn observe(&mut self) {
+        self.doing = Doing::Nothing;
+        for ((calls, ended), doing) in self
+            .activity
+            .iter()
+            .zip(&mut self.ended)
+            .zip([Doing::Region, Doing::Kernel])
+        {
+            if calls.begun.load(Relaxed) > *ended {
+                self.doing = doing;
+            }
+            *ended = calls.ended.load(Relaxed);
+        }
+    }
+}

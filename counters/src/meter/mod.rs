@@ -1,0 +1,170 @@
+//! Counts a plan's events for each call path, over all threads.
+
+mod bank;
+mod layout;
+mod ledger;
+mod probe;
+mod rotation;
+mod tally;
+mod values;
+
+use crate::plan::Plan;
+use crate::threads;
+use kroof_core::component::{Call, PathId, Probe, Report, Unavailable};
+use kroof_core::lock;
+use kroof_core::profile::Metric;
+use kroof_core::sampling::Budget;
+use ledger::Ledger;
+use rotation::Rotation;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::time::{Duration, Instant};
+
+/// Seconds that reads may take beyond their share, so that a short run is counted in full.
+const ALLOWANCE: f64 = 0.005;
+/// The part of the allowed cost that goes to reads; the rest is for what they disturb, and the calls left out.
+const PART_FOR_READS: f64 = 0.7;
+/// How long a report waits for a thread that a signal may have stopped in the middle of a read.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+struct State {
+    ledger: Ledger,
+    rotation: Option<Rotation>,
+}
+
+struct Shared {
+    state: Mutex<State>,
+    wanted: Box<dyn Fn(&Call) -> bool + Send + Sync>,
+    /// With its share of the run; `None` where every call is counted.
+    budget: Option<(Budget, f64)>,
+    /// How many sets must each see a path.
+    sets: u64,
+}
+
+/// Running counters.
+pub struct Meter {
+    shared: Arc<Shared>,
+    /// Dropping it ends the thread that rotates the sets.
+    rotator: Mutex<Option<Sender<Arc<Shared>>>>,
+}
+
+impl Meter {
+    /// Starts counting, for the calls that are `wanted`. Where reads would take more than `overhead` of the
+    /// run, as a share, calls are sampled; 1 counts them all.
+    pub fn start(
+        plan: Plan,
+        overhead: f64,
+        wanted: impl Fn(&Call) -> bool + Send + Sync + 'static,
+    ) -> Result<Self, Unavailable> {
+        let sets = plan.rotating_sets().max(1) as u64;
+        // The thread must exist first, or it would inherit counters.
+        let rotator = (sets > 1).then(spawn_rotator).transpose()?;
+        let state = State {
+            ledger: Ledger::start(plan)?,
+            rotation: rotator.as_ref().map(|_| Rotation::new()),
+        };
+        let share = overhead * PART_FOR_READS;
+        let budget = (overhead < 1.0).then(|| (Budget::new(share, ALLOWANCE), share));
+        let shared = Arc::new(Shared {
+            state: Mutex::new(state),
+            wanted: Box::new(wanted),
+            budget,
+            sets,
+        });
+        let rotator = rotator.filter(|rotator| rotator.send(shared.clone()).is_ok());
+        Ok(Self {
+            shared,
+            rotator: Mutex::new(rotator),
+        })
+    }
+
+    /// A probe for the calling thread.
+    pub fn probe(&self) -> Box<dyn Probe> {
+        Box::new(probe::CountingProbe::new(self.shared.clone()))
+    }
+
+    /// Closes the counters. What they counted can still be reported.
+    pub fn stop(&self) {
+        lock(&self.rotator).take();
+        if let Some(mut state) = self.state_soon() {
+            state.ledger.take_bank();
+        }
+    }
+
+    /// Gives the root and each counted node every metric of the plan, under the name that `key` makes of its own.
+    pub fn report(&self, report: &mut Report, key: impl Fn(&str) -> String) {
+        let Some(mut state) = self.state_soon() else {
+            return report.fail(&Unavailable::new(
+                "the program was stopped while it was reading the counters",
+                "let it end by itself, or use an earlier checkpoint",
+            ));
+        };
+        let tallies = state.ledger.tallies();
+        for planned in state.ledger.plan.metrics() {
+            let key = key(&planned.name);
+            for (path, tally) in tallies.iter() {
+                let Some(node) = report.node(path) else {
+                    continue;
+                };
+                let ended = node.calls.saturating_sub(node.unfinished_calls);
+                let calls = if tally.sampled && path != PathId::ROOT {
+                    ended
+                } else {
+                    0
+                }
+                .max(tally.counted_calls());
+                let metric = match &planned.formula {
+                    Ok(formula) => values::metric(&state.ledger, formula, tally, calls),
+                    Err(problem) => Metric::missing(&problem.reason, &problem.remedy),
+                };
+                node.metrics.insert(key.clone(), metric);
+            }
+            report.derive_self(&key);
+        }
+    }
+
+    fn state_soon(&self) -> Option<MutexGuard<'_, State>> {
+        let began = Instant::now();
+        while began.elapsed() < PATIENCE {
+            match self.shared.state.try_lock() {
+                Ok(state) => return Some(state),
+                Err(TryLockError::Poisoned(state)) => return Some(state.into_inner()),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(50)),
+            }
+        }
+        None
+    }
+}
+
+/// Starts the thread that cuts long calls into slices, once it is sent the state.
+fn spawn_rotator() -> Result<Sender<Arc<Shared>>, Unavailable> {
+    let (sender, receiver) = mpsc::channel::<Arc<Shared>>();
+    let (is_named, wait_for_name) = mpsc::channel();
+    let rotate = move || {
+        threads::block_signals();
+        let _ = is_named.send(());
+        let Ok(shared) = receiver.recv() else { return };
+        let mut wait = Duration::ZERO;
+        while let Err(RecvTimeoutError::Timeout) = receiver.recv_timeout(wait) {
+            let State {
+                ledger,
+                rotation: Some(rotation),
+            } = &mut *lock(&shared.state)
+            else {
+                return;
+            };
+            wait = rotation.tick(ledger);
+        }
+    };
+    std::thread::Builder::new()
+        .name(threads::ROTATOR.into())
+        .spawn(rotate)
+        .map_err(|error| {
+            Unavailable::new(
+                format!("the thread that multiplexes events cannot start: {error}"),
+                "count fewer events in one run",
+            )
+        })?;
+    let _ = wait_for_name.recv_timeout(Duration::from_secs(5));
+    Ok(sender)
+}

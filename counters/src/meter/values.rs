@@ -1,0 +1,115 @@
+//! From a path's tally to the metrics of its node.
+
+use super::ledger::Ledger;
+use super::tally::{Tally, Total};
+use crate::formula::Formula;
+use kroof_core::profile::Metric;
+
+/// The value of `formula` over `calls` calls, of which `tally` holds some or all.
+pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u64) -> Metric {
+    let place = |event: usize| {
+        let mut sets = ledger.plan.sets.iter().zip(&ledger.layout.sets).enumerate();
+        sets.find_map(|(set, (planned, slots))| {
+            Some((
+                set,
+                slots.counts.start + planned.events.iter().position(|&member| member == event)?,
+            ))
+        })
+    };
+    let total = |event| place(event).and_then(|(set, slot)| tally.total(set, slot, calls));
+    let events = formula.events();
+    if events
+        .iter()
+        .filter_map(|&event| place(event))
+        .any(|(set, _)| ledger.broken[set])
+    {
+        return Metric::missing(
+            "its counter was taken away, or PAPI was shut down, during the run",
+            "use the perf component, which can share the counters with other tools",
+        );
+    }
+    let Some(totals) = events
+        .iter()
+        .map(|&event| total(event))
+        .collect::<Option<Vec<Total>>>()
+    else {
+        return never_ran(tally);
+    };
+    let Some(value) = formula.evaluate(&|event| Some(total(event)?.value)) else {
+        return Metric::missing(
+            "its divisor was counted as 0",
+            "read the counts that it is made of",
+        );
+    };
+    let mut metric = Metric::default();
+    if formula.is_ratio() {
+        metric.mean = Some(value.max(0.0));
+    } else {
+        metric.total = Some(value.max(0.0));
+        metric.mean = Some(value.max(0.0) / calls as f64);
+    }
+    metric.coverage = totals
+        .iter()
+        .filter_map(|total| total.coverage)
+        .min_by(f64::total_cmp);
+    let counted_calls = tally.counted_calls();
+    metric.measured_calls = (counted_calls < calls).then_some(counted_calls);
+    if metric.coverage.is_some() {
+        let rotated = events
+            .iter()
+            .filter_map(|&event| place(event))
+            .any(|(set, _)| ledger.layout.sets[set].rotates);
+        let (reason, remedy) = match (rotated, counted_calls < calls) {
+            (true, _) => (
+                "it was multiplexed: it took turns with other events, and is scaled",
+                "count fewer events in one run",
+            ),
+            (_, true) => (
+                "a sample of the calls was counted, to keep the cost down",
+                "KROOF_COUNTER_OVERHEAD=100 counts every call",
+            ),
+            _ => (
+                "the kernel counted it for only part of the time, and it is scaled",
+                "stop other users of the counters",
+            ),
+        };
+        metric.mark_estimate(reason);
+        metric.remedy = Some(remedy.into());
+    }
+    if tally.guessed {
+        metric.mark_estimate(
+            "calls on several threads overlapped, and what cannot be told apart is shared equally",
+        );
+    }
+    if value < 0.0 {
+        metric.mark_estimate("its formula subtracts events, and came out below 0");
+    }
+    if let (Formula::Event(event), false) = (formula, metric.estimate)
+        && let Some((_, slot)) = place(*event)
+    {
+        let extremes = tally.extremes[slot];
+        (metric.min, metric.max) = (Some(extremes.min as f64), Some(extremes.max as f64));
+        let variance = extremes.squares as f64 / calls as f64 - (value / calls as f64).powi(2);
+        metric.stddev = Some(if extremes.min == extremes.max {
+            0.0
+        } else {
+            variance.max(0.0).sqrt()
+        });
+    }
+    metric
+}
+
+fn never_ran(tally: &Tally) -> Metric {
+    if tally.counted_calls() == 0 {
+        return Metric::missing(
+            "none of its calls ended",
+            "let the kernel return instead of throwing",
+        );
+    }
+    let mut metric = Metric::missing(
+        "it never had a turn on the counters during these calls",
+        "count fewer events in one run, or make the calls longer or more",
+    );
+    metric.coverage = Some(0.0);
+    metric
+}
