@@ -67,6 +67,16 @@ pub fn stop() {
     engine::stop();
 }
 
+/// Whether this thread is counting: since a [`start`], or as a member of a counted team.
+pub fn is_counting() -> bool {
+    engine::is_counting()
+}
+
+/// Keeps work that this thread has read from being added to the launcher of its team as well.
+pub fn claim(work: &Tally) {
+    engine::claim(work);
+}
+
 /// Declares that this thread launches work of its own, so that the time that it runs is not taken
 /// for work that another thread's count has missed.
 pub fn introduce_thread() {

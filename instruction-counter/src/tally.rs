@@ -128,7 +128,9 @@ impl std::error::Error for Gap {}
 pub enum Quantity {
     /// Add, subtract, multiply, divide and square root count 1 for each active lane; FMA counts 2.
     Flops(Precision, Width),
-    /// Bytes read, without the stack.
+    /// The FLOPs that fused multiply-adds did.
+ FusedFlops,
+ /// Bytes read, without the stack.
     LoadBytes,
     /// Bytes written, without the stack.
     StoreBytes,
@@ -142,11 +144,13 @@ pub enum Quantity {
     Teams,
     /// The threads of those regions, summed.
     TeamMembers,
-    /// Processor time of the reading thread, while the process had threads of unknown purpose.
+    /// Processor time of the reading thread in the program, while there were unknown threads.
     OwnNanoseconds,
     /// Processor time of those threads, while the counted code may have been waiting for them.
     StrangerNanoseconds,
-    /// Simulated bytes between the cache with this index (0 is L1) and what lies behind it.
+    /// Processor time of those threads, while nothing showed that they worked for the counted code.
+ BystanderNanoseconds,
+/// Simulated bytes between the cache with this index (0 is L1) and what lies behind it.
     TrafficBehind(usize),
     /// Times that work was missed for this reason.
     Gap(Gap),
@@ -154,7 +158,7 @@ pub enum Quantity {
 
 /// The most levels that a cache model has.
 pub(crate) const MAX_LEVELS: usize = 4;
-const FIRST_TRAFFIC: usize = 25;
+const FIRST_TRAFFIC: usize = 27;
 const FIRST_GAP: usize = FIRST_TRAFFIC + MAX_LEVELS;
 const QUANTITIES: usize = FIRST_GAP + Gap::ALL.len();
 
@@ -174,7 +178,7 @@ impl Quantity {
             Self::Teams => 21,
             Self::TeamMembers => 22,
             Self::OwnNanoseconds => 23,
-            Self::StrangerNanoseconds => 24,
+            Self::StrangerNanoseconds => 24, Self::BystanderNanoseconds => 25, Self::FusedFlops => 26,
             Self::TrafficBehind(level) => FIRST_TRAFFIC + level.min(MAX_LEVELS - 1),
             Self::Gap(gap) => FIRST_GAP + gap as usize,
         }
@@ -213,10 +217,18 @@ impl Tally {
         self[Quantity::LoadBytes] + self[Quantity::StoreBytes]
     }
 
+    /// Whether threads that were not followed were busy, with no sign that the work was for this code.
+    pub fn had_bystanders(&self) -> bool {
+        self.is_significant(Quantity::BystanderNanoseconds)
+    }
+
+    fn is_significant(&self, time: Quantity) -> bool {
+        self[time] > self[Quantity::OwnNanoseconds] / STRANGER_TOLERANCE
+    }
+
     /// Each reason why these counts are too low. There is none if they are complete.
     pub fn gaps(&self) -> impl Iterator<Item = Gap> {
-        let strangers = self[Quantity::StrangerNanoseconds]
-            > self[Quantity::OwnNanoseconds] / STRANGER_TOLERANCE;
+        let strangers = self.is_significant(Quantity::StrangerNanoseconds);
         Gap::ALL.into_iter().filter(move |&gap| {
             self[Quantity::Gap(gap)] > 0 || (gap == Gap::OtherThreads && strangers)
         })

@@ -27,6 +27,10 @@ pub fn start(_: Option<&'static CacheModel>) {}
 
 pub fn stop() {}
 
+pub fn is_counting() -> bool { false }
+
+pub fn claim(_: &Tally) {}
+
 pub fn introduce_thread() {}
 
 #[inline]

@@ -1,8 +1,105 @@
-//! FLOPs and bytes of host kernels.
+//! FLOPs and bytes of host kernels: from hardware counters where they can be trusted, and else by
+//! counting instructions.
 
-use kroof_core::component::{Descriptor, Unavailable};
+mod account;
+mod caches;
+mod probe;
+mod warmth;
 
-pub(crate) static DESCRIPTOR: Descriptor =
-    Descriptor::new("cpu_roofline", "FLOPs and bytes of host kernels", |_| {
-        Err(Unavailable::new("it is not in this build", "update kroof"))
+use std::sync::{Arc, Mutex};
+
+use kroof_core::component::{
+    Check, Component, Context, Descriptor, Opened, PerPath, Probe, Report, Unavailable,
+};
+use kroof_core::lock;
+use kroof_core::sampling::Budget;
+use kroof_core::settings::{self, Form, Setting, Settings};
+use kroof_instruction_counter as counter;
+use regex_lite::Regex;
+
+use self::account::Account;
+use self::caches::Caches;
+
+const SOURCE: Setting = Setting {
+    name: "KROOF_ROOFLINE_SOURCE",
+    form: Form::Choice(&["auto", "instructions", "counters", "perf", "papi"]),
+    default: "auto",
+    help: "Where host FLOPs and bytes come from; `auto` takes hardware counters if they pass a check, else counts instructions",
+};
+
+pub(crate) static DESCRIPTOR: Descriptor = Descriptor {
+    groups: &["roofline"],
+    settings: &[SOURCE],
+    check,
+    ..Descriptor::new("cpu_roofline", "FLOPs and bytes of host kernels", open)
+};
+
+fn open(context: &Context) -> Opened {
+    let simulates = context.settings.flag(&settings::SIMULATE_CACHE);
+    counter::check().map_err(unavailable)?;
+    let caches = simulates.then(|| Caches::of_this_machine(context.job.local_ranks.unwrap_or(1)));
+    let caches = caches.and_then(|caches| {
+        let warn = |why: &Unavailable| context.warnings.add("no_cache_model", why.to_string());
+        caches.inspect_err(warn).ok()
     });
+    Ok(Box::new(Instructions(Arc::new(Shared {
+        exact: context.settings.flag(&settings::ROOFLINE_EXACT),
+        filter: context.settings.pattern(&settings::ROOFLINE_FILTER),
+        budget: match caches {
+            // Whoever asks for a simulation expects to wait for it.
+            Some(_) => Budget::new(0.5, 3.0),
+            None => Budget::new(0.04, 0.3),
+        },
+        caches,
+        accounts: Mutex::default(),
+    }))))
+}
+
+fn check(_: &Settings) -> Vec<Check> {
+    vec![Check {
+        subject: "instruction counting".into(),
+        outcome: counter::check()
+            .map(|()| "gives FLOPs and bytes without hardware counters".into())
+            .map_err(unavailable),
+    }]
+}
+
+fn unavailable(gap: counter::Gap) -> Unavailable {
+    Unavailable::new(gap.to_string(), gap.remedy())
+}
+
+/// What the probes of all threads share.
+struct Shared {
+    /// Whether every call is counted, regions included.
+    exact: bool,
+    filter: Option<Regex>,
+    budget: Budget,
+    caches: Option<Caches>,
+    accounts: Mutex<PerPath<Account>>,
+}
+
+/// The roofline from counted instructions.
+struct Instructions(Arc<Shared>);
+
+impl Component for Instructions {
+    fn probe(&self) -> Option<Box<dyn Probe>> {
+        counter::introduce_thread();
+        Some(Box::new(probe::Counting::new(Arc::clone(&self.0))))
+    }
+
+    fn report(&self, report: &mut Report) {
+        let shared = &self.0;
+        for (path, account) in lock(&shared.accounts).iter() {
+            if let Some(node) = report.node(path) {
+                node.work = Some(Box::new(account.work(node, shared.caches.as_ref())));
+            }
+        }
+        report.note(match shared.exact {
+            true => "counted the instructions of every call",
+            false => "counted the instructions of a sample of each kernel's launches",
+        });
+        if let Some(caches) = &shared.caches {
+            report.note(caches.description.clone());
+        }
+    }
+}

@@ -108,7 +108,7 @@ impl Block {
             end: End::FallThrough,
             used: Registers(1 << Register::RSP.number()),
         };
-        let counted = !module.is_openmp_runtime(address);
+        let counted = !module.is_free(address);
         for instruction in decoder(module, address).into_iter().take(MAX_STEPS) {
             let Some(end) = End::of(&instruction) else {
                 break;

@@ -90,7 +90,7 @@ pub struct Module {
     code: Range<u64>,
     epoch: u64,
     entry_points: Vec<(u64, EntryPoint)>,
-    openmp_runtime: Vec<Range<u64>>,
+    free: Vec<Range<u64>>,
 }
 
 impl Module {
@@ -106,10 +106,15 @@ impl Module {
             code: mapping.range.clone(),
             epoch,
             entry_points: Vec::new(),
-            openmp_runtime: Vec::new(),
+            free: Vec::new(),
         };
         // Without symbols an OpenMP runtime goes unrecognised, and its workers show as strangers.
         let _ = module.read_symbols(&mapping);
+let file_name = mapping.path.file_name().unwrap_or_default().as_bytes();
+let is_runtime = !module.entry_points.is_empty() && openmp::is_runtime_library(file_name);
+if is_runtime || file_name.starts_with(b"ld-") {
+    module.free = vec![module.code.clone()];
+}
         Ok(module)
     }
 
@@ -145,15 +150,13 @@ impl Module {
             let name = names.get_raw(symbol.st_name as usize).unwrap_or_default();
             if openmp::is_runtime_function(name) {
                 let start = bias.wrapping_add(symbol.st_value);
-                self.openmp_runtime.push(start..start + symbol.st_size);
+                self.free.push(start..start + symbol.st_size);
                 self.entry_points
                     .extend(EntryPoint::named(name).map(|entry| (start, entry)));
             }
         }
         if self.entry_points.is_empty() {
-            self.openmp_runtime.clear();
-        } else if openmp::is_runtime_library(mapping.path) {
-            self.openmp_runtime = vec![self.code.clone()];
+            self.free.clear();
         }
         Some(())
     }
@@ -181,9 +184,10 @@ impl Module {
         found.map(|&(_, entry)| entry)
     }
 
-    /// The runtime's own code costs nothing: its scheduling and spinning are not the kernel's work.
-    pub fn is_openmp_runtime(&self, address: u64) -> bool {
-        self.openmp_runtime
+    /// The OpenMP runtime and the dynamic loader cost nothing: scheduling, spinning and looking up
+/// symbols are not the kernel's work.
+    pub fn is_free(&self, address: u64) -> bool {
+        self.free
             .iter()
             .any(|code| code.contains(&address))
     }

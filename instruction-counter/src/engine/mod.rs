@@ -38,7 +38,7 @@ mod translate;
 
 pub use code_map::set_hooks;
 pub use strangers::introduce_thread;
-pub use thread::{check, read, resume_after_hook, start, stop};
+pub use thread::{check, claim, is_counting, read, resume_after_hook, start, stop};
 
 /// Calls `function(argument)`, translated if this thread is counting.
 pub unsafe fn call(

@@ -6,7 +6,7 @@
 //! the team is the one that the program asked for, of whatever size and however nested, and its
 //! idle workers are never touched.
 
-use std::path::Path;
+
 use std::sync::{Mutex, PoisonError};
 
 use super::switch::{self, Arguments};
@@ -59,8 +59,7 @@ pub fn is_runtime_function(symbol: &[u8]) -> bool {
 }
 
 /// Whether a file that defines the runtime's functions holds nothing else.
-pub fn is_runtime_library(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+pub fn is_runtime_library(name: &[u8]) -> bool {
     let prefixes: [&[u8]; 4] = [b"libgomp", b"libomp", b"libiomp", b"libnvomp"];
     prefixes.iter().any(|prefix| name.starts_with(prefix))
 }

@@ -3,13 +3,15 @@
 //! A *stranger* is a thread that has never launched work or been in a counted team: a worker of
 //! Kokkos::Threads or of a BLAS library, say. Counted code that hands one some work must also
 //! wait for it. So a stranger's processor time is held against a count only if the counted code
-//! synchronised: by an atomic, a spin loop or a system call.
+//! synchronised: by an atomic, a spin loop or a system call. Otherwise it is only reported.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
+
+use std::time::Duration;
 
 use libc::pid_t;
 
@@ -55,7 +57,8 @@ impl Watch {
     }
 
     /// Adds the processor time since the last reading to `counted`, the work of the same period.
-    pub fn read(&mut self, counted: &mut Tally) {
+    /// The dispatcher took `overhead` of it.
+ pub fn read(&mut self, counted: &mut Tally, overhead: Duration) {
         self.list();
         let mut used = 0;
         for (thread, clock) in &mut self.clocks {
@@ -70,15 +73,13 @@ impl Watch {
             return;
         }
         if let (Some(before), Some(now)) = (before, self.own_clock) {
-            counted[Quantity::OwnNanoseconds] += now.saturating_sub(before);
+            counted[Quantity::OwnNanoseconds] += now.saturating_sub(before + overhead.as_nanos() as u64);
         }
         let synchronisation = [Quantity::Atomics, Quantity::Spins, Quantity::SystemCalls];
-        if synchronisation
-            .iter()
-            .any(|&quantity| counted[quantity] > 0)
-        {
-            counted[Quantity::StrangerNanoseconds] += used;
-        }
+        match synchronisation.iter().any(|&quantity| counted[quantity] > 0) {
+ true => counted[Quantity::StrangerNanoseconds] += used,
+ false => counted[Quantity::BystanderNanoseconds] += used,
+}
     }
 
     fn list(&mut self) {

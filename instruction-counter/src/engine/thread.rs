@@ -28,6 +28,8 @@ struct Thread {
     model: Option<&'static CacheModel>,
     stack: Option<Range<u64>>,
     totals: Tally,
+ /// The part of `totals` that no team may have.
+ claimed: Tally,
 }
 
 /// Runs `work` on this thread's state, unless a signal handler has interrupted another such call.
@@ -42,7 +44,7 @@ impl Thread {
         last_seat: None,
         model: None,
         stack: None,
-        totals: Tally::ZERO,
+        totals: Tally::ZERO, claimed: Tally::ZERO,
     };
 
     fn start(&mut self, model: Option<&'static CacheModel>) {
@@ -155,7 +157,8 @@ pub fn read() -> Tally {
         if thread.depth > 0 {
             let mut counted = thread.collect();
             if let Ok(lease) = &mut thread.lease {
-                lease.watch().read(&mut counted);
+                let overhead = std::mem::take(&mut lease.cache().overhead);
+ lease.watch().read(&mut counted, overhead);
             }
             thread.totals += &counted;
         }
@@ -166,6 +169,14 @@ pub fn read() -> Tally {
         unknown[Quantity::Gap(Gap::Escaped)] = u64::MAX;
         unknown
     })
+}
+
+pub fn is_counting() -> bool {
+    COUNTING.load(Ordering::Relaxed) != 0 && with_thread(|thread| thread.depth > 0) == Some(true)
+}
+
+pub fn claim(tally: &Tally) {
+    with_thread(|thread| thread.claimed += tally);
 }
 
 /// Adds the work that other threads did for this one.
@@ -252,17 +263,12 @@ pub unsafe fn call_as_member(launcher: &Launcher, function: u64, arguments: &Arg
         thread.start(launcher.model);
         share_stack(thread, launcher.stack.clone());
         let earlier = thread.collect();
-        thread.totals += &earlier;
-        thread.totals.clone()
+        thread.totals += &earlier; thread.totals.since(&thread.claimed)
     });
     // SAFETY: the caller's promise.
     unsafe { call(function, arguments) };
     let after = with_thread(|thread| {
-        let counted = thread.collect();
-        thread.totals += &counted;
-        share_stack(thread, 0..0);
-        thread.stop();
-        thread.totals.clone()
+        let counted = thread.collect(); thread.totals += &counted; share_stack(thread, 0..0); thread.stop(); thread.totals.since(&thread.claimed)
     });
     after.unwrap_or_default().since(&before.unwrap_or_default())
 }

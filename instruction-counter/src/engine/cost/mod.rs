@@ -44,13 +44,15 @@ pub enum Times {
 pub struct Cost {
     /// Arithmetic or synchronisation: how much of what, how often.
     pub operation: Option<(Quantity, u32, Times)>,
-    /// Its accesses, but for those made through the stack pointer.
+    /// Whether the operation is a fused multiply-add.
+ pub is_fused: bool,
+/// Its accesses, but for those made through the stack pointer.
     pub accesses: Vec<Access>,
 }
 
 impl Cost {
     pub const FREE: Self = Self {
-        operation: None,
+        operation: None, is_fused: false,
         accesses: Vec::new(),
     };
 
@@ -61,10 +63,7 @@ impl Cost {
         let accesses = memory::of(instruction, info, &name, arithmetic.is_some());
         let operation =
             arithmetic.or_else(|| Some((synchronisation(instruction)?, 1, Times::Once)));
-        Self {
-            operation,
-            accesses,
-        }
+        Self { operation, is_fused: arithmetic.is_some() && (name.contains("madd") || name.contains("msub")), accesses, }
     }
 }
 

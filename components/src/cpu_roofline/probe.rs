@@ -1,0 +1,191 @@
+//! Starts and stops a thread's count, and gives what was counted to the call that did it.
+//!
+//! A kernel's work is all that happens inside it, except nested kernels. The work of a region or
+//! a deep copy, counted only in exact mode, is its own code alone.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use kroof_core::component::{Backend, Call, End, Probe, Timing};
+use kroof_core::lock;
+use kroof_core::profile::Kind;
+use kroof_instruction_counter::{self as counter, Tally};
+
+use super::Shared;
+use super::account::{Account, Sample};
+use super::warmth::Streak;
+
+/// How an open call is treated.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// It does not concern the count: it runs natively, or is part of the kernel around it.
+    Ignored,
+    /// A kernel that runs natively.
+    Timed,
+    /// It has a frame.
+    Counted,
+}
+
+/// An open call that collects what is counted, while it is the innermost one that does.
+struct Frame {
+    /// Its number among the calls of its path; none if its work is to be thrown away.
+    number: Option<u64>,
+    was_due: bool,
+    is_kernel: bool,
+    began: Instant,
+    work: Tally,
+    nested_kernel_seconds: f64,
+}
+
+pub struct Counting {
+    shared: Arc<Shared>,
+    roles: Vec<Role>,
+    frames: Vec<Frame>,
+    last_reading: Tally,
+    streak: Streak,
+}
+
+impl Counting {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            roles: Vec::new(),
+            frames: Vec::new(),
+            last_reading: Tally::ZERO,
+            streak: Streak::default(),
+        }
+    }
+
+    fn enter_kernel(&mut self, call: &Call) -> Role {
+        let is_counting = counter::is_counting();
+        let (number, was_due) = {
+            let mut accounts = lock(&self.shared.accounts);
+            let account = accounts.get_or(call.path, || Account::new(call, self.shared.filter.as_ref()));
+            if account.is_excluded() {
+                drop(accounts);
+                self.streak.interrupt();
+                return self.set_aside(is_counting);
+            }
+            let (number, was_due) = account.launch(&self.shared.budget);
+            let warms = self.streak.goes_on() && !account.needs_native_launch();
+            ((was_due || warms || is_counting || self.shared.exact).then_some(number), was_due)
+        };
+        if number.is_none() {
+            self.streak.interrupt();
+            return Role::Timed;
+        }
+        self.open_frame(number, was_due, true)
+    }
+
+    /// A region, a deep copy, a fence or a launch on a device.
+    fn enter_other(&mut self, call: &Call) -> Role {
+        let in_region = !self.frames.is_empty();
+        let in_kernel = self.frames.last().map_or_else(counter::is_counting, |frame| frame.is_kernel);
+        if !self.shared.exact || in_kernel {
+            return Role::Ignored;
+        }
+        let is_host_copy = call.copy.is_some_and(|copy| copy.to_space == "Host" && copy.from_space == "Host");
+        if call.kind != Kind::Region && !(is_host_copy && in_region) {
+            return self.set_aside(in_region);
+        }
+        let mut accounts = lock(&self.shared.accounts);
+        let account = accounts.get_or(call.path, || Account::new(call, self.shared.filter.as_ref()));
+        let number = (!account.is_excluded()).then(|| account.launch(&self.shared.budget).0);
+        drop(accounts);
+        match number {
+            Some(_) => self.open_frame(number, false, false),
+            None => self.set_aside(in_region),
+        }
+    }
+
+    /// Keeps a call that gets no work of its own out of the work of the counted call around it.
+    fn set_aside(&mut self, is_inside_counted_call: bool) -> Role {
+        match is_inside_counted_call {
+            true => self.open_frame(None, false, false),
+            false => Role::Ignored,
+        }
+    }
+
+    fn open_frame(&mut self, number: Option<u64>, was_due: bool, is_kernel: bool) -> Role {
+        let began = Instant::now();
+        counter::start(self.shared.caches.as_ref().map(|caches| caches.model));
+        self.collect();
+        self.frames.push(Frame {
+            number,
+            was_due,
+            is_kernel,
+            began,
+            work: Tally::ZERO,
+            nested_kernel_seconds: 0.0,
+        });
+        Role::Counted
+    }
+
+    /// Gives the innermost frame what was counted since the last reading.
+    fn collect(&mut self) {
+        let reading = counter::read();
+        if let Some(frame) = self.frames.last_mut() {
+            frame.work += &reading.since(&self.last_reading);
+        }
+        self.last_reading = reading;
+    }
+
+    fn close_frame(&mut self, end: &End) {
+        self.collect();
+        counter::stop();
+        let Some(frame) = self.frames.pop() else { return };
+        if let Some(outer) = self.frames.last_mut() {
+            if end.abandoned {
+                // Its time falls to the call around it, so its work does too.
+                outer.work += &frame.work;
+            } else if end.kind.is_kernel() {
+                outer.nested_kernel_seconds += end.seconds;
+            }
+        }
+        if end.abandoned {
+            return;
+        }
+        counter::claim(&frame.work);
+        let Some(number) = frame.number else { return };
+
+        let shared = &self.shared;
+        let is_warm = shared.caches.as_ref().is_some_and(|caches| {
+            let traffic = frame.work[caches.memory()];
+            shared.exact || self.streak.add(end.path, frame.was_due, traffic, caches.capacity)
+        });
+        let sample = Sample {
+            number,
+            work: &frame.work,
+            is_warm,
+            seconds: frame.began.elapsed().as_secs_f64(),
+            nested_kernel_seconds: frame.nested_kernel_seconds,
+        };
+        lock(&shared.accounts).entry(end.path).add(&sample, shared.caches.as_ref(), &shared.budget);
+    }
+}
+
+impl Probe for Counting {
+    fn enter(&mut self, call: &Call) -> Timing {
+        let backend: Backend = call.space.backend;
+        let role = match call.kind.is_kernel() && !backend.is_device() {
+            true => self.enter_kernel(call),
+            false => self.enter_other(call),
+        };
+        self.roles.push(role);
+        match role == Role::Counted || !self.frames.is_empty() {
+            true => Timing::Disturbed,
+            false => Timing::Native,
+        }
+    }
+
+    fn exit(&mut self, end: &End) {
+        match self.roles.pop() {
+            Some(Role::Counted) => self.close_frame(end),
+            Some(Role::Timed) if !end.abandoned && !end.disturbed => {
+                let mut accounts = lock(&self.shared.accounts);
+                accounts.entry(end.path).add_native_time(end.seconds, &self.shared.budget);
+            }
+            _ => {}
+        }
+    }
+}
