@@ -129,8 +129,8 @@ pub enum Quantity {
     /// Add, subtract, multiply, divide and square root count 1 for each active lane; FMA counts 2.
     Flops(Precision, Width),
     /// The FLOPs that fused multiply-adds did.
- FusedFlops,
- /// Bytes read, without the stack.
+    FusedFlops,
+    /// Bytes read, without the stack.
     LoadBytes,
     /// Bytes written, without the stack.
     StoreBytes,
@@ -149,8 +149,8 @@ pub enum Quantity {
     /// Processor time of those threads, while the counted code may have been waiting for them.
     StrangerNanoseconds,
     /// Processor time of those threads, while nothing showed that they worked for the counted code.
- BystanderNanoseconds,
-/// Simulated bytes between the cache with this index (0 is L1) and what lies behind it.
+    BystanderNanoseconds,
+    /// Simulated bytes between the cache with this index (0 is L1) and what lies behind it.
     TrafficBehind(usize),
     /// Times that work was missed for this reason.
     Gap(Gap),
@@ -178,7 +178,9 @@ impl Quantity {
             Self::Teams => 21,
             Self::TeamMembers => 22,
             Self::OwnNanoseconds => 23,
-            Self::StrangerNanoseconds => 24, Self::BystanderNanoseconds => 25, Self::FusedFlops => 26,
+            Self::StrangerNanoseconds => 24,
+            Self::BystanderNanoseconds => 25,
+            Self::FusedFlops => 26,
             Self::TrafficBehind(level) => FIRST_TRAFFIC + level.min(MAX_LEVELS - 1),
             Self::Gap(gap) => FIRST_GAP + gap as usize,
         }

@@ -27,7 +27,9 @@ pub fn start(_: Option<&'static CacheModel>) {}
 
 pub fn stop() {}
 
-pub fn is_counting() -> bool { false }
+pub fn is_counting() -> bool {
+    false
+}
 
 pub fn claim(_: &Tally) {}
 

@@ -42,13 +42,14 @@ pub struct CodeCache {
     pub place: Place,
     /// What was counted, beside what is still in the counters and the trace.
     pub tally: Tally,
- /// The time spent in the dispatcher.
- pub overhead: Duration,
+    /// The time spent in the dispatcher.
+    pub overhead: Duration,
 }
 
 /// Called by `switch::to_dispatcher`. Sets the context's `next`.
 pub extern "C" fn dispatch(cache: &mut CodeCache) {
-    keeping_errno(|| { let started = Instant::now();
+    keeping_errno(|| {
+        let started = Instant::now();
         let exit = cache.translations.exit(cache.arena.context().exit);
         let target = exit.target().unwrap_or(cache.arena.context().target);
         let followed = catch_unwind(AssertUnwindSafe(|| cache.follow(exit, target)));
@@ -57,7 +58,11 @@ pub extern "C" fn dispatch(cache: &mut CodeCache) {
             Err(gap) => {
                 cache.tally[Quantity::Gap(gap)] += 1;
                 cache.place = Place::Native;
-                target } }; cache.overhead += started.elapsed(); });
+                target
+            }
+        };
+        cache.overhead += started.elapsed();
+    });
 }
 
 impl CodeCache {
@@ -74,7 +79,8 @@ impl CodeCache {
             epoch: code_map::epoch(),
             tracer: model.map(Tracer::new),
             place: Place::Native,
-            tally: Tally::ZERO, overhead: Duration::ZERO,
+            tally: Tally::ZERO,
+            overhead: Duration::ZERO,
         })
     }
 

@@ -110,11 +110,11 @@ impl Module {
         };
         // Without symbols an OpenMP runtime goes unrecognised, and its workers show as strangers.
         let _ = module.read_symbols(&mapping);
-let file_name = mapping.path.file_name().unwrap_or_default().as_bytes();
-let is_runtime = !module.entry_points.is_empty() && openmp::is_runtime_library(file_name);
-if is_runtime || file_name.starts_with(b"ld-") {
-    module.free = vec![module.code.clone()];
-}
+        let file_name = mapping.path.file_name().unwrap_or_default().as_bytes();
+        let is_runtime = !module.entry_points.is_empty() && openmp::is_runtime_library(file_name);
+        if is_runtime || file_name.starts_with(b"ld-") {
+            module.free = vec![module.code.clone()];
+        }
         Ok(module)
     }
 
@@ -185,11 +185,9 @@ if is_runtime || file_name.starts_with(b"ld-") {
     }
 
     /// The OpenMP runtime and the dynamic loader cost nothing: scheduling, spinning and looking up
-/// symbols are not the kernel's work.
+    /// symbols are not the kernel's work.
     pub fn is_free(&self, address: u64) -> bool {
-        self.free
-            .iter()
-            .any(|code| code.contains(&address))
+        self.free.iter().any(|code| code.contains(&address))
     }
 
     /// Whether this is the shared library that holds the engine. Translating it could stop a

@@ -6,7 +6,6 @@
 //! the team is the one that the program asked for, of whatever size and however nested, and its
 //! idle workers are never touched.
 
-
 use std::sync::{Mutex, PoisonError};
 
 use super::switch::{self, Arguments};

@@ -58,7 +58,7 @@ impl Watch {
 
     /// Adds the processor time since the last reading to `counted`, the work of the same period.
     /// The dispatcher took `overhead` of it.
- pub fn read(&mut self, counted: &mut Tally, overhead: Duration) {
+    pub fn read(&mut self, counted: &mut Tally, overhead: Duration) {
         self.list();
         let mut used = 0;
         for (thread, clock) in &mut self.clocks {
@@ -73,13 +73,17 @@ impl Watch {
             return;
         }
         if let (Some(before), Some(now)) = (before, self.own_clock) {
-            counted[Quantity::OwnNanoseconds] += now.saturating_sub(before + overhead.as_nanos() as u64);
+            counted[Quantity::OwnNanoseconds] +=
+                now.saturating_sub(before + overhead.as_nanos() as u64);
         }
         let synchronisation = [Quantity::Atomics, Quantity::Spins, Quantity::SystemCalls];
-        match synchronisation.iter().any(|&quantity| counted[quantity] > 0) {
- true => counted[Quantity::StrangerNanoseconds] += used,
- false => counted[Quantity::BystanderNanoseconds] += used,
-}
+        match synchronisation
+            .iter()
+            .any(|&quantity| counted[quantity] > 0)
+        {
+            true => counted[Quantity::StrangerNanoseconds] += used,
+            false => counted[Quantity::BystanderNanoseconds] += used,
+        }
     }
 
     fn list(&mut self) {

@@ -28,8 +28,8 @@ struct Thread {
     model: Option<&'static CacheModel>,
     stack: Option<Range<u64>>,
     totals: Tally,
- /// The part of `totals` that no team may have.
- claimed: Tally,
+    /// The part of `totals` that no team may have.
+    claimed: Tally,
 }
 
 /// Runs `work` on this thread's state, unless a signal handler has interrupted another such call.
@@ -44,7 +44,8 @@ impl Thread {
         last_seat: None,
         model: None,
         stack: None,
-        totals: Tally::ZERO, claimed: Tally::ZERO,
+        totals: Tally::ZERO,
+        claimed: Tally::ZERO,
     };
 
     fn start(&mut self, model: Option<&'static CacheModel>) {
@@ -158,7 +159,7 @@ pub fn read() -> Tally {
             let mut counted = thread.collect();
             if let Ok(lease) = &mut thread.lease {
                 let overhead = std::mem::take(&mut lease.cache().overhead);
- lease.watch().read(&mut counted, overhead);
+                lease.watch().read(&mut counted, overhead);
             }
             thread.totals += &counted;
         }
@@ -263,12 +264,17 @@ pub unsafe fn call_as_member(launcher: &Launcher, function: u64, arguments: &Arg
         thread.start(launcher.model);
         share_stack(thread, launcher.stack.clone());
         let earlier = thread.collect();
-        thread.totals += &earlier; thread.totals.since(&thread.claimed)
+        thread.totals += &earlier;
+        thread.totals.since(&thread.claimed)
     });
     // SAFETY: the caller's promise.
     unsafe { call(function, arguments) };
     let after = with_thread(|thread| {
-        let counted = thread.collect(); thread.totals += &counted; share_stack(thread, 0..0); thread.stop(); thread.totals.since(&thread.claimed)
+        let counted = thread.collect();
+        thread.totals += &counted;
+        share_stack(thread, 0..0);
+        thread.stop();
+        thread.totals.since(&thread.claimed)
     });
     after.unwrap_or_default().since(&before.unwrap_or_default())
 }

@@ -45,14 +45,15 @@ pub struct Cost {
     /// Arithmetic or synchronisation: how much of what, how often.
     pub operation: Option<(Quantity, u32, Times)>,
     /// Whether the operation is a fused multiply-add.
- pub is_fused: bool,
-/// Its accesses, but for those made through the stack pointer.
+    pub is_fused: bool,
+    /// Its accesses, but for those made through the stack pointer.
     pub accesses: Vec<Access>,
 }
 
 impl Cost {
     pub const FREE: Self = Self {
-        operation: None, is_fused: false,
+        operation: None,
+        is_fused: false,
         accesses: Vec::new(),
     };
 
@@ -63,7 +64,11 @@ impl Cost {
         let accesses = memory::of(instruction, info, &name, arithmetic.is_some());
         let operation =
             arithmetic.or_else(|| Some((synchronisation(instruction)?, 1, Times::Once)));
-        Self { operation, is_fused: arithmetic.is_some() && (name.contains("madd") || name.contains("msub")), accesses, }
+        Self {
+            operation,
+            is_fused: arithmetic.is_some() && (name.contains("madd") || name.contains("msub")),
+            accesses,
+        }
     }
 }
 

@@ -45,7 +45,9 @@ impl Plan {
             plan.charges.push(Vec::new());
             if let Some((quantity, amount, times)) = step.cost.operation {
                 plan.add(position, (quantity, amount), times, None);
- if step.cost.is_fused { plan.add(position, (Quantity::FusedFlops, amount), times, None); }
+                if step.cost.is_fused {
+                    plan.add(position, (Quantity::FusedFlops, amount), times, None);
+                }
             }
             for access in &step.cost.accesses {
                 let base = access.operand.base();

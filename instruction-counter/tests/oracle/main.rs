@@ -1,0 +1,128 @@
+//! Checks the engine against single-stepping, on seeded random kernels.
+//!
+//! The generator declares what each instruction that it writes costs, without asking the engine.
+//! The stepper runs a kernel under the trap flag and adds up those declarations. The engine must
+//! find the same FLOPs, bytes and cache lines, and leave every register and byte as a native run does.
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+mod generator;
+mod repertoire;
+mod stepper;
+
+use std::ffi::c_void;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+
+use kroof_instruction_counter::{
+    CacheLevel, CacheModel, Precision, Quantity, Tally, Width, count_call,
+};
+
+use generator::{DATA_BYTES, Kernel, Random};
+use repertoire::Extension;
+
+const KERNELS: u64 = 60;
+
+type Function = unsafe extern "C" fn(*mut c_void);
+
+#[repr(align(64))]
+#[derive(Clone, PartialEq)]
+struct Data([u8; DATA_BYTES]);
+
+/// Maps `code` from a file, as the loader would. It stays mapped, so no address is used twice.
+fn load(code: &[u8]) -> Function {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(code).unwrap();
+    let access = libc::PROT_READ | libc::PROT_EXEC;
+    // SAFETY: a fresh mapping, which starts with a function of this type.
+    unsafe {
+        let start = libc::mmap(
+            std::ptr::null_mut(),
+            code.len(),
+            access,
+            libc::MAP_PRIVATE,
+            file.as_raw_fd(),
+            0,
+        );
+        assert_ne!(start, libc::MAP_FAILED);
+        std::mem::transmute(start)
+    }
+}
+
+/// Caches that evict nothing, so that L1 fetches each line once.
+fn roomy_caches() -> &'static CacheModel {
+    let level = CacheLevel {
+        bytes: 1 << 20,
+        ways: 256,
+    };
+    Box::leak(Box::new(CacheModel::new(&[level; 2], vec![]).unwrap()))
+}
+
+fn work(tally: &Tally) -> Vec<(Quantity, u64)> {
+    let flops =
+        Precision::ALL.map(|precision| Width::ALL.map(|width| Quantity::Flops(precision, width)));
+    let quantities = flops
+        .into_iter()
+        .flatten()
+        .chain([Quantity::LoadBytes, Quantity::StoreBytes]);
+    quantities
+        .map(|quantity| (quantity, tally[quantity]))
+        .filter(|count| count.1 > 0)
+        .collect()
+}
+
+fn check(extension: Extension) {
+    if !extension.is_present() {
+        // Not `eprintln!`, whose output the test harness hides.
+        let _ = writeln!(
+            std::io::stderr(),
+            "SKIPPED: this processor lacks {extension:?}"
+        );
+        return;
+    }
+    let mut flops = 0;
+    for seed in 0..KERNELS {
+        let mut random = Random::new(seed << 8 | extension as u64);
+        let kernel = Kernel::generate(&mut random, extension);
+        let function = load(&kernel.code);
+        let initial = Box::new(Data(std::array::from_fn(|_| random.below(256) as u8)));
+        let mut data = initial.clone();
+
+        let expected = stepper::run(&kernel, function, data.0.as_mut_ptr());
+        let native = data.clone();
+        flops += expected.tally.flops();
+        // The second run takes the links and lookups that the first has made.
+        for caches in [None, None, Some(roomy_caches())] {
+            data.0.copy_from_slice(&initial.0);
+            // SAFETY: a kernel touches only its data, its constants and its own stack frame.
+            let counted = unsafe { count_call(function, data.0.as_mut_ptr().cast(), caches) };
+            assert_eq!(counted.gaps().collect::<Vec<_>>(), [], "seed {seed}");
+            assert_eq!(work(&counted), work(&expected.tally), "seed {seed}");
+            assert!(data == native, "seed {seed}: the results differ");
+            if caches.is_some() {
+                let fetched = counted[Quantity::TrafficBehind(0)];
+                assert_eq!(fetched, 64 * expected.lines.len() as u64, "seed {seed}");
+            }
+        }
+    }
+    assert!(flops > 100 * KERNELS, "the kernels did only {flops} FLOPs");
+}
+
+#[test]
+fn sse2() {
+    check(Extension::Sse2);
+}
+
+#[test]
+fn avx2() {
+    check(Extension::Avx2);
+}
+
+#[test]
+fn avx512() {
+    check(Extension::Avx512);
+}
+
+#[test]
+fn avx512_fp16() {
+    check(Extension::Fp16);
+}
