@@ -65,7 +65,9 @@ impl Account {
         let exclusion = if filter.is_some_and(|filter| !filter.is_match(call.label)) {
             Some("it was not counted, because its label does not match KROOF_ROOFLINE_FILTER")
         } else if call.space.backend == Backend::Hpx {
-            Some("the HPX back end runs kernels on threads that are not followed; use the OpenMP or Serial back end")
+            Some(
+                "the HPX back end runs kernels on threads that are not followed; use the OpenMP or Serial back end",
+            )
         } else {
             None
         };
@@ -94,8 +96,13 @@ impl Account {
 
     pub fn add(&mut self, sample: &Sample, caches: Option<&Caches>, budget: &Budget) {
         let work = sample.work;
-        let of_width = |width| Precision::ALL.map(|precision| work[Quantity::Flops(precision, width)]);
-        let single = [Quantity::LoadBytes, Quantity::StoreBytes, Quantity::FusedFlops];
+        let of_width =
+            |width| Precision::ALL.map(|precision| work[Quantity::Flops(precision, width)]);
+        let single = [
+            Quantity::LoadBytes,
+            Quantity::StoreBytes,
+            Quantity::FusedFlops,
+        ];
         let counts: Vec<_> = ([work.flops(), work.bytes()].into_iter())
             .chain(single.map(|quantity| work[quantity]))
             .chain(Precision::ALL.map(|precision| work.flops_in(precision)))
@@ -104,7 +111,11 @@ impl Account {
             .collect();
         self.samples.add(sample.number, &counts);
         if let Some(caches) = caches {
-            let traffic: Vec<_> = caches.levels.iter().map(|level| work[level.1] as f64).collect();
+            let traffic: Vec<_> = caches
+                .levels
+                .iter()
+                .map(|level| work[level.1] as f64)
+                .collect();
             self.traffic.add(sample.number, &traffic);
             if sample.is_warm {
                 self.warm_traffic.add(sample.number, &traffic);
@@ -120,7 +131,9 @@ impl Account {
         }
         // What counting added is known only beside a native time.
         match self.usual_seconds {
-            Some(native) => self.schedule.charge(budget, (sample.seconds - native).max(0.0)),
+            Some(native) => self
+                .schedule
+                .charge(budget, (sample.seconds - native).max(0.0)),
             None => self.uncharged = (self.uncharged.0 + 1, self.uncharged.1 + sample.seconds),
         }
         self.unusual_times = u32::MAX;
@@ -136,7 +149,11 @@ impl Account {
             _ => *self.usual_seconds.insert(seconds),
         };
         let is_usual = seconds <= usual * CHANGE && usual <= seconds * CHANGE;
-        self.unusual_times = if is_usual { 0 } else { self.unusual_times.saturating_add(1) };
+        self.unusual_times = if is_usual {
+            0
+        } else {
+            self.unusual_times.saturating_add(1)
+        };
         // On a noisy machine times change for no reason, so at most half of the samples come so.
         if self.unusual_times == 2 && 2 * self.hastened <= self.samples.count() {
             self.hastened += 1;
@@ -161,7 +178,11 @@ impl Account {
         };
         if work.counted_calls == 0 {
             work.seconds = node.total(WALL_TIME);
-            work.incomplete = Some(self.exclusion.unwrap_or("no call that was counted came to its end").into());
+            work.incomplete = Some(
+                self.exclusion
+                    .unwrap_or("no call that was counted came to its end")
+                    .into(),
+            );
             return work;
         }
         self.fill_counts(&mut work, calls);
@@ -176,7 +197,10 @@ impl Account {
     fn fill_counts(&self, work: &mut Work, calls: u64) {
         let totals = self.samples.totals(calls);
         let named = |names: [&str; 4], first: usize| {
-            let counts = names.into_iter().map(String::from).zip(totals[first..].iter().copied());
+            let counts = names
+                .into_iter()
+                .map(String::from)
+                .zip(totals[first..].iter().copied());
             counts.filter(|(_, count)| *count > 0.0).collect()
         };
         work.flops = Some(totals[FLOPS]);
@@ -192,9 +216,20 @@ impl Account {
 
     fn fill_traffic(&self, work: &mut Work, calls: u64, caches: &Caches) {
         let is_warm = self.warm_traffic.count() > 0;
-        let totals = if is_warm { &self.warm_traffic } else { &self.traffic }.totals(calls);
+        let totals = if is_warm {
+            &self.warm_traffic
+        } else {
+            &self.traffic
+        }
+        .totals(calls);
         work.bytes.insert("L1".into(), work.bytes["core"]);
-        work.bytes.extend(caches.levels.iter().map(|level| level.0.clone()).zip(totals));
+        work.bytes.extend(
+            caches
+                .levels
+                .iter()
+                .map(|level| level.0.clone())
+                .zip(totals),
+        );
         work.simulated = true;
         if !is_warm {
             work.mark_estimate("the simulated caches had missed what ran before it, so its traffic may be too high; --exact simulates every call");
@@ -205,7 +240,12 @@ impl Account {
         let wall = node.metrics.get(WALL_TIME);
         if !node.kind.is_kernel() {
             let own = wall.and_then(|time| time.exclusive);
-            return judge(work, calls, None, own.map(|own| (own - node.tool_seconds()).max(0.0)));
+            return judge(
+                work,
+                calls,
+                None,
+                own.map(|own| (own - node.tool_seconds()).max(0.0)),
+            );
         }
         let native: Option<&Metric> = node.native_time();
         judge(work, calls, native, wall.and_then(|time| time.total));
@@ -219,8 +259,13 @@ impl Account {
     fn fill_doubts(&self, work: &mut Work) {
         // These workers spin, so a kernel can use them without any sign of it.
         let has_workers = self.backend == Backend::Threads
-            && self.sum[Quantity::BystanderNanoseconds] + self.sum[Quantity::StrangerNanoseconds] > 0;
-        let gap = self.sum.gaps().next().or(has_workers.then_some(Gap::OtherThreads));
+            && self.sum[Quantity::BystanderNanoseconds] + self.sum[Quantity::StrangerNanoseconds]
+                > 0;
+        let gap = self
+            .sum
+            .gaps()
+            .next()
+            .or(has_workers.then_some(Gap::OtherThreads));
         work.incomplete = gap.map(|gap| format!("{gap}; {}", gap.remedy()));
         if gap.is_none() && self.sum.had_bystanders() {
             work.note("threads that are not followed were busy meanwhile; nothing showed that they worked for it, and their work is not counted");

@@ -30,7 +30,9 @@ impl Caches {
         let mut capacity = 0;
         if let Some(last) = shapes.last_mut() {
             last.bytes /= u64::from(ranks).div_ceil(instances).max(1);
-            let reached = kroof_ceilings::hardware(cpu.logical_cpus).placement.last_level_caches;
+            let reached = kroof_ceilings::hardware(cpu.logical_cpus)
+                .placement
+                .last_level_caches;
             capacity = last.bytes * u64::from(reached.max(1));
         }
         let model = CacheModel::new(&shapes, instance_of_cpu).ok_or_else(|| {
@@ -40,9 +42,15 @@ impl Caches {
             )
         })?;
 
-        let names: Vec<_> = cpu.caches.iter().map(|cache| format!("L{}", cache.level)).collect();
+        let names: Vec<_> = cpu
+            .caches
+            .iter()
+            .map(|cache| format!("L{}", cache.level))
+            .collect();
         let sizes = names.iter().zip(&shapes);
-        let sizes: Vec<_> = sizes.map(|(name, shape)| format!("{name} {} KiB", shape.bytes >> 10)).collect();
+        let sizes: Vec<_> = sizes
+            .map(|(name, shape)| format!("{name} {} KiB", shape.bytes >> 10))
+            .collect();
         let behind = names.iter().skip(1).cloned().chain(["DRAM".into()]);
         Ok(Self {
             // Code caches keep referring to it for as long as the process lives.
@@ -68,10 +76,13 @@ fn last_level_instances(cpus: u32) -> Vec<usize> {
             std::fs::read_to_string(cache + "/shared_cpu_list").ok()
         });
         let sharers = sharers.last();
-        instances.iter().position(|known| *known == sharers).unwrap_or_else(|| {
-            instances.push(sharers);
-            instances.len() - 1
-        })
+        instances
+            .iter()
+            .position(|known| *known == sharers)
+            .unwrap_or_else(|| {
+                instances.push(sharers);
+                instances.len() - 1
+            })
     };
     (0..cpus).map(&mut number).collect()
 }

@@ -19,6 +19,7 @@ use regex_lite::Regex;
 
 use self::account::Account;
 use self::caches::Caches;
+use crate::counters;
 
 const SOURCE: Setting = Setting {
     name: "KROOF_ROOFLINE_SOURCE",
@@ -35,8 +36,34 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor {
 };
 
 fn open(context: &Context) -> Opened {
-    let simulates = context.settings.flag(&settings::SIMULATE_CACHE);
+    match source(&context.settings) {
+        "instructions" => open_instructions(context),
+        "auto" => counters::open_roofline(context, "auto").or_else(|no_counters| {
+            open_instructions(context)
+                .map_err(|no_instructions| neither(&no_instructions, no_counters))
+        }),
+        forced => counters::open_roofline(context, forced),
+    }
+}
+
+/// Only counted instructions can feed the cache model.
+fn source(settings: &Settings) -> &str {
+    match settings.text(&SOURCE) {
+        "auto" if settings.flag(&settings::SIMULATE_CACHE) && counter::check().is_ok() => {
+            "instructions"
+        }
+        chosen => chosen,
+    }
+}
+
+fn neither(instructions: &Unavailable, counters: Unavailable) -> Unavailable {
+    let reason = format!("{}, and {}", instructions.reason, counters.reason);
+    Unavailable::new(reason, counters.remedy)
+}
+
+fn open_instructions(context: &Context) -> Opened {
     counter::check().map_err(unavailable)?;
+    let simulates = context.settings.flag(&settings::SIMULATE_CACHE);
     let caches = simulates.then(|| Caches::of_this_machine(context.job.local_ranks.unwrap_or(1)));
     let caches = caches.and_then(|caches| {
         let warn = |why: &Unavailable| context.warnings.add("no_cache_model", why.to_string());
@@ -55,13 +82,22 @@ fn open(context: &Context) -> Opened {
     }))))
 }
 
-fn check(_: &Settings) -> Vec<Check> {
-    vec![Check {
-        subject: "instruction counting".into(),
-        outcome: counter::check()
-            .map(|()| "gives FLOPs and bytes without hardware counters".into())
-            .map_err(unavailable),
-    }]
+fn check(settings: &Settings) -> Vec<Check> {
+    let instructions = || {
+        let works = counter::check().map_err(unavailable);
+        works.map(|()| "counted instructions, which need no hardware counters".to_owned())
+    };
+    let outcome = match source(settings) {
+        "instructions" => instructions(),
+        "auto" => counters::check_roofline(settings, "auto").or_else(|no_counters| {
+            let instead = |found| format!("{found} ({})", no_counters.reason);
+            let outcome = instructions().map(instead);
+            outcome.map_err(|no_instructions| neither(&no_instructions, no_counters))
+        }),
+        forced => counters::check_roofline(settings, forced),
+    };
+    let subject = "source".into();
+    vec![Check { subject, outcome }]
 }
 
 fn unavailable(gap: counter::Gap) -> Unavailable {

@@ -60,7 +60,9 @@ impl Counting {
         let is_counting = counter::is_counting();
         let (number, was_due) = {
             let mut accounts = lock(&self.shared.accounts);
-            let account = accounts.get_or(call.path, || Account::new(call, self.shared.filter.as_ref()));
+            let account = accounts.get_or(call.path, || {
+                Account::new(call, self.shared.filter.as_ref())
+            });
             if account.is_excluded() {
                 drop(accounts);
                 self.streak.interrupt();
@@ -68,7 +70,10 @@ impl Counting {
             }
             let (number, was_due) = account.launch(&self.shared.budget);
             let warms = self.streak.goes_on() && !account.needs_native_launch();
-            ((was_due || warms || is_counting || self.shared.exact).then_some(number), was_due)
+            (
+                (was_due || warms || is_counting || self.shared.exact).then_some(number),
+                was_due,
+            )
         };
         if number.is_none() {
             self.streak.interrupt();
@@ -80,16 +85,23 @@ impl Counting {
     /// A region, a deep copy, a fence or a launch on a device.
     fn enter_other(&mut self, call: &Call) -> Role {
         let in_region = !self.frames.is_empty();
-        let in_kernel = self.frames.last().map_or_else(counter::is_counting, |frame| frame.is_kernel);
+        let in_kernel = self
+            .frames
+            .last()
+            .map_or_else(counter::is_counting, |frame| frame.is_kernel);
         if !self.shared.exact || in_kernel {
             return Role::Ignored;
         }
-        let is_host_copy = call.copy.is_some_and(|copy| copy.to_space == "Host" && copy.from_space == "Host");
+        let is_host_copy = call
+            .copy
+            .is_some_and(|copy| copy.to_space == "Host" && copy.from_space == "Host");
         if call.kind != Kind::Region && !(is_host_copy && in_region) {
             return self.set_aside(in_region);
         }
         let mut accounts = lock(&self.shared.accounts);
-        let account = accounts.get_or(call.path, || Account::new(call, self.shared.filter.as_ref()));
+        let account = accounts.get_or(call.path, || {
+            Account::new(call, self.shared.filter.as_ref())
+        });
         let number = (!account.is_excluded()).then(|| account.launch(&self.shared.budget).0);
         drop(accounts);
         match number {
@@ -133,7 +145,9 @@ impl Counting {
     fn close_frame(&mut self, end: &End) {
         self.collect();
         counter::stop();
-        let Some(frame) = self.frames.pop() else { return };
+        let Some(frame) = self.frames.pop() else {
+            return;
+        };
         if let Some(outer) = self.frames.last_mut() {
             if end.abandoned {
                 // Its time falls to the call around it, so its work does too.
@@ -151,7 +165,10 @@ impl Counting {
         let shared = &self.shared;
         let is_warm = shared.caches.as_ref().is_some_and(|caches| {
             let traffic = frame.work[caches.memory()];
-            shared.exact || self.streak.add(end.path, frame.was_due, traffic, caches.capacity)
+            shared.exact
+                || self
+                    .streak
+                    .add(end.path, frame.was_due, traffic, caches.capacity)
         });
         let sample = Sample {
             number,
@@ -160,7 +177,9 @@ impl Counting {
             seconds: frame.began.elapsed().as_secs_f64(),
             nested_kernel_seconds: frame.nested_kernel_seconds,
         };
-        lock(&shared.accounts).entry(end.path).add(&sample, shared.caches.as_ref(), &shared.budget);
+        lock(&shared.accounts)
+            .entry(end.path)
+            .add(&sample, shared.caches.as_ref(), &shared.budget);
     }
 }
 
@@ -183,7 +202,9 @@ impl Probe for Counting {
             Some(Role::Counted) => self.close_frame(end),
             Some(Role::Timed) if !end.abandoned && !end.disturbed => {
                 let mut accounts = lock(&self.shared.accounts);
-                accounts.entry(end.path).add_native_time(end.seconds, &self.shared.budget);
+                accounts
+                    .entry(end.path)
+                    .add_native_time(end.seconds, &self.shared.budget);
             }
             _ => {}
         }

@@ -38,7 +38,11 @@ impl Streak {
     /// `capacity` bytes were warm for it.
     pub fn add(&mut self, path: PathId, was_due: bool, traffic: u64, capacity: u64) -> bool {
         let (streak, times) = self.appearances.entry(path);
-        *times = if *streak == self.number { *times + 1 } else { 1 };
+        *times = if *streak == self.number {
+            *times + 1
+        } else {
+            1
+        };
         *streak = self.number;
         let is_warm = *times > 1 || self.traffic >= 2 * capacity || traffic >= FLOOD * capacity;
         self.traffic = self.traffic.saturating_add(traffic);
