@@ -8,6 +8,7 @@
 mod error;
 pub mod merge;
 pub mod read;
+pub mod roofline;
 pub mod runs;
 pub mod table;
 pub mod terminal;

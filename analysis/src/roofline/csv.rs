@@ -1,0 +1,69 @@
+//! The points as CSV.
+
+use kroof_core::text::csv_field;
+
+use super::{AcrossRanks, LEVELS, Point, Roofline};
+
+impl Roofline {
+    /// A header, and a row for each point. What was not measured is empty.
+    pub fn csv(&self) -> String {
+        let line = |cells: Vec<String>| cells.join(",") + "\n";
+        let header = cells(&Point::default())
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        let row = |point| line(cells(point).into_iter().map(|(_, cell)| cell).collect());
+        line(header) + &self.points.iter().map(row).collect::<String>()
+    }
+}
+
+/// Each column's name, which is that of the JSON field, and its cell.
+fn cells(point: &Point) -> Vec<(String, String)> {
+    let number = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
+    let text = |value: &Option<String>| csv_field(value.as_deref().unwrap_or(""));
+    let ranks = |part: fn(&AcrossRanks) -> f64| number(point.ranks.as_ref().map(part));
+    let before = [
+        ("name", csv_field(&point.name)),
+        ("label", csv_field(&point.label)),
+        ("kind", point.kind.as_str().into()),
+        ("device", point.device.as_str().into()),
+        ("calls", point.calls.to_string()),
+        ("counted_calls", point.counted_calls.to_string()),
+        ("seconds", point.seconds.to_string()),
+        ("share_of_run", point.share_of_run.to_string()),
+        ("flops", number(point.flops)),
+    ];
+    let after = [
+        ("flops_per_second", number(point.flops_per_second)),
+        ("level", text(&point.level)),
+        ("bytes_per_second", number(point.bytes_per_second)),
+        ("intensity", number(point.intensity)),
+        ("limited_by", text(&point.limited_by)),
+        ("inferred", point.inferred.to_string()),
+        ("fraction_of_roof", number(point.fraction_of_roof)),
+        ("above_roof", point.above_roof.to_string()),
+        ("possible_gain", number(point.possible_gain)),
+        ("source", text(&point.source)),
+        ("simulated", point.simulated.to_string()),
+        ("estimate", point.estimate.to_string()),
+        ("incomplete", point.incomplete.to_string()),
+        ("reason", text(&point.reason)),
+        ("ranks", ranks(|ranks| ranks.count.into())),
+        ("rank_seconds_min", ranks(|ranks| ranks.seconds.min)),
+        ("rank_seconds_max", ranks(|ranks| ranks.seconds.max)),
+        ("slowest_rank", ranks(|ranks| ranks.slowest_rank.into())),
+    ];
+    let named = |(name, cell): (&str, String)| (name.to_owned(), cell);
+    let bytes = LEVELS.map(|level| {
+        (
+            format!("bytes_{level}"),
+            number(point.bytes.get(level).copied()),
+        )
+    });
+    before
+        .map(named)
+        .into_iter()
+        .chain(bytes)
+        .chain(after.map(named))
+        .collect()
+}

@@ -1,0 +1,133 @@
+//! Joins the two runs of `--exact`: the times of one, and the counts of the other.
+
+use std::collections::HashMap;
+
+use kroof_core::profile::{Node, Profile, Warning, Work};
+
+use super::kernel::{device_of, own_seconds};
+
+pub(super) const RUNS_DIFFER: &str = "exact_runs_differ";
+
+/// Gives each node of `timed` the work of the same node in `counted`.
+///
+/// Where the runs differ, the points are marked and `timed` gets a warning.
+pub fn add_counts(timed: &mut Profile, counted: &Profile) {
+    let mut differences = Vec::new();
+    graft(&mut timed.tree, Some(&counted.tree), &mut differences);
+    if !counted.complete && timed.complete {
+        differences.insert(0, format!("the counted one ended by {}", counted.ended_by));
+    }
+    for component in counted
+        .components
+        .iter()
+        .filter(|component| component.name.ends_with("_roofline"))
+    {
+        timed.components.retain(|own| own.name != component.name);
+        timed.components.push(component.clone());
+    }
+    timed.metadata.settings.extend(
+        counted
+            .metadata
+            .settings
+            .iter()
+            .filter(|(name, _)| name.contains("ROOFLINE") || name.contains("SIMULATE"))
+            .map(|(name, value)| (name.clone(), value.clone())),
+    );
+    let is_new = |warning: &&Warning| timed.warnings.iter().all(|own| own.code != warning.code);
+    let warnings: Vec<_> = counted.warnings.iter().filter(is_new).cloned().collect();
+    timed.warnings.extend(warnings);
+
+    if let Some(first) = differences.first() {
+        let others = match differences.len() - 1 {
+            0 => String::new(),
+            others => format!(", and {others} more"),
+        };
+        timed.warnings.push(Warning {
+            code: RUNS_DIFFER.into(),
+            count: differences.len() as u64,
+            message: format!(
+                "The two runs of --exact differ ({first}{others}), so the points concerned are \
+                 estimates. Make the program repeat itself, or count one run with KROOF_ROOFLINE_EXACT=1."
+            ),
+        });
+    }
+}
+
+fn graft(timed: &mut Node, counted: Option<&Node>, differences: &mut Vec<String>) {
+    let counted_calls = counted.map_or(0, |node| node.calls);
+    let difference =
+        (counted_calls != timed.calls).then(|| describe(&timed.name, timed.calls, counted_calls));
+    let seconds = Some(own_seconds(timed));
+    timed.work = match (counted.and_then(|node| node.work.as_deref()), &difference) {
+        (Some(work), None) => Some(Box::new(retimed(work, seconds))),
+        (Some(work), Some(difference)) => {
+            let mut work = retimed(work, seconds);
+            scale(&mut work, timed.calls as f64 / counted_calls.max(1) as f64);
+            work.counted_calls = work.counted_calls.min(timed.calls);
+            work.mark_estimate(format!("the two runs differ: {difference}"));
+            Some(Box::new(work))
+        }
+        (None, Some(_)) if timed.kind.is_kernel() && counted_calls == 0 => Some(Box::new(Work {
+            device: device_of(timed).as_str().into(),
+            seconds,
+            incomplete: Some("the two runs differ: the counted one did not launch it".into()),
+            ..Work::default()
+        })),
+        (None, _) => None,
+    };
+    // Counting may add fences of its own, and keeps device records from some launches.
+    let matters = |node: &Node| node.kind.is_kernel() || node.work.is_some();
+    differences.extend(difference.filter(|_| matters(timed)));
+
+    let key = |node: &Node| (node.kind, node.label.clone(), node.backend.clone());
+    let others = counted.map_or(&[][..], |node| &node.children);
+    let mut unmatched: HashMap<_, &Node> = others.iter().map(|node| (key(node), node)).collect();
+    for child in &mut timed.children {
+        graft(child, unmatched.remove(&key(child)), differences);
+    }
+    let extra = others
+        .iter()
+        .filter(|node| unmatched.contains_key(&key(node)))
+        .flat_map(Node::walk);
+    differences.extend(
+        extra
+            .filter(|node| node.kind.is_kernel())
+            .map(|node| describe(&node.name, 0, node.calls)),
+    );
+}
+
+fn describe(name: &str, timed: u64, counted: u64) -> String {
+    format!("{name} ran {timed} times when timed and {counted} when counted")
+}
+
+fn retimed(work: &Work, seconds: Option<f64>) -> Work {
+    let mut work = Work {
+        seconds,
+        ..work.clone()
+    };
+    // The time of this run is native, so an estimate for that reason alone no longer is one.
+    work.notes
+        .retain(|note| !note.starts_with("every call was counted"));
+    work.estimate &= !work.notes.is_empty();
+    work
+}
+
+fn scale(work: &mut Work, factor: f64) {
+    let totals = [
+        &mut work.flops,
+        &mut work.fma_flops,
+        &mut work.load_bytes,
+        &mut work.store_bytes,
+        &mut work.stack_bytes,
+    ];
+    let parts = [
+        &mut work.flops_by_precision,
+        &mut work.flops_by_width,
+        &mut work.bytes,
+    ];
+    let amounts = totals
+        .into_iter()
+        .flatten()
+        .chain(parts.into_iter().flat_map(|part| part.values_mut()));
+    amounts.for_each(|amount| *amount *= factor);
+}

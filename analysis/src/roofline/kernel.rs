@@ -1,0 +1,260 @@
+//! One label's nodes, from every place in the tree and every rank, summed into a point.
+
+use std::collections::BTreeMap;
+
+use kroof_core::profile::{Device, GPU_TIME, Node, RankSpread, Roof, Work};
+
+use super::machines::Shares;
+use super::survey::Excuse;
+use super::{AcrossRanks, LEVELS, Point, Range};
+use crate::times::{is_on_device, kernel_seconds, self_seconds, wall_seconds};
+
+pub(super) struct Kernel {
+    /// The names and the sums of calls and time.
+    point: Point,
+    work: Option<Work>,
+    has_uncounted_calls: bool,
+    /// By the rank's place in the survey.
+    ranks: Vec<OnRank>,
+    /// What a merged profile says of the ranks.
+    merged: Option<AcrossRanks>,
+}
+
+/// One rank's part, kept small: there may be millions.
+struct OnRank {
+    rank: u32,
+    seconds: f32,
+    flops: f32,
+    bytes: [f32; LEVELS.len()],
+}
+
+pub(super) fn device_of(node: &Node) -> Device {
+    let on_card = match (&node.work, node.backend.as_deref()) {
+        (Some(work), _) if !work.device.is_empty() => work.device == Device::Gpu.as_str(),
+        (_, Some(backend)) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
+        _ => node.total(GPU_TIME).is_some(),
+    };
+    if on_card { Device::Gpu } else { Device::Cpu }
+}
+
+/// The time of `node`'s own work, without what counting it cost. A kernel's work takes in all that
+/// happens inside it but for nested kernels.
+pub(super) fn own_seconds(node: &Node) -> f64 {
+    let measured = || match node.kind.is_kernel() && !is_on_device(node) {
+        true => Some(wall_seconds(node)? - node.children.iter().map(kernel_seconds).sum::<f64>()),
+        false => self_seconds(node),
+    };
+    node.work
+        .as_ref()
+        .and_then(|work| work.seconds)
+        .or_else(measured)
+        .unwrap_or(0.0)
+        .max(0.0)
+}
+
+impl Kernel {
+    pub fn new(node: &Node, device: Device) -> Self {
+        let point = Point {
+            name: node.name.clone(),
+            label: node.label.clone(),
+            kind: node.kind,
+            device,
+            ..Point::default()
+        };
+        Self {
+            point,
+            work: None,
+            has_uncounted_calls: false,
+            ranks: Vec::new(),
+            merged: None,
+        }
+    }
+
+    pub fn device(&self) -> Device {
+        self.point.device
+    }
+
+    pub fn has_counts(&self) -> bool {
+        self.work
+            .as_ref()
+            .is_some_and(|work| work.flops.is_some() || !work.bytes.is_empty())
+    }
+
+    /// Takes the spread across ranks from a merged profile, which has no rank's own figures.
+    pub fn set_spread(&mut self, spread: &RankSpread) {
+        self.merged = Some(AcrossRanks {
+            count: spread.count,
+            seconds: Range {
+                min: spread.min,
+                mean: spread.mean,
+                max: spread.max,
+            },
+            flops_per_second: None,
+            fraction_of_roof: None,
+            imbalance: spread.imbalance,
+            slowest_rank: spread.slowest_rank,
+        });
+    }
+
+    pub fn add(&mut self, node: &Node, rank: u32) {
+        let seconds = own_seconds(node);
+        self.point.calls = self.point.calls.saturating_add(node.calls);
+        self.point.seconds += seconds;
+        if self.ranks.last().is_none_or(|last| last.rank != rank) {
+            self.ranks.push(OnRank {
+                rank,
+                seconds: 0.0,
+                flops: 0.0,
+                bytes: [0.0; _],
+            });
+        }
+        if let Some(part) = self.ranks.last_mut() {
+            part.seconds += seconds as f32;
+            if let Some(work) = &node.work {
+                part.flops += work.flops.unwrap_or(0.0) as f32;
+                for (sum, level) in part.bytes.iter_mut().zip(LEVELS) {
+                    *sum += work.bytes.get(level).map_or(0.0, |&bytes| bytes as f32);
+                }
+            }
+        }
+        match (&mut self.work, &node.work) {
+            (Some(sum), Some(work)) => sum.absorb(work),
+            (sum @ None, Some(work)) => *sum = Some(Work::clone(work)),
+            (_, None) => self.has_uncounted_calls |= node.calls > node.unfinished_calls,
+        }
+    }
+
+    /// The mean of the ranks that ran the kernel, in a run of `run_ranks` that each took `run_seconds`.
+    pub fn into_point(
+        mut self,
+        run_seconds: f64,
+        run_ranks: u32,
+        excuse: &Excuse,
+        roofs: &[Roof],
+        shares: &Shares,
+    ) -> Point {
+        self.join_parts_of_each_rank();
+        let has_counts = self.has_counts();
+        let ranks = self
+            .merged
+            .as_ref()
+            .map_or(self.ranks.len() as u32, |merged| merged.count)
+            .max(1);
+        let per_rank = |amount: f64| amount / f64::from(ranks);
+        let per_rank_calls = |calls: u64| calls.div_ceil(u64::from(ranks));
+        let each = |amounts: BTreeMap<String, f64>| {
+            amounts
+                .into_iter()
+                .map(|(key, amount)| (key, per_rank(amount)))
+                .collect()
+        };
+
+        let mut work = self.work.take().unwrap_or_default();
+        work.bytes
+            .retain(|level, bytes| LEVELS.contains(&level.as_str()) && *bytes >= 0.0);
+        let vector_fraction = work
+            .flops
+            .filter(|&flops| flops > 0.0 && !work.flops_by_width.is_empty())
+            .map(|flops| {
+                (1.0 - work.flops_by_width.get("scalar").unwrap_or(&0.0) / flops).max(0.0)
+            });
+        let (reason, remedy) = match work.incomplete {
+            Some(reason) => (Some(reason), None),
+            None if !has_counts => (Some(excuse.0.clone()), excuse.1.clone()),
+            None => (
+                self.has_uncounted_calls
+                    .then(|| "its launches at some places or ranks were not counted".into()),
+                None,
+            ),
+        };
+        let summed = std::mem::take(&mut self.point);
+        let share_of_run = summed.seconds / f64::from(run_ranks) / run_seconds;
+        let mut point = Point {
+            calls: per_rank_calls(summed.calls),
+            counted_calls: per_rank_calls(work.counted_calls),
+            seconds: per_rank(summed.seconds),
+            share_of_run: if share_of_run > 0.0 {
+                share_of_run.min(1.0)
+            } else {
+                0.0
+            },
+            flops: work.flops.map(per_rank),
+            flops_by_precision: each(work.flops_by_precision),
+            vector_fraction,
+            bytes: each(work.bytes),
+            source: Some(work.source).filter(|source| !source.is_empty()),
+            simulated: work.simulated,
+            estimate: work.estimate,
+            spread: work.spread,
+            incomplete: reason.is_some(),
+            reason,
+            remedy,
+            notes: work.notes,
+            ..summed
+        };
+        point.judge(roofs);
+        if run_ranks > 1 {
+            point.ranks = self
+                .merged
+                .take()
+                .or_else(|| self.across_ranks(&point, shares));
+        }
+        point
+    }
+
+    /// A process that initialises Kokkos twice has two profiles, which need not come together.
+    fn join_parts_of_each_rank(&mut self) {
+        self.ranks.sort_by_key(|part| part.rank);
+        self.ranks.dedup_by(|next, kept| {
+            let same = next.rank == kept.rank;
+            if same {
+                (kept.seconds, kept.flops) = (kept.seconds + next.seconds, kept.flops + next.flops);
+                kept.bytes
+                    .iter_mut()
+                    .zip(next.bytes)
+                    .for_each(|(sum, bytes)| *sum += bytes);
+            }
+            same
+        });
+    }
+
+    fn across_ranks(&self, point: &Point, shares: &Shares) -> Option<AcrossRanks> {
+        let seconds = Range::of(self.ranks.iter().map(|part| f64::from(part.seconds)))?;
+        let slowest = self
+            .ranks
+            .iter()
+            .max_by(|a, b| a.seconds.total_cmp(&b.seconds))?;
+        let timed = || self.ranks.iter().filter(|part| part.seconds > 0.0);
+        let flop_rate = |part: &OnRank| f64::from(part.flops) / f64::from(part.seconds);
+        let fraction = |part: &OnRank| {
+            let name = point.limited_by.as_deref()?;
+            let roof = shares.roof_of(part.rank, point.device, name)?;
+            let rate = match LEVELS.contains(&name) {
+                true => {
+                    let level = LEVELS
+                        .iter()
+                        .position(|level| point.level.as_deref() == Some(level))?;
+                    f64::from(part.bytes[level]) / f64::from(part.seconds)
+                }
+                // In units of the limiting precision, as the whole point is.
+                false => {
+                    let mean_roof = shares.mean_of(point.device, name)?;
+                    flop_rate(part) * point.fraction_of_roof? * mean_roof / point.flops_per_second?
+                }
+            };
+            Some(rate / roof)
+        };
+        Some(AcrossRanks {
+            count: self.ranks.len() as u32,
+            seconds,
+            flops_per_second: point.flops.and_then(|_| Range::of(timed().map(flop_rate))),
+            fraction_of_roof: Range::of(timed().filter_map(fraction)),
+            imbalance: if seconds.mean > 0.0 {
+                seconds.max / seconds.mean
+            } else {
+                1.0
+            },
+            slowest_rank: shares.number_of(slowest.rank),
+        })
+    }
+}

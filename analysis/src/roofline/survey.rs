@@ -1,0 +1,179 @@
+//! Gathers a run's profiles, one at a time, into a roofline.
+
+use std::collections::{BTreeSet, HashMap};
+
+use kroof_core::profile::{Device, Kind, Node, Profile, Status};
+
+use super::Roofline;
+use super::kernel::{Kernel, device_of};
+use super::machines::{Machine, Machines};
+use super::point::key;
+use crate::times::Breakdown;
+use crate::units;
+
+/// Why a kernel has no counts, and the remedy.
+pub(super) type Excuse = (String, Option<String>);
+
+/// The kernels and machines of the profiles added so far.
+#[derive(Default)]
+pub struct Survey {
+    program: String,
+    run: String,
+    /// Summed over the ranks.
+    seconds: f64,
+    kernels: Vec<Kernel>,
+    places: HashMap<(String, Device, Kind), usize>,
+    machines: Machines,
+    excuses: HashMap<Device, Excuse>,
+    notes: BTreeSet<String>,
+}
+
+impl Survey {
+    /// Adds one process, or the merged ranks of a run.
+    pub fn add(&mut self, profile: &Profile) {
+        if self.program.is_empty() {
+            self.program.clone_from(&profile.tree.name);
+            self.run.clone_from(&profile.metadata.run);
+        }
+        let rank = self.machines.add(profile);
+        self.seconds += Breakdown::of(&profile.tree).whole();
+        if !profile.complete {
+            let note = format!(
+                "The run did not finish ({}); the points cover it up to there.",
+                profile.ended_by
+            );
+            self.notes.insert(note);
+        }
+        let differences = profile
+            .warnings
+            .iter()
+            .filter(|warning| warning.code == super::exact::RUNS_DIFFER);
+        if let Some(warning) = differences.take(1).find(|_| self.notes.len() < 4) {
+            self.notes.insert(warning.message.clone());
+        }
+        for device in [Device::Cpu, Device::Gpu] {
+            self.excuses
+                .entry(device)
+                .or_insert_with(|| excuse(profile, device));
+        }
+
+        let labels = profile.ranks.iter().flat_map(|ranks| &ranks.labels);
+        let spreads: HashMap<_, _> = labels
+            .map(|entry| ((entry.kind, &entry.label), &entry.spread))
+            .collect();
+        let mut pending = vec![&profile.tree];
+        while let Some(node) = pending.pop() {
+            if node.work.is_some() || node.kind.is_kernel() || node.kind == Kind::GpuKernel {
+                let kernel = self.kernel(node);
+                kernel.add(node, rank);
+                if let Some(spread) = spreads.get(&(node.kind, &node.label)) {
+                    kernel.set_spread(spread);
+                }
+            }
+            // The device kernels beneath a Kokkos kernel are parts of it.
+            let is_part = |child: &Node| node.kind.is_kernel() && child.kind == Kind::GpuKernel;
+            pending.extend(node.children.iter().rev().filter(|child| !is_part(child)));
+        }
+    }
+
+    fn kernel(&mut self, node: &Node) -> &mut Kernel {
+        let (label, device, kind) = key(&node.label, device_of(node), node.kind);
+        let place = *self
+            .places
+            .entry((label.to_owned(), device, kind))
+            .or_insert(self.kernels.len());
+        if place == self.kernels.len() {
+            self.kernels.push(Kernel::new(node, device));
+        }
+        &mut self.kernels[place]
+    }
+
+    /// The roofline. `supply_roofs` may add to the roofs of each node that the run used.
+    pub fn finish(mut self, supply_roofs: impl FnMut(&mut Machine)) -> Roofline {
+        let devices: BTreeSet<Device> = self.kernels.iter().map(Kernel::device).collect();
+        let counted = self
+            .kernels
+            .iter()
+            .filter(|kernel| kernel.has_counts())
+            .map(Kernel::device)
+            .collect();
+        let shares = self.machines.shares(&counted, supply_roofs);
+        let roofs = shares.mean_roofs(&devices);
+        let ranks = self.machines.rank_count();
+        let seconds = self.seconds / f64::from(ranks);
+        let mut points: Vec<_> = (self.kernels.into_iter())
+            .map(|kernel| {
+                let excuse = &self.excuses[&kernel.device()];
+                kernel.into_point(seconds, ranks, excuse, &roofs, &shares)
+            })
+            .collect();
+        points.sort_by(|a, b| {
+            b.share_of_run
+                .total_cmp(&a.share_of_run)
+                .then(b.seconds.total_cmp(&a.seconds))
+        });
+
+        if roofs.iter().any(|roof| roof.contended) {
+            self.notes.insert(
+                "Other work competed while the roofs were measured, so they may be too low and were \
+                 not cached; run `kroof ceilings` when the machine is idle."
+                    .into(),
+            );
+        }
+        self.notes.extend(shares.note());
+        let missing = self.machines.missing_ranks();
+        if !missing.is_empty() {
+            self.notes.insert(format!(
+                "No profile was found of {}.",
+                units::ranks(&missing)
+            ));
+        }
+        let notes = self.notes.into_iter().collect();
+        Roofline {
+            version: 1,
+            program: self.program,
+            run: self.run,
+            ranks,
+            seconds,
+            notes,
+            roofs,
+            points,
+        }
+    }
+}
+
+fn excuse(profile: &Profile, device: Device) -> Excuse {
+    let name = format!("{}_roofline", device.as_str());
+    match profile
+        .components
+        .iter()
+        .find(|component| component.name == name)
+    {
+        None => (
+            format!("{name} was not among the run's components"),
+            Some(
+                "run the program under `kroof roofline --`, or with KROOF_COMPONENTS=roofline"
+                    .into(),
+            ),
+        ),
+        Some(component) if component.status != Status::Active => (
+            component
+                .reason
+                .clone()
+                .unwrap_or_else(|| format!("{name} did not work")),
+            component.remedy.clone(),
+        ),
+        Some(_)
+            if profile
+                .metadata
+                .settings
+                .contains_key("KROOF_ROOFLINE_FILTER") =>
+        {
+            (
+                "no launch was counted".into(),
+                Some("let KROOF_ROOFLINE_FILTER match its label".into()),
+            )
+        }
+        Some(_) => ("no launch was counted".into(), None),
+    }
+}

@@ -1,0 +1,305 @@
+//! The verdict, for a terminal.
+
+use std::collections::BTreeSet;
+
+use kroof_core::profile::{Device, Roof};
+
+use super::words::{measured_on, roof_value};
+use super::{LEVELS, Point, Range, Roofline, describe_roof};
+use crate::table::{Column, Table};
+use crate::terminal::{Terminal, shorten};
+use crate::units::{NOT_MEASURED, counted, percent, seconds, significant};
+
+/// The verdict lists this many kernels of a device; the files have them all.
+const MOST_ROWS: usize = 60;
+/// The tables by level and by rank list this many.
+const MOST_DETAILED_ROWS: usize = 15;
+const MOST_REMARKS: usize = 12;
+
+/// `roofs`, with what each was measured on and how.
+pub fn roofs_table(roofs: &[Roof], terminal: &Terminal) -> String {
+    let of_one_device = |roofs: &[Roof]| {
+        let mut table = Table::new([
+            Column::text("roof"),
+            Column::number("rate"),
+            Column::text("kernel").optional(0),
+        ]);
+        roofs
+            .iter()
+            .for_each(|roof| table.row([&roof.name, &roof_value(roof), &roof.method]));
+        terminal.heading(&format!("Roofs of {}", measured_on(&roofs[0]))) + &table.render(terminal)
+    };
+    roofs
+        .chunk_by(|a, b| a.hardware == b.hardware)
+        .map(of_one_device)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+impl Roofline {
+    /// What limits each kernel, and what to know about those figures.
+    pub fn table(&self, terminal: &Terminal) -> String {
+        let mut text = terminal.heading(&format!("Roofline of {}", self.program));
+        let mut shown = Vec::new();
+        for device in [Device::Gpu, Device::Cpu] {
+            let points: Vec<&Point> = self.points_on(device).collect();
+            if !points.is_empty() {
+                text += &self.section(device, &points, terminal);
+                shown.extend(points.into_iter().take(MOST_ROWS));
+            }
+        }
+        if shown.is_empty() {
+            text += &terminal.paragraph("", "The program launched no kernel.");
+        }
+        for (lead, line) in key_to_marks(&shown) {
+            text += &terminal.paragraph(lead, line);
+        }
+        for line in remarks(&shown).iter().chain(&self.notes) {
+            text += &terminal.paragraph("- ", line);
+        }
+        text
+    }
+
+    fn section(&self, device: Device, points: &[&Point], terminal: &Terminal) -> String {
+        let roofs: Vec<String> = self.roofs_on(device).map(describe_roof).collect();
+        let roofs = if roofs.is_empty() {
+            String::new()
+        } else {
+            format!(" {}.", roofs.join(", "))
+        };
+        let mut text = terminal.paragraph("", &format!("{}.{roofs}", self.describe_roofs(device)));
+        text += &terminal.paragraph("", &self.describe_counts(device));
+        text += "\n";
+        text += &verdicts(&points[..points.len().min(MOST_ROWS)]).render(terminal);
+        if let Some(rest) = points.get(MOST_ROWS..).filter(|rest| !rest.is_empty()) {
+            let share = percent(rest.iter().map(|point| point.share_of_run).sum());
+            text += &terminal.paragraph(
+                "",
+                &format!(
+                    "{} more, with {share} of the run, are in roofline.csv.",
+                    rest.len()
+                ),
+            );
+        }
+        let detailed = &points[..points.len().min(MOST_DETAILED_ROWS)];
+        for table in [self.by_level(detailed), by_rank(detailed)] {
+            if !table.is_empty() {
+                text += &format!("\n{}", table.render(terminal));
+            }
+        }
+        text + "\n"
+    }
+
+    /// Each level's bandwidth, and how much of that level's roof it is.
+    fn by_level(&self, points: &[&Point]) -> Table {
+        let points: Vec<_> = points.iter().filter(|point| point.has_levels()).collect();
+        let is_known = |level: &&str| points.iter().any(|point| point.bytes.contains_key(*level));
+        let levels: Vec<&str> = LEVELS[1..].iter().copied().filter(is_known).collect();
+        let is_simulated = points.iter().any(|point| point.simulated);
+        let first = Column::text(if is_simulated {
+            "simulated GB/s (of roof)"
+        } else {
+            "GB/s (of roof)"
+        });
+        let mut table = Table::new(
+            [first]
+                .into_iter()
+                .chain(levels.iter().copied().map(Column::number)),
+        );
+        for point in points {
+            let cell = |level: &&str| {
+                let rate = point.rate(*point.bytes.get(*level)?)?;
+                let roof = self.roofs_on(point.device).find(|roof| roof.name == *level);
+                let fraction = roof.map_or(String::new(), |roof| {
+                    format!(" ({})", percent(rate / roof.value))
+                });
+                Some(qualified(point, significant(rate / 1e9)) + &fraction)
+            };
+            table.row(
+                [point.title()]
+                    .into_iter()
+                    .chain(levels.iter().map(cell).map(or_dash)),
+            );
+        }
+        table
+    }
+}
+
+fn verdicts(points: &[&Point]) -> Table {
+    let mut table = Table::new([
+        Column::text("kernel"),
+        Column::number("share"),
+        Column::number("time").optional(0),
+        Column::number("GFLOP/s"),
+        Column::number("GB/s").optional(3),
+        Column::number("FLOP/B").optional(1),
+        Column::number("limited by"),
+        Column::number("of roof"),
+        Column::number("gain").optional(2),
+    ]);
+    for point in points {
+        let rate = |rate: Option<f64>| rate.map(|rate| qualified(point, significant(rate / 1e9)));
+        let marked =
+            |text: String, is_marked: bool, mark: &str| text + if is_marked { mark } else { "" };
+        let cells = [
+            Some(point.title()),
+            Some(percent(point.share_of_run)),
+            Some(seconds(point.seconds)),
+            rate(point.flops_per_second),
+            rate(point.bytes_per_second),
+            point.intensity.map(significant),
+            point
+                .limited_by
+                .clone()
+                .map(|roof| marked(roof, point.inferred, "?")),
+            point
+                .fraction_of_roof
+                .map(|fraction| marked(percent(fraction), point.above_roof, "!")),
+            point.possible_gain.map(percent),
+        ];
+        table.row(cells.map(or_dash));
+    }
+    table
+}
+
+fn by_rank(points: &[&Point]) -> Table {
+    let mut table = Table::new([
+        Column::text("ranks: min / mean / max"),
+        Column::number("time"),
+        Column::number("GFLOP/s").optional(1),
+        Column::number("of roof").optional(0),
+        Column::number("imbalance"),
+        Column::number("slowest rank"),
+    ]);
+    let spell = |range: Range, unit: fn(f64) -> String| {
+        [range.min, range.mean, range.max].map(unit).join(" / ")
+    };
+    for (point, ranks) in points
+        .iter()
+        .filter_map(|point| Some((point, point.ranks.as_ref()?)))
+    {
+        table.row([
+            point.title(),
+            spell(ranks.seconds, seconds),
+            or_dash(
+                ranks
+                    .flops_per_second
+                    .map(|range| spell(range, |rate| significant(rate / 1e9))),
+            ),
+            or_dash(ranks.fraction_of_roof.map(|range| spell(range, percent))),
+            format!("{:.2}x", ranks.imbalance),
+            ranks.slowest_rank.to_string(),
+        ]);
+    }
+    table
+}
+
+fn or_dash(cell: Option<String>) -> String {
+    cell.unwrap_or_else(|| NOT_MEASURED.into())
+}
+
+fn qualified(point: &Point, figure: String) -> String {
+    match (point.incomplete, point.estimate) {
+        (true, _) => format!(">{figure}"),
+        (_, true) => format!("~{figure}"),
+        _ => figure,
+    }
+}
+
+/// Explains the marks and columns that `points` use.
+fn key_to_marks(points: &[&Point]) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let any = |test: fn(&Point) -> bool| points.iter().any(|point| test(point));
+    let key = [
+        (
+            any(|point| point.possible_gain.is_some()),
+            "gain: ",
+            "the share of the run that reaching that roof would save.",
+        ),
+        (
+            any(|point| point.inferred && point.device == Device::Cpu),
+            "? ",
+            "Inferred: only the nearest roof above the point. `kroof roofline --simulate-cache` finds out which memory level limits it.",
+        ),
+        (
+            any(|point| point.inferred && point.device == Device::Gpu),
+            "? ",
+            "Inferred: its DRAM traffic was not counted. `kroof roofline --exact` counts every launch.",
+        ),
+        (
+            any(|point| point.above_roof),
+            "! ",
+            "Above its roof. The roof may have been measured under load or on fewer threads (`kroof ceilings` \
+             measures it again), a simulated cache may differ from the real one, or the kernel mixes adds with FMAs \
+             on a processor that issues both at once.",
+        ),
+        (
+            any(|point| point.estimate && !point.incomplete),
+            "~ ",
+            "An estimate.",
+        ),
+        (
+            any(|point| point.incomplete && point.has_counts()),
+            "> ",
+            "Incomplete: a lower bound.",
+        ),
+    ];
+    key.into_iter()
+        .filter(|(is_used, ..)| *is_used)
+        .map(|(_, lead, line)| (lead, line))
+}
+
+/// Each reason and note once, after the kernels that have it.
+fn remarks(points: &[&Point]) -> Vec<String> {
+    let mut remarks: Vec<(String, Vec<&Point>)> = Vec::new();
+    for &point in points {
+        let reason = point.reason.iter().map(|reason| match &point.remedy {
+            Some(remedy) => format!("{}; {remedy}", reason.trim_end_matches('.')),
+            None => reason.clone(),
+        });
+        let spread = point.spread.iter().map(|spread| {
+            let range = [spread.min, spread.max]
+                .map(crate::units::count)
+                .join(" to ");
+            format!(
+                "counted launches had {range} {}, with a deviation of {}",
+                spread.of,
+                percent(spread.relative_stddev)
+            )
+        });
+        for remark in reason
+            .chain(point.notes.iter().cloned())
+            .chain(spread)
+            .collect::<BTreeSet<_>>()
+        {
+            match remarks.iter_mut().find(|(known, _)| *known == remark) {
+                Some((_, points)) => points.push(point),
+                None => remarks.push((remark, vec![point])),
+            }
+        }
+    }
+    let spell = |(remark, points): &(String, Vec<&Point>)| {
+        let names: Vec<String> = points
+            .iter()
+            .take(3)
+            .map(|point| shorten(&point.title(), 40))
+            .collect();
+        let more = if points.len() > 3 {
+            format!(" and {} more", points.len() - 3)
+        } else {
+            String::new()
+        };
+        format!(
+            "{}{more}: {}.",
+            names.join(", "),
+            remark.trim_end_matches('.')
+        )
+    };
+    let mut lines: Vec<String> = remarks.iter().take(MOST_REMARKS).map(spell).collect();
+    if let Some(rest) = remarks.len().checked_sub(MOST_REMARKS + 1) {
+        lines.push(format!(
+            "See roofline.json for {}.",
+            counted(rest as u64 + 1, "further note")
+        ));
+    }
+    lines
+}

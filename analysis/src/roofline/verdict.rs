@@ -1,0 +1,231 @@
+//! Which roof limits a point.
+
+use kroof_core::profile::{Device, Roof, RoofKind};
+
+use super::Point;
+
+/// A kernel with less of its FLOPs in vector instructions than this lies under the scalar roof.
+const SCALAR_BELOW: f64 = 0.05;
+
+/// A roof, and how much of it a point reaches.
+#[derive(Clone, Copy)]
+pub(super) struct Limit<'a> {
+    pub roof: &'a str,
+    /// The key of the bytes that were set against a bandwidth roof.
+    level: Option<&'static str>,
+    pub fraction: f64,
+    /// The point cannot truly be above this roof.
+    binding: bool,
+}
+
+impl Point {
+    /// Fills in the rates, and the verdict that `roofs` give.
+    pub(super) fn judge(&mut self, roofs: &[Roof]) {
+        let limits = self.limits(roofs);
+        let highest = |keep: fn(&Limit) -> bool| {
+            limits
+                .iter()
+                .copied()
+                .filter(keep)
+                .max_by(|a, b| a.fraction.total_cmp(&b.fraction))
+        };
+        let broken = highest(|limit| limit.binding && limit.fraction > 1.0);
+        let limit = broken.or(highest(|limit| {
+            limit.fraction > 0.0 && limit.fraction <= 1.0
+        }));
+
+        let outermost = self.traffic().filter(|&(_, bytes)| bytes > 0.0).last();
+        let level = (limit.and_then(|limit| limit.level))
+            .or(outermost.or(self.traffic().next()).map(|(level, _)| level));
+        let bytes = level.map(|level| self.bytes[level]);
+        self.level = level.map(str::to_owned);
+        self.bytes_per_second = bytes.and_then(|bytes| self.rate(bytes));
+        self.flops_per_second = self.flops.and_then(|flops| self.rate(flops));
+        self.intensity = self
+            .flops
+            .zip(bytes)
+            .map(|(f, b)| f / b)
+            .filter(|i| i.is_finite());
+
+        // A lower bound on the work says nothing of which roof is near.
+        let limit = limit.filter(|_| !self.incomplete);
+        self.limited_by = limit.map(|limit| limit.roof.to_owned());
+        self.fraction_of_roof = limit.map(|limit| limit.fraction);
+        self.inferred = limit.is_some() && !self.bytes.contains_key("DRAM");
+        self.above_roof = broken.is_some();
+        self.possible_gain = limit.map(|limit| self.share_of_run * (1.0 - limit.fraction).max(0.0));
+    }
+
+    /// Every roof of its device that bears on the point.
+    pub(super) fn limits<'a>(&self, roofs: &'a [Roof]) -> Vec<Limit<'a>> {
+        let roofs: Vec<&Roof> = roofs
+            .iter()
+            .filter(|roof| roof.device == self.device)
+            .collect();
+        let mut limits = Vec::from_iter(self.compute_limit(&roofs, ""));
+        if self
+            .vector_fraction
+            .is_some_and(|fraction| fraction < SCALAR_BELOW)
+        {
+            limits.extend(self.compute_limit(&roofs, "_scalar"));
+        }
+        let bandwidths = || roofs.iter().filter(|roof| roof.kind == RoofKind::Bandwidth);
+        let fastest = bandwidths().map(|roof| roof.value).fold(0.0, f64::max);
+        for (level, bytes) in self.traffic() {
+            for roof in bandwidths() {
+                let binding = roof.name == level || level == "core" && roof.name == "L1";
+                // Without traffic by level, the core's bytes might come from any level.
+                if binding || level == "core" && !self.bytes.contains_key("DRAM") {
+                    limits.extend(self.rate(bytes).map(|rate| Limit {
+                        roof: &roof.name,
+                        level: Some(level),
+                        fraction: rate / roof.value,
+                        binding: binding && (level != "core" || roof.value == fastest),
+                    }));
+                }
+            }
+        }
+        limits
+    }
+
+    /// Precisions take turns on a processor's units, so their times add. A card has units for
+    /// each, so its busiest one counts. The roof of the busiest precision gives the name.
+    fn compute_limit<'a>(&self, roofs: &[&'a Roof], suffix: &str) -> Option<Limit<'a>> {
+        let fractions = self
+            .flops_by_precision
+            .iter()
+            .filter_map(|(precision, &flops)| {
+                let roof = roofs
+                    .iter()
+                    .find(|roof| roof.name.strip_suffix(suffix) == Some(precision))?;
+                Some((roof.name.as_str(), self.rate(flops)? / roof.value))
+            });
+        let (roof, busiest) = fractions.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let fraction = match self.device {
+            Device::Cpu => fractions.map(|(_, fraction)| fraction).sum(),
+            Device::Gpu => busiest,
+        };
+        Some(Limit {
+            roof,
+            level: None,
+            fraction,
+            binding: suffix.is_empty(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged(flops: &[(&str, f64)], bytes: &[(&str, f64)], change: fn(&mut Point)) -> Point {
+        let roof = |kind| move |(name, value)| Roof::new(name, Device::Cpu, kind, value, "");
+        let compute = [("fp64", 100.0), ("fp64_scalar", 25.0), ("fp32", 200.0)];
+        let bandwidth = [("L1", 400.0), ("L2", 200.0), ("DRAM", 20.0)];
+        let roofs = [
+            compute.map(roof(RoofKind::Compute)),
+            bandwidth.map(roof(RoofKind::Bandwidth)),
+        ];
+        let map = |pairs: &[(&str, f64)]| pairs.iter().map(|&(key, n)| (key.into(), n)).collect();
+        let mut point = Point {
+            seconds: 1.0,
+            share_of_run: 0.5,
+            flops: Some(flops.iter().map(|(_, flops)| flops).sum()),
+            flops_by_precision: map(flops),
+            bytes: map(bytes),
+            ..Point::default()
+        };
+        change(&mut point);
+        point.judge(roofs.as_flattened());
+        point
+    }
+
+    fn verdict(point: &Point) -> (&str, f64) {
+        (
+            point.limited_by.as_deref().unwrap(),
+            point.fraction_of_roof.unwrap(),
+        )
+    }
+
+    #[test]
+    fn without_levels_the_nearest_roof_above_is_inferred() {
+        let slow = judged(&[("fp64", 1.0)], &[("core", 10.0)], |_| {});
+        assert_eq!((verdict(&slow), slow.inferred), (("DRAM", 0.5), true));
+        assert_eq!(
+            (slow.intensity, slow.possible_gain),
+            (Some(0.1), Some(0.25))
+        );
+        let cached = judged(&[("fp64", 5.0)], &[("core", 50.0)], |_| {});
+        assert_eq!((verdict(&cached), cached.above_roof), (("L2", 0.25), false));
+        assert_eq!(
+            verdict(&judged(&[("fp64", 80.0)], &[("core", 8.0)], |_| {})),
+            ("fp64", 0.8)
+        );
+    }
+
+    #[test]
+    fn with_levels_each_is_set_against_its_own_roof() {
+        let point = judged(
+            &[("fp64", 1.0)],
+            &[("core", 18.0), ("L2", 100.0), ("DRAM", 2.0)],
+            |_| {},
+        );
+        assert_eq!((verdict(&point), point.inferred), (("L2", 0.5), false));
+        assert_eq!(
+            (point.bytes_per_second, point.intensity),
+            (Some(100.0), Some(0.01))
+        );
+    }
+
+    #[test]
+    fn a_point_above_a_roof_is_flagged_and_promises_no_gain() {
+        for (flops, bytes, roof) in [
+            (125.0, ("core", 10.0), "fp64"),
+            (1.0, ("core", 500.0), "L1"),
+            (1.0, ("DRAM", 25.0), "DRAM"),
+        ] {
+            let point = judged(&[("fp64", flops)], &[bytes], |_| {});
+            assert_eq!((verdict(&point), point.above_roof), ((roof, 1.25), true));
+            assert_eq!(point.possible_gain, Some(0.0));
+        }
+    }
+
+    #[test]
+    fn scalar_code_and_mixed_precision_get_their_own_roofs() {
+        let scalar = judged(&[("fp64", 20.0)], &[("core", 1.0)], |p| {
+            p.vector_fraction = Some(0.0)
+        });
+        assert_eq!(verdict(&scalar), ("fp64_scalar", 0.8));
+        let mixed = judged(&[("fp64", 25.0), ("fp32", 100.0)], &[("core", 1.0)], |_| {});
+        assert_eq!(verdict(&mixed), ("fp32", 0.75));
+    }
+
+    #[test]
+    fn a_kernel_with_no_flops_is_judged_by_bandwidth() {
+        let copy = judged(&[], &[("core", 15.0)], |_| {});
+        assert_eq!(
+            (verdict(&copy), copy.intensity),
+            (("DRAM", 0.75), Some(0.0))
+        );
+    }
+
+    #[test]
+    fn there_is_no_verdict_without_whole_counts_a_time_or_roofs() {
+        let changes: [fn(&mut Point); 3] = [
+            |p| p.incomplete = true,
+            |p| p.seconds = 0.0,
+            |p| p.device = Device::Gpu,
+        ];
+        for change in changes {
+            let point = judged(&[("fp64", 1.0)], &[("core", 10.0)], change);
+            assert_eq!(
+                (
+                    point.limited_by,
+                    point.fraction_of_roof,
+                    point.possible_gain
+                ),
+                (None, None, None)
+            );
+        }
+    }
+}
