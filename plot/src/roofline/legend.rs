@@ -1,0 +1,191 @@
+//! The column that names the kernels and explains the marks.
+
+use kroof_analysis::roofline::{LEVELS, Point};
+use kroof_analysis::units::percent;
+use kroof_core::text::printable;
+
+use super::axes::Axes;
+use super::kernels::{Kernel, NAMED};
+use super::style::{BODY, FRAME, MUTED, Marker, NOTE, UNNAMED};
+use crate::scene::Scene;
+
+const ROW: f64 = 19.0;
+const NAME_INDENT: f64 = 41.0;
+const NOTE_ROW: f64 = 15.5;
+
+pub(super) struct Legend<'a> {
+    pub scene: &'a mut Scene,
+    pub left: f64,
+    pub right: f64,
+    /// The baseline of the last line.
+    pub y: f64,
+}
+
+impl Legend<'_> {
+    pub fn list(&mut self, kernels: &[Kernel]) {
+        let compares = kernels.iter().any(|kernel| kernel.before.is_some());
+        self.y += 10.0;
+        self.scene
+            .write("Kernel", BODY.bold(), (self.left, self.y), 0.0);
+        let heading = if compares {
+            "Change in time"
+        } else {
+            "Share of run"
+        };
+        self.scene
+            .write(heading, BODY.bold(), (self.right, self.y), 1.0);
+        self.y += 6.0;
+        self.scene
+            .line((self.left, self.y), (self.right, self.y), 0.75, FRAME);
+        // The longest kernels may take a second line, for as long as there is room beside the frame.
+        let mut spare_lines = (NAMED + 5).saturating_sub(kernels.len().min(NAMED + 1));
+        for kernel in kernels {
+            let Some(number) = kernel.number else { break };
+            let point = kernel.point;
+            let figure = match kernel.before {
+                Some((.., seconds)) => {
+                    format!("{:+.0}%", (point.seconds / seconds - 1.0) * 100.0).replace('-', "−")
+                }
+                None if compares => "new".to_owned(),
+                None => percent(point.share_of_run),
+            };
+            let marker = Marker {
+                radius: 5.5,
+                ..kernel.marker("core")
+            };
+            let rest = self.row(marker, &printable(&point.title()), &figure, spare_lines > 0);
+            let number = format!("{number}{}", if point.above_roof { "!" } else { "" });
+            self.scene
+                .write(number, BODY.bold(), (self.left + 18.0, self.y), 1.0);
+            if let Some(rest) = rest {
+                (self.y, spare_lines) = (self.y + NOTE_ROW, spare_lines - 1);
+                let start = self.left + NAME_INDENT;
+                self.scene.write(
+                    BODY.fit(&rest, self.right - start),
+                    BODY,
+                    (start, self.y),
+                    0.0,
+                );
+            }
+        }
+        let unnamed: Vec<&Point> = kernels
+            .iter()
+            .filter(|k| k.number.is_none())
+            .map(|k| k.point)
+            .collect();
+        if !unnamed.is_empty() {
+            let share = if compares {
+                String::new()
+            } else {
+                share_of(&unnamed)
+            };
+            self.row(
+                Marker::of_level("core", 4.0, UNNAMED),
+                &format!("{} more", unnamed.len()),
+                &share,
+                false,
+            );
+        }
+        self.y += 8.0;
+        self.scene
+            .line((self.left, self.y), (self.right, self.y), 0.75, FRAME);
+        self.y += 4.0;
+    }
+
+    /// Returns what is left of a name that `may_break`; any other is shortened.
+    fn row(&mut self, marker: Marker, name: &str, figure: &str, may_break: bool) -> Option<String> {
+        self.y += ROW;
+        marker.draw(self.scene, (self.left + 29.0, self.y - 4.5));
+        let room = self.right - self.left - NAME_INDENT - 9.0 - BODY.width(figure);
+        let (first, rest) = if may_break {
+            BODY.split(name, room)
+        } else {
+            (name, "")
+        };
+        self.scene.write(
+            BODY.fit(first, room),
+            BODY,
+            (self.left + NAME_INDENT, self.y),
+            0.0,
+        );
+        self.scene.write(figure, BODY, (self.right, self.y), 1.0);
+        (!rest.is_empty()).then(|| rest.to_owned())
+    }
+
+    /// The shapes of the memory levels that are on the plot.
+    pub fn levels(&mut self, kernels: &[Kernel]) {
+        let is_drawn = |level: &&str| {
+            kernels
+                .iter()
+                .flat_map(|k| &k.places)
+                .any(|(drawn, _)| drawn == level)
+        };
+        let levels: Vec<&str> = LEVELS.into_iter().filter(is_drawn).collect();
+        if levels.iter().all(|&level| level == "core") {
+            return;
+        }
+        self.y += ROW;
+        let mut x = self.left;
+        for level in levels {
+            Marker::of_level(level, 4.5, MUTED).draw(self.scene, (x + 6.0, self.y - 4.0));
+            self.scene.write(level, BODY, (x + 16.0, self.y), 0.0);
+            x += BODY.width(level) + 29.0;
+        }
+        self.y += 4.0;
+    }
+
+    /// Explains each mark that is on the plot, and the points that are not.
+    pub fn explain(&mut self, kernels: &[Kernel], absent: &[&Point], axes: &Axes) {
+        let any = |test: &dyn Fn(&Kernel) -> bool| kernels.iter().any(test);
+        let has_range = |k: &Kernel| {
+            k.point
+                .ranks
+                .as_ref()
+                .is_some_and(|r| r.flops_per_second.is_some())
+        };
+        let marks = [
+            (!kernels.is_empty(), "A marker's area follows its time."),
+            (
+                any(&|k| k.before.is_some()),
+                "Arrows run from before to after.",
+            ),
+            (any(&has_range), "Bars span the ranks."),
+            (any(&|k| k.point.estimate), "Hollow: an estimate."),
+            (
+                any(&|k| k.point.incomplete),
+                "Hollow with ↑: not all work was counted.",
+            ),
+            (any(&|k| k.point.above_roof), "! Above its roof."),
+            (
+                any(&|k| k.is_off_scale(axes)),
+                "An arrow at the frame: off the scale.",
+            ),
+        ];
+        marks
+            .into_iter()
+            .filter(|(used, _)| *used)
+            .for_each(|(_, text)| self.note(text));
+        let (idle, unknown): (Vec<&Point>, _) =
+            absent.iter().partition(|point| point.flops == Some(0.0));
+        for (points, why) in [(idle, "with no FLOPs"), (unknown, "not measured")] {
+            if !points.is_empty() {
+                self.note(&format!(
+                    "Not drawn: {} {why} ({}).",
+                    points.len(),
+                    share_of(&points)
+                ));
+            }
+        }
+    }
+
+    pub fn note(&mut self, text: &str) {
+        for line in NOTE.wrap(text, self.right - self.left) {
+            self.y += NOTE_ROW;
+            self.scene.write(line, NOTE, (self.left, self.y), 0.0);
+        }
+    }
+}
+
+fn share_of(points: &[&Point]) -> String {
+    percent(points.iter().map(|point| point.share_of_run).sum())
+}

@@ -1,0 +1,205 @@
+//! The roofline as a figure: one panel for each device, under that device's roofs.
+
+mod axes;
+mod kernels;
+mod labels;
+mod legend;
+mod roofs;
+mod style;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use kroof_analysis::roofline::{Point, Roofline};
+use kroof_core::profile::Device;
+use kroof_core::text::printable;
+
+use crate::scene::{DrawError, Font, Scene, Xy};
+use axes::{Axes, Axis};
+use kernels::{Kernel, NAMED, places_of};
+use labels::Labels;
+use legend::Legend;
+use roofs::Roofs;
+use style::{LABEL, MUTED, TICK, TITLE};
+
+const WIDTH: f64 = 1000.0;
+const MARGIN: f64 = 14.0;
+const FRAME_SIDES: (f64, f64) = (88.0, 680.0);
+const FRAME_HEIGHT: f64 = 450.0;
+/// Beyond this many, further markers would only hide one another.
+const MOST_MARKERS: usize = 2000;
+
+/// A roofline, laid out and ready to be written.
+pub struct RooflinePlot(Scene);
+
+impl RooflinePlot {
+    /// The plot of one run.
+    pub fn of(roofline: &Roofline) -> Self {
+        Self::new(format!("Roofline of {}", roofline.program), roofline, &[])
+    }
+
+    /// An arrow for each kernel from `before` to `after`, under the roofs of `after`.
+    pub fn of_change(before: &Roofline, after: &Roofline) -> Self {
+        Self::new(
+            format!("Roofline of {}, before and after", after.program),
+            after,
+            &before.points,
+        )
+    }
+
+    /// The plot as an SVG document.
+    pub fn svg(&self) -> Result<String, DrawError> {
+        self.0.svg()
+    }
+
+    /// The plot as a PNG file.
+    pub fn png(&self) -> Result<Vec<u8>, DrawError> {
+        self.0.png()
+    }
+
+    fn new(title: String, roofline: &Roofline, before: &[Point]) -> Self {
+        let title = TITLE.fit(&printable(&title), WIDTH - 2.0 * MARGIN);
+        let mut scene = Scene::new(WIDTH, title.clone());
+        scene.write(title, TITLE, (MARGIN, 30.0), 0.0);
+        scene.size.1 = 34.0;
+        let has_places = |&device: &Device| {
+            roofline
+                .points_on(device)
+                .any(|point| !places_of(point).is_empty())
+        };
+        let mut devices: Vec<Device> = [Device::Gpu, Device::Cpu]
+            .into_iter()
+            .filter(has_places)
+            .collect();
+        if devices.is_empty() {
+            devices.push(
+                roofline
+                    .points
+                    .first()
+                    .map_or(Device::Cpu, |point| point.device),
+            );
+        }
+        devices
+            .into_iter()
+            .for_each(|device| add_panel(&mut scene, roofline, device, before));
+        Self(scene)
+    }
+}
+
+fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[Point]) {
+    let mut y = scene.size.1;
+    let captions = [
+        (roofline.describe_roofs(device), LABEL),
+        (
+            roofline.describe_counts(device),
+            Font {
+                colour: MUTED,
+                ..TICK
+            },
+        ),
+    ];
+    for (caption, font) in captions {
+        for line in font
+            .wrap(&printable(&caption), WIDTH - 2.0 * MARGIN)
+            .into_iter()
+            .take(3)
+        {
+            y += font.size + 6.0;
+            scene.write(line, font, (MARGIN, y), 0.0);
+        }
+    }
+    let top = y + 16.0;
+
+    let (drawn, absent): (Vec<&Point>, Vec<&Point>) = roofline
+        .points_on(device)
+        .partition(|point| !places_of(point).is_empty());
+    let before: HashMap<_, _> = before.iter().map(|point| (point.key(), point)).collect();
+    let kernels: Vec<Kernel> = (drawn.iter().enumerate())
+        .map(|(nth, point)| Kernel::new(nth, point, drawn[0], before.get(&point.key()).copied()))
+        .collect();
+    let roofs = Roofs::for_points(roofline.roofs_on(device), &drawn);
+    let axes = choose_axes(&roofs.landmarks(), &kernels, top);
+
+    let rank = if roofline.ranks > 1 { " per rank" } else { "" };
+    axes.draw(
+        scene,
+        "Arithmetic intensity (FLOP/byte)",
+        &format!("Performance{rank} (GFLOP/s)"),
+    );
+    let mut labels = Labels::new(&axes);
+    roofs.draw_lines(scene, &axes, &mut labels);
+    // Grey markers lie beneath all others, and large ones beneath small ones.
+    let (named, unnamed) =
+        kernels[..kernels.len().min(MOST_MARKERS)].split_at(kernels.len().min(NAMED));
+    unnamed
+        .iter()
+        .for_each(|kernel| kernel.draw_markers(scene, &axes, &mut labels));
+    named
+        .iter()
+        .for_each(|kernel| kernel.draw_lines(scene, &axes, &mut labels));
+    named
+        .iter()
+        .for_each(|kernel| kernel.draw_markers(scene, &axes, &mut labels));
+    named
+        .iter()
+        .for_each(|kernel| kernel.draw_number(scene, &axes, &mut labels));
+    roofs.draw_labels(scene, &axes, &mut labels);
+
+    let mut legend = Legend {
+        scene,
+        left: FRAME_SIDES.1 + 20.0,
+        right: WIDTH - MARGIN,
+        y: top,
+    };
+    if kernels.is_empty() {
+        legend.note("No kernel has a place on the roofline.");
+    } else {
+        legend.list(&kernels);
+    }
+    legend.levels(&kernels);
+    legend.explain(&kernels, &absent, &axes);
+    scene.size.1 = legend.y.max(top + FRAME_HEIGHT + 46.0) + MARGIN;
+}
+
+/// Axes for the roofs and the kernels. A stray point may not squeeze the rest into a corner.
+fn choose_axes(landmarks: &[Xy], kernels: &[Kernel], top: f64) -> Axes {
+    let places = kernels
+        .iter()
+        .filter(|kernel| kernel.number.is_some() || kernel.point.share_of_run > 1e-3);
+    let places = places.flat_map(|kernel| {
+        let ranks = kernel
+            .point
+            .ranks
+            .as_ref()
+            .and_then(|ranks| ranks.flops_per_second);
+        let slowest = ranks
+            .zip(kernel.places.last())
+            .map(|(range, (_, (x, _)))| (*x, range.min / 1e9));
+        kernel
+            .places
+            .iter()
+            .map(|&(_, place)| place)
+            .chain(kernel.before.map(|(_, place, _)| place))
+            .chain(slowest)
+    });
+    let places: Vec<Xy> = places.collect();
+    let axis = |part: fn(&Xy) -> f64, below: f64, above: f64, ends| {
+        let usable = |value: &f64| (1e-30..1e30).contains(value);
+        let mut anchors: Vec<f64> = landmarks.iter().map(part).collect();
+        if anchors.is_empty() {
+            anchors.extend(places.iter().map(part).find(usable));
+        }
+        let low = anchors.iter().copied().fold(f64::INFINITY, f64::min) / below;
+        let high = anchors.iter().copied().fold(0.0, f64::max) * above;
+        let near = places
+            .iter()
+            .map(part)
+            .filter(|value| (low..=high).contains(value));
+        Axis::around(anchors.iter().copied().chain(near), ends)
+    };
+    Axes {
+        x: axis(|place| place.0, 1e3, 1e3, FRAME_SIDES),
+        y: axis(|place| place.1, 1e4, 1e3, (top + FRAME_HEIGHT, top)),
+    }
+}

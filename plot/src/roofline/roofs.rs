@@ -1,0 +1,183 @@
+//! The roofs' lines, clipped to the frame, and their labels.
+
+use kroof_analysis::roofline::{Point, describe_roof};
+use kroof_core::profile::{Roof, RoofKind};
+use kroof_core::text::printable;
+
+use super::axes::Axes;
+use super::labels::{Labels, Place};
+use super::style::{BODY, INK, MUTED, NOTE};
+use crate::scene::{Scene, Xy, offset};
+
+/// More roofs than any machine has; a profile that claims more gets only these drawn.
+const MOST_ROOFS: usize = 16;
+
+/// The roofs that one panel shows, with values in GFLOP/s and GB/s.
+pub(super) struct Roofs<'a> {
+    shown: Vec<&'a Roof>,
+    /// The precision in which the kernels spend most time.
+    main_precision: &'a str,
+}
+
+struct Segment<'a> {
+    roof: &'a Roof,
+    ends: [Xy; 2],
+    minor: bool,
+}
+
+impl<'a> Roofs<'a> {
+    /// Every bandwidth, the fp64 and fp32 peaks, the lower roofs of the main precision, and
+    /// whatever else a point needs.
+    pub fn for_points(roofs: impl Iterator<Item = &'a Roof>, points: &[&'a Point]) -> Self {
+        let main_precision = points.iter().find_map(|point| {
+            let used = point
+                .flops_by_precision
+                .iter()
+                .filter(|(_, flops)| **flops > 0.0);
+            Some(used.max_by(|a, b| a.1.total_cmp(b.1))?.0.as_str())
+        });
+        let main_precision = main_precision.unwrap_or("fp64");
+        let needed_by = |point: &Point, name: &String| {
+            let flops = point.flops_by_precision.get(name).copied().unwrap_or(0.0);
+            point.limited_by.as_ref() == Some(name) || flops > 0.1 * point.flops.unwrap_or(0.0)
+        };
+        let shown = roofs.filter(|roof| {
+            roof.kind == RoofKind::Bandwidth
+                || ["fp64", "fp32"].contains(&roof.name.as_str())
+                || lower_roof_of(roof) == Some(main_precision)
+                || points.iter().any(|point| needed_by(point, &roof.name))
+        });
+        Self {
+            shown: shown.take(MOST_ROOFS).collect(),
+            main_precision,
+        }
+    }
+
+    fn values(&self, kind: RoofKind) -> impl Iterator<Item = f64> + '_ {
+        self.shown
+            .iter()
+            .filter(move |roof| roof.kind == kind)
+            .map(|roof| roof.value / 1e9)
+    }
+
+    fn highest(&self, kind: RoofKind) -> Option<f64> {
+        self.values(kind).reduce(f64::max)
+    }
+
+    /// The places that the frame must hold for every roof and its label to show.
+    pub fn landmarks(&self) -> Vec<Xy> {
+        let ridges = self.values(RoofKind::Compute).flat_map(|peak| {
+            self.values(RoofKind::Bandwidth)
+                .map(move |bandwidth| (peak / bandwidth, peak))
+        });
+        ridges
+            .flat_map(|(x, y)| [(x / 4.0, y / 8.0), (x * 6.0, y)])
+            .collect()
+    }
+
+    fn segments(&self, axes: &Axes) -> Vec<Segment<'a>> {
+        let Axes { x, y } = axes;
+        let segment = |&roof: &&'a Roof| {
+            let value = roof.value / 1e9;
+            let ends = match roof.kind {
+                RoofKind::Compute => {
+                    let ridge = self
+                        .highest(RoofKind::Bandwidth)
+                        .map_or(0.0, |fastest| value / fastest);
+                    (y.low..=y.high)
+                        .contains(&value)
+                        .then_some([(ridge.max(x.low), value), (x.high, value)])?
+                }
+                RoofKind::Bandwidth => {
+                    let top = self
+                        .highest(RoofKind::Compute)
+                        .map_or(y.high, |peak| peak.min(y.high));
+                    [x.low.max(y.low / value), x.high.min(top / value)].map(|x| (x, x * value))
+                }
+            };
+            let minor = lower_roof_of(roof).is_some();
+            (ends[0].0 < ends[1].0).then(|| Segment {
+                roof,
+                ends: ends.map(|end| axes.at(end)),
+                minor,
+            })
+        };
+        self.shown.iter().filter_map(segment).collect()
+    }
+
+    pub fn draw_lines(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
+        for Segment {
+            roof,
+            ends: [from, to],
+            minor,
+        } in self.segments(axes)
+        {
+            let bold = [self.main_precision, "DRAM"].contains(&roof.name.as_str());
+            match (minor, bold) {
+                (true, _) => scene.dashes(from, to, 1.0, MUTED),
+                (_, true) => scene.line(from, to, 2.0, INK),
+                _ => scene.line(from, to, 1.25, MUTED),
+            }
+            labels.avoid_line(from, to, 1.0);
+        }
+    }
+
+    /// A label lies beside its line where no other line is as near, and else on it.
+    pub fn draw_labels(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
+        let mut segments = self.segments(axes);
+        segments.sort_by_key(|segment| segment.minor);
+        for segment in &segments {
+            let Segment {
+                roof,
+                ends: [from, to],
+                minor,
+            } = *segment;
+            let font = if minor { NOTE } else { BODY };
+            let text = font.fit(&printable(&describe_roof(roof)), 260.0);
+            let (width, height) = (font.width(&text), font.size * Labels::HEIGHT);
+            let level = roof.kind == RoofKind::Compute;
+            let angle = if level { 0.0 } else { axes.diagonal() };
+            let gaps = segments
+                .iter()
+                .filter(|other| other.roof.kind == roof.kind && !std::ptr::eq(*other, segment));
+            let gaps: Vec<f64> = gaps
+                .map(|other| height_above(other.ends[0], from, angle))
+                .collect();
+            let is_clear = |side: f64| {
+                gaps.iter()
+                    .all(|gap| !(0.0..height + 15.0).contains(&(gap * side)))
+            };
+            let sides = [
+                (5.0, 0.0, is_clear(1.0)),
+                (-5.0 - height, 2.0, is_clear(-1.0)),
+                (-height / 2.0, 30.0, true),
+            ];
+
+            let room = ((to.0 - from.0).hypot(to.1 - from.1) - width - 8.0).max(0.0);
+            let mut places = Vec::new();
+            for (above, cost, _) in sides.into_iter().filter(|(.., allowed)| *allowed) {
+                for shift in (0..=room as u32).step_by(12).map(f64::from) {
+                    let ahead = if level { room - shift } else { shift };
+                    places.push(Place {
+                        start: offset(from, angle, ahead, above),
+                        angle,
+                        cost: cost + shift / 40.0,
+                    });
+                }
+            }
+            labels.write(scene, text, font, &places);
+        }
+    }
+}
+
+/// The precision whose peak `roof` lies beneath, if it is such a roof.
+fn lower_roof_of(roof: &Roof) -> Option<&str> {
+    ["_no_fma", "_scalar"]
+        .iter()
+        .find_map(|suffix| roof.name.strip_suffix(suffix))
+}
+
+/// How far `place` is above the line through `origin` at `angle`.
+fn height_above(place: Xy, origin: Xy, angle: f64) -> f64 {
+    (origin.0 - place.0) * angle.sin() + (origin.1 - place.1) * angle.cos()
+}
