@@ -1,0 +1,174 @@
+//! `kroof roofline`: the verdict table and the plot, of a program or of saved profiles.
+
+mod exact;
+mod files;
+mod roofs;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use kroof_analysis::roofline::{Roofline, Survey};
+use kroof_analysis::runs::{Run, newest_run};
+use kroof_analysis::terminal::Terminal;
+use kroof_components::REGISTRY;
+use kroof_core::profile::Profile;
+use kroof_core::settings::{SIMULATE_CACHE, Settings};
+
+use super::ceilings::this_host;
+use crate::launch::{Finished, Launch, make_writable, say};
+use roofs::Supplier;
+
+#[derive(Debug, clap::Args)]
+#[command(
+    override_usage = "kroof roofline [OPTIONS] -- <COMMAND>...\n       kroof roofline [-o <DIR>] <PATH>...",
+    arg_required_else_help = true
+)]
+pub struct Args {
+    /// The folder for the results [default: a new one under kroof-output/, or that of the profiles]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Components to run besides the roofline's; see `kroof list`
+    #[arg(short, long, conflicts_with = "paths")]
+    components: Option<String>,
+    /// Run the program twice: once to time it, and once to count every launch
+    #[arg(long, conflicts_with = "paths")]
+    exact: bool,
+    /// Simulate this machine's caches, for a point at each memory level
+    #[arg(long, conflicts_with = "paths")]
+    simulate_cache: bool,
+    /// Saved profiles, or folders of them
+    #[arg(
+        value_name = "PATH",
+        conflicts_with = "command",
+        required_unless_present = "command"
+    )]
+    paths: Vec<PathBuf>,
+    /// The program and its arguments
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    if args.command.is_empty() {
+        draw_saved(&args)
+    } else {
+        profile_and_draw(&args)
+    }
+}
+
+fn draw_saved(args: &Args) -> Result<ExitCode> {
+    if let Some(program) = args.paths.first().filter(|path| is_program(path)) {
+        bail!(
+            "{0} is a program, not a profile; to run it, write `kroof roofline -- {0}`",
+            program.display()
+        );
+    }
+    let (run, note) = newest_run(&args.paths)?;
+    note.into_iter().for_each(say);
+    let folder = args.output.as_deref().unwrap_or(run.folder());
+    make_writable(folder)?;
+    let (roofline, _) = roofline_of(&run, false)?;
+    files::write_roofline(&roofline, folder)?;
+    io::stdout().write_all(roofline.table(&Terminal::of(io::stdout())).as_bytes())?;
+    say_where(folder);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn profile_and_draw(args: &Args) -> Result<ExitCode> {
+    let simulate = args.simulate_cache.then_some((SIMULATE_CACHE.name, "on"));
+    let launch = Launch {
+        command: &args.command,
+        output: args.output.as_deref(),
+        components: args.components.as_deref(),
+        also: &["roofline"],
+        variables: simulate.as_slice(),
+        print_report: false,
+    };
+    let (finished, second) = if args.exact {
+        exact::run_twice(launch)?
+    } else {
+        (launch.run()?, None)
+    };
+    let last = second.as_ref().unwrap_or(&finished);
+    match draw_finished(&finished) {
+        Err(error) if last.succeeded() => return Err(error),
+        // The program's own failure is the one to end with.
+        Err(error) => say(format!("{error:#}")),
+        Ok(()) => {}
+    }
+    Ok(last.exit_code())
+}
+
+fn draw_finished(finished: &Finished) -> Result<()> {
+    if finished.profiles.is_empty() {
+        return Ok(());
+    }
+    let (run, _) = newest_run(&finished.profiles)?;
+    let (roofline, supplier) = roofline_of(&run, true)?;
+    let saved = files::add_roofs(run.files(), &supplier.supplied)
+        .and_then(|()| files::write_roofline(&roofline, &finished.folder));
+    let table = roofline.table(&Terminal::of(io::stderr()));
+    // With standard error gone, the files still hold everything.
+    let _ = io::stderr().write_all(format!("\n{table}").as_bytes());
+    saved.inspect(|()| say_where(&finished.folder))
+}
+
+/// The roofline of `run`, and what became of its missing roofs.
+fn roofline_of(run: &Run, has_just_ended: bool) -> Result<(Roofline, Supplier)> {
+    let mut survey = Survey::default();
+    let mut hindrance = None;
+    let host = this_host();
+    for profile in run.files().map(kroof_analysis::read::read_profile) {
+        let profile = profile?;
+        survey.add(&profile);
+        hindrance = hindrance.or_else(|| hindrance_to_measuring(&profile, &host, has_just_ended));
+    }
+    let mut supplier = Supplier::new(&Settings::from_environment(REGISTRY), hindrance);
+    let mut roofline = survey.finish(|machine| supplier.supply(machine));
+    roofline
+        .notes
+        .extend(supplier.notes.iter().take(3).cloned());
+    Ok((roofline, supplier))
+}
+
+fn hindrance_to_measuring(
+    profile: &Profile,
+    host: &str,
+    has_just_ended: bool,
+) -> Option<&'static str> {
+    let Profile {
+        metadata, ended_by, ..
+    } = profile;
+    match ended_by.as_str() {
+        "checkpoint"
+            if metadata.host == host && Path::new(&format!("/proc/{}", metadata.pid)).exists() =>
+        {
+            Some("the program is still running here, and would compete")
+        }
+        "SIGINT" | "SIGTERM" if has_just_ended => Some("the run was told to stop"),
+        _ => None,
+    }
+}
+
+fn is_program(path: &Path) -> bool {
+    let is_executable = path
+        .metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let mut start = [0; 2];
+    is_executable
+        && std::fs::File::open(path)
+            .and_then(|mut file| io::Read::read_exact(&mut file, &mut start))
+            .is_ok()
+        && [b"#!", b"\x7fE"].contains(&&start)
+}
+
+fn say_where(folder: &Path) {
+    say(format!(
+        "the plot is {}, with .png, .json and .csv beside it",
+        folder.join("roofline.svg").display()
+    ));
+}

@@ -1,0 +1,153 @@
+//! Finds the roofs that a run's profiles lack: in the cache, or by measuring this machine.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, bail};
+use kroof_analysis::roofline::Machine;
+use kroof_core::profile::{Card, Device, Hardware, Roof};
+use kroof_core::settings::Settings;
+
+use crate::commands::ceilings::Meter;
+
+pub struct Supplier {
+    meter: Meter,
+    /// Why nothing may be measured now.
+    hindrance: Option<&'static str>,
+    /// What came of each kind of node so far: a thousand like nodes need one measurement.
+    answers: HashMap<String, Vec<Roof>>,
+    /// The roofs that were added, by host.
+    pub supplied: HashMap<String, Vec<Roof>>,
+    /// What is still missing, and how to get it.
+    pub notes: BTreeSet<String>,
+}
+
+impl Supplier {
+    pub fn new(settings: &Settings, hindrance: Option<&'static str>) -> Self {
+        let meter = Meter::new(settings);
+        Self {
+            meter,
+            hindrance,
+            answers: HashMap::new(),
+            supplied: HashMap::new(),
+            notes: BTreeSet::new(),
+        }
+    }
+
+    /// Adds what `machine` lacks, and replaces roofs that were contended once better ones are cached.
+    pub fn supply(&mut self, machine: &mut Machine) {
+        for device in machine.counted_on.clone() {
+            let own = || machine.roofs.iter().filter(|roof| roof.device == device);
+            let roofs = match own().next() {
+                None => self.find(machine, device),
+                Some(_) if own().any(|roof| roof.contended) => {
+                    self.cached(&machine.hardware, device).unwrap_or_default()
+                }
+                Some(_) => continue,
+            };
+            if !roofs.is_empty() {
+                machine.roofs.retain(|roof| roof.device != device);
+                machine.roofs.extend_from_slice(&roofs);
+                self.supplied
+                    .entry(machine.host.clone())
+                    .or_default()
+                    .extend(roofs);
+            }
+        }
+    }
+
+    fn find(&mut self, machine: &Machine, device: Device) -> Vec<Roof> {
+        let hardware = &machine.hardware;
+        let kind_of_node = match (device, &hardware.gpu) {
+            (Device::Gpu, card) => format!(
+                "{:?}",
+                card.as_ref()
+                    .map(|card| (&card.model, card.multiprocessors))
+            ),
+            (Device::Cpu, _) => format!("{:?}", (&hardware.cpu, &hardware.placement)),
+        };
+        if let Some(roofs) = self.answers.get(&kind_of_node) {
+            return roofs.clone();
+        }
+        let roofs = self
+            .cached(hardware, device)
+            .map_or_else(|| self.measure(hardware, device), Ok);
+        let roofs = roofs.unwrap_or_else(|cause| {
+            self.notes.insert(advice(machine, device, &cause));
+            Vec::new()
+        });
+        self.answers.insert(kind_of_node, roofs.clone());
+        roofs
+    }
+
+    fn cached(&self, hardware: &Hardware, device: Device) -> Option<Vec<Roof>> {
+        let cache = self.meter.cache.as_ref()?;
+        match device {
+            Device::Cpu => cache.of_cpu(&hardware.cpu, &hardware.placement),
+            Device::Gpu => cache.of_card(hardware.gpu.as_ref()?),
+        }
+    }
+
+    fn measure(&self, hardware: &Hardware, device: Device) -> Result<Vec<Roof>> {
+        let is_here = |card: &Card| {
+            kroof_cuda::cards().is_ok_and(|cards| cards.iter().any(|own| own.same_model(card)))
+        };
+        let card = hardware.gpu.as_ref().filter(|_| device == Device::Gpu);
+        let matches = match device {
+            Device::Cpu => hardware.cpu == kroof_ceilings::cpu(),
+            Device::Gpu => card.is_some_and(is_here),
+        };
+        if !matches {
+            bail!("this machine's hardware is different");
+        } else if let Some(hindrance) = self.hindrance {
+            bail!(hindrance);
+        }
+        let _turn = self.meter.take_turn();
+        if let Some(roofs) = self.cached(hardware, device) {
+            return Ok(roofs);
+        }
+        match card {
+            Some(card) => self.meter.measure_card(card),
+            None => {
+                let placement =
+                    kroof_ceilings::placement(hardware.placement.threads, &hardware.placement.cpus);
+                // Ranks on other CPUs may have lain the same way.
+                let cached = self
+                    .meter
+                    .cache
+                    .as_ref()
+                    .and_then(|cache| cache.of_cpu(&hardware.cpu, &placement));
+                cached.map_or_else(|| self.meter.measure_cpu(&hardware.cpu, &placement), Ok)
+            }
+        }
+    }
+}
+
+fn advice(machine: &Machine, device: Device, cause: &anyhow::Error) -> String {
+    let Hardware {
+        cpu,
+        placement,
+        gpu,
+    } = &machine.hardware;
+    let (model, options) = match device {
+        Device::Cpu => (
+            cpu.model.as_str(),
+            format!(
+                "--threads {} --cpus {}",
+                placement.busy_cpus(),
+                placement.cpus
+            ),
+        ),
+        Device::Gpu => (
+            gpu.as_ref().map_or("", |card| &card.model),
+            "--device gpu".into(),
+        ),
+    };
+    if model.is_empty() {
+        return "The profile names neither its roofs nor its hardware; profile the program again with `kroof roofline --`.".into();
+    }
+    format!(
+        "The roofs of {model} are missing, and were not measured: {cause}. Run `kroof ceilings {options}` on {} \
+         or a node like it, with the same KROOF_CACHE_DIR as here, and draw again; or draw there.",
+        machine.host
+    )
+}
