@@ -140,6 +140,8 @@ pub enum Quantity {
     Spins,
     /// System calls.
     SystemCalls,
+    /// C++ exceptions thrown.
+    Exceptions,
     /// OpenMP parallel regions.
     Teams,
     /// The threads of those regions, summed.
@@ -158,7 +160,7 @@ pub enum Quantity {
 
 /// The most levels that a cache model has.
 pub(crate) const MAX_LEVELS: usize = 4;
-const FIRST_TRAFFIC: usize = 27;
+const FIRST_TRAFFIC: usize = 28;
 const FIRST_GAP: usize = FIRST_TRAFFIC + MAX_LEVELS;
 const QUANTITIES: usize = FIRST_GAP + Gap::ALL.len();
 
@@ -181,6 +183,7 @@ impl Quantity {
             Self::StrangerNanoseconds => 24,
             Self::BystanderNanoseconds => 25,
             Self::FusedFlops => 26,
+            Self::Exceptions => 27,
             Self::TrafficBehind(level) => FIRST_TRAFFIC + level.min(MAX_LEVELS - 1),
             Self::Gap(gap) => FIRST_GAP + gap as usize,
         }

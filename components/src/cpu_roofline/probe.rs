@@ -6,10 +6,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use kroof_core::component::{Backend, Call, End, Probe, Timing};
+use kroof_core::component::{Call, End, Probe, Timing};
 use kroof_core::lock;
 use kroof_core::profile::Kind;
-use kroof_instruction_counter::{self as counter, Tally};
+use kroof_instruction_counter::{self as counter, Quantity, Tally};
 
 use super::Shared;
 use super::account::{Account, Sample};
@@ -24,6 +24,8 @@ enum Role {
     Timed,
     /// It has a frame.
     Counted,
+    /// A kernel that seemed to have thrown, so that its count was given up.
+    GivenUp,
 }
 
 /// An open call that collects what is counted, while it is the innermost one that does.
@@ -39,16 +41,24 @@ struct Frame {
 
 pub struct Counting {
     shared: Arc<Shared>,
+    thread: usize,
     roles: Vec<Role>,
     frames: Vec<Frame>,
     last_reading: Tally,
     streak: Streak,
 }
 
+/// Tells threads apart, even while they exit.
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
 impl Counting {
     pub fn new(shared: Arc<Shared>) -> Self {
         Self {
             shared,
+            thread: this_thread(),
             roles: Vec::new(),
             frames: Vec::new(),
             last_reading: Tally::ZERO,
@@ -56,7 +66,27 @@ impl Counting {
         }
     }
 
+    /// A kernel that throws has no end, and the rest of the run would seem to be nested in it and
+    /// be counted with it. So a kernel that has thrown is given up when another one begins.
+    fn give_up_if_thrown(&mut self) {
+        self.collect();
+        if self
+            .frames
+            .last()
+            .is_some_and(|frame| frame.work[Quantity::Exceptions] > 0)
+        {
+            self.frames.pop();
+            counter::stop();
+            if let Some(role) = self.roles.iter_mut().rfind(|role| **role == Role::Counted) {
+                *role = Role::GivenUp;
+            }
+        }
+    }
+
     fn enter_kernel(&mut self, call: &Call) -> Role {
+        if !self.shared.exact && !self.frames.is_empty() {
+            self.give_up_if_thrown();
+        }
         let is_counting = counter::is_counting();
         let (number, was_due) = {
             let mut accounts = lock(&self.shared.accounts);
@@ -185,8 +215,7 @@ impl Counting {
 
 impl Probe for Counting {
     fn enter(&mut self, call: &Call) -> Timing {
-        let backend: Backend = call.space.backend;
-        let role = match call.kind.is_kernel() && !backend.is_device() {
+        let role = match call.kind.is_kernel() && !call.space.backend.is_device() {
             true => self.enter_kernel(call),
             false => self.enter_other(call),
         };
@@ -199,6 +228,8 @@ impl Probe for Counting {
 
     fn exit(&mut self, end: &End) {
         match self.roles.pop() {
+            // At the end of the run, one thread closes the calls of all. It cannot read their counts.
+            Some(Role::Counted) if self.thread != this_thread() => drop(self.frames.pop()),
             Some(Role::Counted) => self.close_frame(end),
             Some(Role::Timed) if !end.abandoned && !end.disturbed => {
                 let mut accounts = lock(&self.shared.accounts);

@@ -91,6 +91,8 @@ pub struct Module {
     epoch: u64,
     entry_points: Vec<(u64, EntryPoint)>,
     free: Vec<Range<u64>>,
+    /// The function that every exception is thrown through, if it is here.
+    pub thrower: Option<u64>,
 }
 
 impl Module {
@@ -107,6 +109,7 @@ impl Module {
             epoch,
             entry_points: Vec::new(),
             free: Vec::new(),
+            thrower: None,
         };
         // Without symbols an OpenMP runtime goes unrecognised, and its workers show as strangers.
         let _ = module.read_symbols(&mapping);
@@ -148,8 +151,10 @@ impl Module {
                 continue;
             }
             let name = names.get_raw(symbol.st_name as usize).unwrap_or_default();
-            if openmp::is_runtime_function(name) {
-                let start = bias.wrapping_add(symbol.st_value);
+            let start = bias.wrapping_add(symbol.st_value);
+            if name == b"_Unwind_RaiseException" {
+                self.thrower = Some(start);
+            } else if openmp::is_runtime_function(name) {
                 self.free.push(start..start + symbol.st_size);
                 self.entry_points
                     .extend(EntryPoint::named(name).map(|entry| (start, entry)));

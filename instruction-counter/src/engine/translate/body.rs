@@ -14,6 +14,7 @@ use iced_x86::{Code, Register};
 use super::Writer;
 use super::assembler::{emit, offset};
 use super::counting::Plan;
+use crate::Quantity;
 use crate::engine::block::{Block, End, Step};
 use crate::engine::code_map::Module;
 use crate::engine::stack::Suspicions;
@@ -30,6 +31,9 @@ pub fn write(
     tracer: Option<&mut Tracer>,
 ) {
     let mut plan = Plan::new(block, suspicions);
+    if module.thrower == Some(block.address()) {
+        plan.price.push((Quantity::Exceptions, 1));
+    }
     let has_accesses = block
         .steps
         .iter()

@@ -1,0 +1,287 @@
+// Kernels that are hard to follow, between direct calls of the tool's hooks.
+// Usage: hazards NAME [ARGUMENT...]. Each `share()` is 200,000 FLOPs. A failed check exits with 1.
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <xmmintrin.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+#define CHECK(condition) ((condition) ? void() : (std::fprintf(stderr, "failed: %s\n", #condition), _exit(1)))
+
+void* tool;
+char** arguments;
+void (*begin_kernel)(const char*, std::uint32_t, std::uint64_t*);
+void (*end_kernel)(std::uint64_t);
+
+template <class Function>
+void find(Function*& function, void* library, const char* name) {
+  function = reinterpret_cast<Function*>(dlsym(library, name));
+  CHECK(function);
+}
+
+enum Backend : std::uint32_t { OpenMP = 1, Threads = 6 };
+
+template <class Body>
+void kernel(const char* label, Body body, Backend backend = OpenMP) {
+  std::uint64_t id;
+  begin_kernel(label, backend << 24, &id);
+  body();
+  end_kernel(id);
+}
+
+__attribute__((noipa)) void share() {
+  volatile double seed = 1;
+  double x = seed;
+  for (int i = 0; i < 100000; ++i) x = x * 0.5 + 1;
+  seed = x;
+  CHECK(seed == 2);
+}
+
+void team_of(int threads) {
+#pragma omp parallel num_threads(threads)
+  share();
+}
+
+void changing_teams() {
+  for (int threads : {2, 5, 1, 3}) kernel("work", [&] { team_of(threads); });
+}
+
+void nested_teams() {
+  omp_set_max_active_levels(2);
+  kernel("work", [] {
+#pragma omp parallel num_threads(2)
+    team_of(3);
+  });
+}
+
+void loops_and_sections() {
+  kernel("work", [] {
+#pragma omp parallel for schedule(dynamic) num_threads(3)
+    for (int i = 0; i < 7; ++i) share();
+#pragma omp parallel sections num_threads(2)
+    {
+      share();
+#pragma omp section
+      share();
+    }
+  });
+}
+
+// What Clang makes of a parallel region, with more values than fit in registers.
+void llvm_fork() {
+  using Member = void(int*, int*, long, long, long, long, long, long);
+  void (*fork_call)(const void*, int, Member*, ...);
+  find(fork_call, RTLD_DEFAULT, "__kmpc_fork_call");
+  static const struct { int reserved, flags, more[2]; const char* source; } place{0, 2, {}, ";;;0;0;;"};
+  omp_set_num_threads(3);
+  Member* member = [](int*, int* thread, long a, long b, long c, long d, long e, long f) {
+    CHECK(*thread == omp_get_thread_num() && a == 1 && b == 2 && c == 3 && d == 4 && e == 5 && f == 6);
+    share();
+  };
+  kernel("work", [&] { fork_call(&place, 6, member, 1L, 2L, 3L, 4L, 5L, 6L); });
+}
+
+void nested_launches() {
+  kernel("work", [] {
+#pragma omp parallel num_threads(2)
+    {
+      share();
+      kernel("inner", [] { share(), share(); });
+    }
+  });
+}
+
+void several_launchers() {
+  std::vector<std::thread> threads;
+  for (int thread = 0; thread < 3; ++thread) {
+    threads.emplace_back([] {
+      for (int launch = 0; launch < 10; ++launch) kernel("work", [] { team_of(2); });
+    });
+  }
+  for (auto& thread : threads) thread.join();
+}
+
+void caught_exception() {
+  kernel("work", [] {
+    try {
+      share();
+      throw std::runtime_error("thrown");
+    } catch (const std::exception& error) {
+      CHECK(!std::strcmp(error.what(), "thrown"));
+      share();
+    }
+  });
+}
+
+void thread_state() {
+  const unsigned round_up_and_flush = 0xdf80;
+  sigset_t blocked;
+  sigemptyset(&blocked), sigaddset(&blocked, SIGUSR2), sigprocmask(SIG_BLOCK, &blocked, nullptr);
+  _mm_setcsr(round_up_and_flush);
+  kernel("work", [&] {
+    errno = EDOM;
+    share();
+    CHECK(getppid() > 0 && errno == EDOM && (_mm_getcsr() & ~0x3f) == round_up_and_flush);
+    sigprocmask(SIG_BLOCK, nullptr, &blocked);
+    CHECK(sigismember(&blocked, SIGUSR2) && !sigismember(&blocked, SIGUSR1));
+    errno = ERANGE;
+  });
+  CHECK(errno == ERANGE && (_mm_getcsr() & ~0x3f) == round_up_and_flush);
+}
+
+// Handlers interrupt translated code, the translator and the hooks.
+void signal_storm() {
+  static std::atomic<int> ticks;
+  signal(SIGALRM, [](int) { ++ticks; });
+  itimerval often{{0, 100}, {0, 100}}, never{};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  for (int launch = 0; launch < 100; ++launch) {
+    kernel("work", [&] {
+      team_of(2);
+      CHECK(std::stoi(std::to_string(launch)) == launch);
+    });
+  }
+  setitimer(ITIMER_REAL, &never, nullptr);
+  CHECK(ticks > 0);
+}
+
+void repaired_fault() {
+  static char* const page = static_cast<char*>(mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  signal(SIGSEGV, [](int) { mprotect(page, 4096, PROT_READ | PROT_WRITE); });
+  kernel("work", [] { share(), *static_cast<volatile char*>(page) = 7, share(); });
+  CHECK(*page == 7);
+}
+
+double call_plugin(const char* path, const char* label) {
+  void* const plugin = dlopen(path, RTLD_NOW);
+  double (*apply)(double);
+  find(apply, plugin, "apply");
+  double result;
+  kernel(label, [&] { result = apply(3); });
+  dlclose(plugin);
+  return result;
+}
+
+void replaced_library() {
+  CHECK(call_plugin(arguments[0], "first") == 6 && call_plugin(arguments[1], "second") == 12);
+  kernel("work", [] { CHECK(call_plugin(arguments[0], "third") == 6 && call_plugin(arguments[1], "fourth") == 12); });
+}
+
+void jump_from_handler() {
+  static sigjmp_buf out;
+  signal(SIGUSR1, [](int) { siglongjmp(out, 1); });
+  kernel("work", [] {
+    if (!sigsetjmp(out, 1)) raise(SIGUSR1);
+    share();
+  });
+}
+
+void new_thread() {
+  kernel("work", [] { std::thread(share).join(); });
+}
+
+void forking() {
+  kernel("work", [] {
+    const pid_t child = fork();
+    if (child == 0) kernel("child", share), _exit(7);
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 7);
+  });
+}
+
+// A worker that exists beforehand, as in a BLAS library or Kokkos::Threads.
+void pool(Backend backend) {
+  static std::atomic<int> stage;
+  std::thread worker([] {
+    while (stage != 1) usleep(100);
+    share();
+    stage = 2;
+    while (stage != 3) usleep(100);
+  });
+  kernel("work", [] {
+    stage = 1;
+    share();
+    while (stage != 2) _mm_pause();
+  }, backend);
+  stage = 3;
+  worker.join();
+}
+
+void existing_team() {
+  team_of(2);
+  kernel("work", [] { team_of(2); });
+}
+
+void tasks() {
+  kernel("work", [] {
+#pragma omp parallel num_threads(2)
+#pragma omp task
+    share();
+  });
+}
+
+void generated_code() {
+  void* const page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  kernel("work", [&] {
+    for (unsigned char value : {1, 2}) {
+      const unsigned char return_value[] = {0xb8, value, 0, 0, 0, 0xc3};
+      std::memcpy(page, return_value, sizeof return_value);
+      CHECK(reinterpret_cast<int (*)()>(page)() == value);
+    }
+  });
+}
+
+// One of two threads ends the process in the middle of a kernel.
+template <class Ending>
+void end_with(Ending ending) {
+  kernel("before", share);
+  kernel("work", [&] {
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num() == std::atoi(arguments[0])) ending();
+  });
+}
+
+int main(int, char** argv) {
+  void (*init)(int, std::uint64_t, std::uint32_t, void*), (*finalize)();
+  tool = dlopen(std::getenv("KOKKOS_TOOLS_LIBS"), RTLD_NOW | RTLD_GLOBAL);
+  find(init, tool, "kokkosp_init_library"), find(finalize, tool, "kokkosp_finalize_library");
+  find(begin_kernel, tool, "kokkosp_begin_parallel_for"), find(end_kernel, tool, "kokkosp_end_parallel_for");
+  arguments = argv + 2;
+
+#define NAMED(function) {#function, function}
+  const std::map<std::string, void (*)()> hazards = {
+      NAMED(changing_teams), NAMED(nested_teams), NAMED(loops_and_sections), NAMED(llvm_fork),
+      NAMED(nested_launches), NAMED(several_launchers), NAMED(caught_exception), NAMED(thread_state),
+      NAMED(signal_storm), NAMED(repaired_fault), NAMED(replaced_library), NAMED(jump_from_handler),
+      NAMED(new_thread), NAMED(forking), NAMED(existing_team), NAMED(tasks), NAMED(generated_code),
+      {"library_pool", [] { pool(OpenMP); }},
+      {"threads_back_end", [] { pool(Threads); }},
+      {"exit", [] { end_with([] { std::exit(3); }); }},
+      {"abort", [] { end_with(std::abort); }},
+      {"terminate", [] { end_with([] { raise(SIGTERM); }); }},
+      {"bad_store", [] { end_with([] { *reinterpret_cast<volatile int*>(arguments[1]) = 1; }); }},
+      {"bad_call", [] { end_with([] { reinterpret_cast<void (*)()>(arguments[1])(); }); }},
+      {"trap", [] { end_with([] { __builtin_trap(); }); }},
+  };
+  init(0, 20211015, 0, nullptr);
+  hazards.at(argv[1])();
+  kernel("after", share);
+  finalize();
+}

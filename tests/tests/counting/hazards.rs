@@ -1,0 +1,167 @@
+//! What is hard to follow is either counted in full or reported, and the program is never harmed.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+
+use kroof_tests::{Kokkos, Profile, Program, Sandbox};
+
+use crate::{exact, total};
+
+/// The FLOPs of the program's `share()`.
+const SHARE: f64 = 200_000.0;
+
+fn build(linking: &[&str]) -> PathBuf {
+    let program = Program::cpp("tests/programs/counting/hazards.cpp").flags(["-fopenmp"]);
+    program.flags(linking.iter().copied()).build()
+}
+
+/// Runs a hazard, and checks that counting still works after it.
+fn run_in(program: &Path, arguments: &[&str]) -> Profile {
+    let sandbox = Sandbox::new();
+    exact(&sandbox, Kokkos::V5, program)
+        .args(arguments)
+        .succeeds();
+    let profile = sandbox.profile();
+    assert_eq!(
+        total(&profile, "after", "/flops"),
+        SHARE,
+        "after {arguments:?}"
+    );
+    profile
+}
+
+#[track_caller]
+fn assert_counted(program: &Path, hazards: &[(&str, u32)]) {
+    for &(hazard, shares) in hazards {
+        let flops = total(&run_in(program, &[hazard]), "work", "/flops");
+        assert_eq!(flops, f64::from(shares) * SHARE, "{hazard}");
+    }
+}
+
+#[track_caller]
+fn assert_incomplete(profile: &Profile, reason: &str) {
+    let work = &profile.node("work")["work"];
+    assert!(
+        work["incomplete"].to_string().contains(reason),
+        "not '{reason}': {work}"
+    );
+}
+
+const TEAMS: [(&str, u32); 4] = [
+    ("changing_teams", 11),
+    ("nested_teams", 6),
+    ("loops_and_sections", 9),
+    ("several_launchers", 60),
+];
+
+#[test]
+fn every_thread_of_every_team_is_counted() {
+    assert_counted(&build(&[]), &TEAMS);
+}
+
+#[test]
+fn so_it_is_with_llvms_runtime() {
+    let program = build(&["-l:libomp.so.5"]);
+    assert_counted(&program, &TEAMS);
+    assert_counted(&program, &[("llvm_fork", 3)]);
+}
+
+#[test]
+fn a_static_runtime_is_followed_by_its_symbols_and_else_reported() {
+    let program = build(&["-l:libgomp.a"]);
+    assert_counted(&program, &TEAMS);
+    let sandbox = Sandbox::new();
+    sandbox
+        .command("strip")
+        .arg(&program)
+        .args(["-o", "stripped"])
+        .succeeds();
+    assert_incomplete(
+        &run_in(&sandbox.path("stripped"), &["existing_team"]),
+        "other threads",
+    );
+}
+
+#[test]
+fn a_nested_launch_is_counted_once() {
+    let profile = run_in(&build(&[]), &["nested_launches"]);
+    assert_eq!(total(&profile, "work", "/flops"), 2.0 * SHARE);
+    assert_eq!(total(&profile, "inner", "/flops"), 4.0 * SHARE);
+}
+
+#[test]
+fn exceptions_signals_and_thread_state_pass_through() {
+    let hazards = [
+        ("caught_exception", 2),
+        ("thread_state", 1),
+        ("signal_storm", 200),
+        ("repaired_fault", 2),
+    ];
+    assert_counted(&build(&[]), &hazards);
+}
+
+#[test]
+fn work_that_is_not_followed_makes_the_point_incomplete() {
+    let program = build(&[]);
+    for (hazard, reason) in [
+        ("new_thread", "started a thread"),
+        ("forking", "started a thread or a process"),
+        ("library_pool", "other threads"),
+        ("threads_back_end", "Kokkos::Threads"),
+        ("tasks", "OpenMP tasks"),
+        ("generated_code", "made at run time"),
+        ("jump_from_handler", "signal handler"),
+    ] {
+        assert_incomplete(&run_in(&program, &[hazard]), reason);
+    }
+}
+
+#[test]
+fn a_library_that_replaces_another_runs_its_own_code() {
+    let plugin = |result: &str| {
+        let program =
+            Program::c("tests/programs/counting/plugin.c").flags([format!("-DRESULT={result}")]);
+        program.build_library("libplugin.so").display().to_string()
+    };
+    let profile = run_in(
+        &build(&[]),
+        &["replaced_library", &plugin("x+x"), &plugin("x*x+x")],
+    );
+    let flops =
+        ["first", "second", "third", "fourth"].map(|label| total(&profile, label, "/flops"));
+    assert_eq!(flops, [1.0, 2.0, 1.0, 2.0]);
+    assert_incomplete(&profile, "unloaded");
+}
+
+#[test]
+fn a_process_that_ends_in_a_counted_kernel_keeps_its_status_and_its_profile() {
+    let program = build(&[]);
+    for (ending, code, signal) in [
+        ("exit", Some(3), None),
+        ("abort", None, Some(libc::SIGABRT)),
+        ("terminate", None, Some(libc::SIGTERM)),
+        ("bad_store", None, Some(libc::SIGSEGV)),
+        ("bad_call", None, Some(libc::SIGSEGV)),
+        ("trap", None, Some(libc::SIGILL)),
+    ] {
+        for thread in ["0", "1"] {
+            let sandbox = Sandbox::new();
+            let status = exact(&sandbox, Kokkos::V5, &program)
+                .args([ending, thread])
+                .run()
+                .status;
+            assert_eq!(
+                (status.code(), status.signal()),
+                (code, signal),
+                "{ending} on thread {thread}"
+            );
+            let profile = sandbox.profile();
+            assert_eq!(total(&profile, "before", "/flops"), SHARE);
+            let work = &profile.node("work")["work"];
+            assert!(
+                work["incomplete"].is_string(),
+                "{ending} on thread {thread}: {work}"
+            );
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Traffic by memory level, from the model of this machine's caches.
+
+use kroof_tests::{Kokkos, Outcome, Profile, Program, Sandbox, assert_near};
+
+use crate::{sampled, total};
+
+fn simulate(threads: usize, arguments: &str) -> (Outcome, Profile) {
+    let program = Program::kokkos(Kokkos::V5, "examples/kernels.cpp").build();
+    let sandbox = Sandbox::new();
+    let run = sampled(&sandbox, Kokkos::V5, &program).env("KROOF_SIMULATE_CACHE", "1");
+    (
+        run.args(arguments.split(' ')).threads(threads).succeeds(),
+        sandbox.profile(),
+    )
+}
+
+/// The capacity of each cache.
+fn cache_bytes() -> Vec<f64> {
+    let sizes = (0..).map_while(|index| {
+        let size = std::fs::read_to_string(format!(
+            "/sys/devices/system/cpu/cpu0/cache/index{index}/size"
+        ));
+        size.ok()?.trim().strip_suffix('K')?.parse::<f64>().ok()
+    });
+    sizes.map(|kib| kib * 1024.0).collect()
+}
+
+#[test]
+fn arrays_far_larger_than_the_caches_come_from_memory() {
+    let last_level = cache_bytes().into_iter().fold(0.0, f64::max);
+    let (length, side) = (4.0 * last_level / 24.0, (4.0 * last_level / 16.0).sqrt());
+    let (outcome, profile) = simulate(2, &format!("triad {length:.0} 2 stencil {side:.0} 2"));
+    for kernel in ["triad", "stencil"] {
+        assert_near(
+            total(&profile, kernel, "/bytes/DRAM"),
+            outcome.number(kernel, "dram_bytes"),
+            0.05,
+        );
+        assert_near(
+            total(&profile, kernel, "/bytes/L1"),
+            outcome.number(kernel, "bytes"),
+            0.01,
+        );
+        assert_eq!(profile.node(kernel)["work"]["simulated"], true);
+    }
+    assert_near(
+        total(&profile, "triad", "/bytes/L2"),
+        outcome.number("triad", "dram_bytes"),
+        0.05,
+    );
+}
+
+#[test]
+fn arrays_that_stay_in_a_cache_cause_no_traffic_behind_it() {
+    // 96 KiB: more than any L1, and less than any L2.
+    let (outcome, profile) = simulate(1, "triad 4096 500 cg 16 100");
+    let streamed = outcome.number("triad", "dram_bytes");
+    assert_near(total(&profile, "triad", "/bytes/L2"), streamed, 0.05);
+    assert!(total(&profile, "triad", "/bytes/DRAM") < 0.01 * streamed);
+    assert!(
+        total(&profile, "cg_spmv", "/bytes/DRAM") < 0.03 * outcome.number("cg_spmv", "dram_bytes")
+    );
+}
+
+#[test]
+fn a_blocked_and_a_naive_dgemm_land_far_apart() {
+    let (_, profile) = simulate(1, "dgemm_naive 224 2 dgemm_blocked 224 2");
+    let intensity =
+        |kernel| total(&profile, kernel, "/flops") / total(&profile, kernel, "/bytes/L2");
+    let (naive, blocked) = (intensity("dgemm_naive"), intensity("dgemm_blocked"));
+    assert!(blocked > 3.0 * naive, "{blocked} and {naive} FLOPs a byte");
+}
