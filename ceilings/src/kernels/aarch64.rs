@@ -8,6 +8,8 @@ use super::{Arithmetic, Kernels, Traffic, UNROLL};
 /// latency 6, or two of latency 9.
 pub(super) const CHAINS: u64 = 24;
 
+const _: () = assert!(UNROLL == 4, "the loop in `chains` has four copies");
+
 /// Every AArch64 processor that Linux runs on has NEON.
 pub(super) fn supported() -> Vec<&'static Kernels> {
     vec![&NEON]
@@ -15,6 +17,13 @@ pub(super) fn supported() -> Vec<&'static Kernels> {
 
 /// A loop that applies `$first` and `$second` to half of the chains each; `\r` is a chain's register.
 macro_rules! chains {
+    // `.rept` would swallow the `\()` that ends a register's number, so the loop is unrolled by hand.
+    (@each $first:literal, $second:literal) => {
+        concat!(
+            ".irp r,0,1,2,3,4,5,6,7,8,9,10,11\n", $first, "\n.endr\n",
+            ".irp r,12,13,14,15,16,17,18,19,20,21,22,23\n", $second, "\n.endr"
+        )
+    };
     ($roof:literal, $what:literal, $flops:literal, $first:literal) => {
         chains!($roof, $what, $flops, $first, $first)
     };
@@ -31,18 +40,13 @@ macro_rules! chains {
                     ".endr",
                     ".p2align 6",
                     "2:",
-                    ".rept {unroll}",
-                    ".irp r,0,1,2,3,4,5,6,7,8,9,10,11",
-                    $first,
-                    ".endr",
-                    ".irp r,12,13,14,15,16,17,18,19,20,21,22,23",
-                    $second,
-                    ".endr",
-                    ".endr",
+                    chains!(@each $first, $second),
+                    chains!(@each $first, $second),
+                    chains!(@each $first, $second),
+                    chains!(@each $first, $second),
                     "subs x1, x1, #1",
                     "b.ne 2b",
                     "str q0, [x0]",
-                    unroll = const UNROLL,
                     in("x0") operand.0.as_mut_ptr(),
                     inout("x1") iterations => _,
                     clobber_abi("C"),
