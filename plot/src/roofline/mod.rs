@@ -111,12 +111,30 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
     }
     let top = y + 16.0;
 
-    let (drawn, absent): (Vec<&Point>, Vec<&Point>) = roofline
+    let (mut drawn, absent): (Vec<&Point>, Vec<&Point>) = roofline
         .points_on(device)
         .partition(|point| !places_of(point).is_empty());
     let before: HashMap<_, _> = before.iter().map(|point| (point.key(), point)).collect();
+    let longest = drawn.first().copied();
+    // A kernel that was long before the change keeps its place in the legend.
+    let weight = |point: &Point| {
+        let earlier = before
+            .get(&point.key())
+            .map_or(0.0, |earlier| earlier.seconds);
+        earlier.max(point.seconds)
+    };
+    if !before.is_empty() {
+        drawn.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    }
     let kernels: Vec<Kernel> = (drawn.iter().enumerate())
-        .map(|(nth, point)| Kernel::new(nth, point, drawn[0], before.get(&point.key()).copied()))
+        .map(|(nth, point)| {
+            Kernel::new(
+                nth,
+                point,
+                longest.unwrap_or(point),
+                before.get(&point.key()).copied(),
+            )
+        })
         .collect();
     let roofs = Roofs::for_points(roofline.roofs_on(device), &drawn);
     let axes = choose_axes(&roofs.landmarks(), &kernels, top);
