@@ -7,6 +7,8 @@
 #   tpetra    Tpetra, Belos and Open MPI
 #   mpich     MPICH
 #   python    a virtual environment with scripts/requirements.txt, in the development cache
+#   papi      PAPI 7.0; where they can be had, PAPI 6 and 7.2 in the development cache
+#   libomp    LLVM's OpenMP runtime
 #   chromium  a browser, for the report page
 #   linters   what scripts/lint.sh runs
 #   all       everything above
@@ -23,6 +25,8 @@ get_tpetra() {
 
 get_mpich() { apt_install mpich libmpich-dev; }
 
+get_libomp() { apt_install libomp5; }
+
 get_chromium() { has chromium || apt_install chromium fonts-dejavu-core; }
 
 get_linters() {
@@ -36,31 +40,44 @@ debian_mirror() {
         awk '$1 ~ /\/debian\/?$/ && $2 !~ /-/ && !found { found = 1; print $1 }'
 }
 
-# Sid's Kokkos needs sid's C and C++ runtimes, so they are unpacked beside it and never installed.
-get_kokkos5() {
-    local tree=$dev_cache/kokkos5 work=$dev_cache/kokkos5.partial mirror
+# unpack_from SUITE TREE PACKAGE...: unpacks packages of another Debian release into the development
+# cache, with an apt state of its own. A PACKAGE may be a regular expression between ^ and $.
+unpack_from() {
+    local suite=$1 tree=$dev_cache/$2 work=$dev_cache/$2.partial mirror package
+    shift 2
     [ ! -d "$tree" ] || return 0
-    has apt-get || fail "Kokkos 5 comes from Debian's archive, and this machine has no apt-get"
+    has apt-get || fail "$tree comes from Debian's archive, and this machine has no apt-get"
     mirror=$(debian_mirror)
-    [ -n "$mirror" ] || fail "apt is configured with no Debian mirror to take Kokkos 5 from"
-    say "unpacking Kokkos 5 from Debian sid into $tree"
+    [ -n "$mirror" ] || fail "apt is configured with no Debian mirror to fill $tree from"
+    say "unpacking packages of Debian $suite into $tree"
     rm -rf "$work"
     mkdir -p "$work"/{lists/partial,cache/archives/partial,parts,tree}
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror sid main" >"$work/sources.list"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$work/sources.list"
     : >"$work/status"
     local private=(
         -o "Dir::Etc::sourcelist=$work/sources.list" -o "Dir::Etc::sourceparts=$work/parts"
         -o "Dir::State::lists=$work/lists" -o "Dir::State::status=$work/status"
         -o "Dir::Cache=$work/cache" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)"
     )
-    apt-get -qq "${private[@]}" update >&2
-    local runtime package
-    runtime=$(apt-cache "${private[@]}" depends libkokkos-dev | awk '/Depends: libkokkos[0-9]/ { print $2 }')
-    [ -n "$runtime" ] || fail "Debian sid has no libkokkos-dev at $mirror"
-    (cd "$work" && apt-get -qq "${private[@]}" download libkokkos-dev "$runtime" libc6 libstdc++6 libgomp1 libgcc-s1 >&2)
-    for package in "$work"/*.deb; do dpkg-deb -x "$package" "$work/tree"; done
+    (cd "$work" && apt-get -qq "${private[@]}" update && apt-get -qq "${private[@]}" download "$@") >&2 ||
+        fail "Debian $suite at $mirror did not give: $*"
+    for package in "$work"/*.deb; do dpkg-deb -x "$package" "$work/tree" || fail "cannot unpack $package"; done
     mv "$work/tree" "$tree"
     rm -rf "$work"
+}
+
+# Sid's Kokkos needs sid's C and C++ runtimes, so they are unpacked beside it and never installed.
+get_kokkos5() { unpack_from sid kokkos5 libkokkos-dev '^libkokkos[0-9.]+$' libc6 libstdc++6 libgomp1 libgcc-s1; }
+
+get_papi() {
+    apt_install libpapi-dev libclang-dev
+    (unpack_from bullseye papi6 libpapi6.0) || say "the tests of PAPI 6 will be skipped"
+    local newest=$dev_cache/papi7.2
+    if [ ! -e "$newest/lib/libpapi.so" ]; then
+        if ! has micromamba || ! micromamba create --quiet --yes --prefix "$newest" --channel conda-forge papi=7.2 >&2; then
+            say "the tests of PAPI 7.2, which micromamba would get, will be skipped"
+        fi
+    fi
 }
 
 get_python() {
@@ -73,7 +90,7 @@ get_python() {
     cp "$requirements" "$environment/requirements.txt"
 }
 
-get_all() { "$0" kokkos3 tpetra mpich chromium kokkos5 python linters; }
+get_all() { "$0" kokkos3 tpetra mpich papi libomp chromium kokkos5 python linters; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 
