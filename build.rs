@@ -1,6 +1,7 @@
 //! Builds the tool library for the command to embed, because `cargo install` installs only programs.
 
 use std::env;
+use std::hash::{DefaultHasher, Hasher};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -63,6 +64,9 @@ fn main() {
             .join(profile)
             .join("libkroof_tool.so")
     };
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&std::fs::read(&library).expect("the library was just built"));
+    println!("cargo::rustc-env=KROOF_TOOL_LIBRARY_HASH={:016x}", hasher.finish());
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     println!("cargo::rustc-env=KROOF_TOOL_LIBRARY={}", library.display());
 }

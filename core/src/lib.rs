@@ -6,9 +6,11 @@
 #![forbid(unsafe_code)]
 
 pub mod component;
+pub mod files;
 pub mod job;
 pub mod names;
 pub mod profile;
+pub mod recorder;
 pub mod sampling;
 pub mod settings;
 pub mod statistics;

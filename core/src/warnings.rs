@@ -51,15 +51,20 @@ impl Warnings {
             known.count += 1;
         } else if list.len() < LIMIT {
             let message = message();
-            let line = printable(&message);
+            let line = message.clone();
             list.push(Warning {
                 code: code.into(),
                 count: 1,
                 message,
             });
             drop(list);
-            (self.announce)(&line);
+            self.announce(&line);
         }
+    }
+
+    /// Tells the user something that the profile holds in another place.
+    pub fn announce(&self, message: &str) {
+        (self.announce)(&printable(message));
     }
 
     /// The warnings so far.

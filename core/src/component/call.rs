@@ -166,6 +166,8 @@ pub struct DeepCopy<'a> {
     pub from_label: &'a str,
     /// Its size.
     pub bytes: u64,
+    /// Whether both Views are the same memory, so that nothing moves.
+    pub aliased: bool,
 }
 
 /// Whether a probe lets a call run at its own speed.

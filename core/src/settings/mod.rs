@@ -9,6 +9,7 @@ mod timemory;
 mod value;
 
 pub use general::*;
+pub(crate) use selection::ALWAYS_ON;
 pub use selection::Choice;
 pub use value::{Form, nearest, split_list};
 

@@ -4,7 +4,7 @@ use super::{COMPONENTS, Settings, nearest, value::excerpt};
 use crate::component::{DEFAULT_GROUP, Descriptor};
 
 /// The component that the recorder itself implements.
-const ALWAYS_ON: &str = "wall_clock";
+pub(crate) const ALWAYS_ON: &str = "wall_clock";
 
 /// A component that the settings ask for.
 #[derive(Debug, Clone, Copy)]

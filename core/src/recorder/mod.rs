@@ -1,0 +1,268 @@
+//! Builds a call tree from events, in whatever order they come.
+//!
+//! A [`Run`] holds what the threads share. Each launching thread has a [`Recorder`], which after a
+//! path's first visit takes no lock, allocates nothing and shares no memory with other threads. A
+//! [`Snapshot`] gathers the recorders into a profile at any moment.
+
+mod oddities;
+mod paths;
+mod probes;
+mod run;
+mod sections;
+mod shape;
+mod snapshot;
+mod tree;
+
+pub use run::Run;
+pub use snapshot::Snapshot;
+
+use std::collections::VecDeque;
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use crate::component::{Backend, Call, DeepCopy, End, Event, Space};
+use crate::profile::{Kind, MAX_REGION_DEPTH, MAX_TREE_DEPTH};
+use probes::Probes;
+use tree::{NodeId, Tree};
+
+/// The id of a call that was not recorded; its end is ignored.
+pub const UNRECORDED: u64 = u64::MAX;
+
+/// A source of time.
+pub trait Clock {
+    /// The time in ticks. Ticks of all threads are comparable.
+    fn now(&self) -> u64;
+
+    /// The length of a tick, to the best of the clock's knowledge so far.
+    fn seconds_per_tick(&self) -> f64;
+}
+
+/// A label as it arrives. Comparing it need not find its length first.
+pub trait Label {
+    /// Whether it equals `known`.
+    fn is(&self, known: &CStr) -> bool;
+
+    /// Its bytes, of which none is 0.
+    fn bytes(&self) -> &[u8];
+}
+
+impl Label for [u8] {
+    fn is(&self, known: &CStr) -> bool {
+        self == known.to_bytes()
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self
+    }
+}
+
+/// An open call.
+#[derive(Debug, Clone, Copy, Default)]
+struct Frame {
+    id: u64,
+    start: u64,
+    node: NodeId,
+    kind: Kind,
+    disturbed: bool,
+    /// Regions and copies that are open inside it, and that a limit kept from having a frame.
+    unrecorded_regions: u32,
+    unrecorded_copies: u32,
+}
+
+/// One launching thread's events.
+pub struct Recorder<C> {
+    clock: C,
+    tree: Tree,
+    /// The root's frame, then the open calls.
+    stack: Vec<Frame>,
+    last_id: u64,
+    probes: Probes,
+    run: Arc<Run>,
+    /// The latest calls that were given up for lost, in case their ends come after all.
+    strays: VecDeque<Frame>,
+    copy_label: Vec<u8>,
+}
+
+impl<C: Clock> Recorder<C> {
+    /// A recorder with probes for the calling thread.
+    pub fn new(run: Arc<Run>, clock: C) -> Self {
+        let mut stack = Vec::with_capacity(MAX_TREE_DEPTH);
+        stack.push(Frame::default());
+        let mut recorder = Self {
+            clock,
+            tree: Tree::default(),
+            stack,
+            last_id: 0,
+            probes: Probes::default(),
+            run,
+            strays: VecDeque::new(),
+            copy_label: Vec::new(),
+        };
+        recorder.adopt();
+        recorder
+    }
+
+    /// Gives the recorder to the calling thread, after [`Recorder::close_all`] on its last one.
+    pub fn adopt(&mut self) {
+        // The thread's number in the high bits keeps ids apart between threads.
+        self.last_id = u64::from(self.run.count_thread() % 0xffff + 1) << 48;
+        self.probes = Probes::open(&self.run, &self.clock);
+    }
+
+    /// Whether any component watches this thread.
+    pub fn has_probes(&self) -> bool {
+        !self.probes.is_empty()
+    }
+
+    /// Whether a kernel is open on this thread.
+    pub fn in_kernel(&self) -> bool {
+        self.stack.iter().any(|frame| frame.kind.is_kernel())
+    }
+
+    /// A kernel or a fence begins. Returns the id for [`Recorder::end`].
+    #[inline(always)]
+    pub fn begin<L: Label + ?Sized>(&mut self, kind: Kind, label: &L, space: Space) -> u64 {
+        self.open(kind, label, space, None)
+    }
+
+    /// The kernel or fence `id` ends.
+    #[inline(always)]
+    pub fn end(&mut self, id: u64) {
+        let now = self.clock.now();
+        if self.top().id == id && id != 0 {
+            self.close(now);
+        } else {
+            self.end_out_of_turn(id, now);
+        }
+    }
+
+    /// A region begins.
+    #[inline(always)]
+    pub fn push_region<L: Label + ?Sized>(&mut self, label: &L) {
+        if self.stack.len() > MAX_REGION_DEPTH {
+            self.push_too_deep();
+        } else if self.open(Kind::Region, label, Space::default(), None) == UNRECORDED {
+            self.top().unrecorded_regions += 1;
+        }
+    }
+
+    /// The innermost region ends.
+    #[inline(always)]
+    pub fn pop_region(&mut self) {
+        let now = self.clock.now();
+        let top = self.top();
+        if top.kind == Kind::Region && top.unrecorded_regions == 0 {
+            self.close(now);
+        } else {
+            self.end_innermost(Kind::Region, now);
+        }
+    }
+
+    /// A deep copy begins.
+    pub fn begin_deep_copy(&mut self, copy: &DeepCopy) {
+        let mut label = std::mem::take(&mut self.copy_label);
+        label.clear();
+        for (view, space, after) in [(copy.to_label, copy.to_space, " <- "), (copy.from_label, copy.from_space, "")] {
+            let space = if copy.to_space == copy.from_space { ["", "", ""] } else { [" (", space, ")"] };
+            for part in [view, space[0], space[1], space[2], after] {
+                label.extend(part.as_bytes());
+            }
+        }
+        if self.open(Kind::DeepCopy, label.as_slice(), Space::default(), Some(copy)) == UNRECORDED {
+            self.top().unrecorded_copies += 1;
+        }
+        self.copy_label = label;
+    }
+
+    /// The innermost deep copy ends.
+    pub fn end_deep_copy(&mut self) {
+        self.end_innermost(Kind::DeepCopy, self.clock.now());
+    }
+
+    /// The program marks a moment.
+    pub fn mark<L: Label + ?Sized>(&mut self, label: &L) {
+        let parent = self.top().node;
+        if let Some(node) = self.tree.child(parent, Kind::Mark, Backend::Unknown, label, &self.run) {
+            self.tree.leave(node).native.add(0);
+            let path = self.tree[parent].path;
+            self.probes.event(&self.run, path, &Event::Mark { label: &self.tree[node].text });
+        }
+    }
+
+    /// Passes an allocation or a free on to the probes.
+    pub fn event(&mut self, event: &Event) {
+        let node = self.top().node;
+        self.probes.event(&self.run, self.tree[node].path, event);
+    }
+
+    /// Starts or stops the section `id`, which [`Run::create_section`] returned.
+    pub fn switch_section(&mut self, id: u32, started: bool) {
+        if let Some(label) = self.run.switch_section(id, started, self.clock.now()) {
+            self.event(&Event::Section { label: &label, id, started });
+        }
+    }
+
+    #[inline(always)]
+    fn top(&mut self) -> &mut Frame {
+        self.stack.last_mut().expect("the root's frame is never closed")
+    }
+
+    #[inline(always)]
+    fn open<L: Label + ?Sized>(&mut self, kind: Kind, label: &L, space: Space, copy: Option<&DeepCopy>) -> u64 {
+        if !matches!(self.top().kind, Kind::Root | Kind::Region) {
+            self.limit_nested_launches();
+        }
+        let parent = self.top().node;
+        match self.tree.child(parent, kind, space.backend, label, &self.run) {
+            Some(node) => self.open_node(node, kind, space, copy),
+            None => UNRECORDED,
+        }
+    }
+
+    #[inline(always)]
+    fn open_node(&mut self, node: NodeId, kind: Kind, space: Space, copy: Option<&DeepCopy>) -> u64 {
+        let (start, disturbed) = if self.probes.is_empty() { (self.clock.now(), false) } else { self.enter_probes(node, space, copy) };
+        self.last_id += 1;
+        self.stack.push(Frame { id: self.last_id, start, node, kind, disturbed, ..Frame::default() });
+        self.last_id
+    }
+
+    /// Returns when the call starts, and whether a probe slows it.
+    #[inline(never)]
+    fn enter_probes(&mut self, node: NodeId, space: Space, copy: Option<&DeepCopy>) -> (u64, bool) {
+        let before = self.clock.now();
+        let entered = &self.tree[node];
+        let parent = entered.parent;
+        let call = Call { path: entered.path, parent: self.tree[parent].path, kind: entered.kind, label: &entered.text, space, copy };
+        let disturbed = self.probes.enter(&self.run, &call);
+        let start = self.clock.now();
+        self.tree[parent].probe_ticks += start.saturating_sub(before);
+        (start, disturbed)
+    }
+
+    /// Ends the innermost call at `now`.
+    #[inline(always)]
+    fn close(&mut self, now: u64) {
+        let Some(frame) = self.stack.pop() else { return };
+        self.tree.leave(frame.node).add_call(now.saturating_sub(frame.start), frame.disturbed);
+        if !self.probes.is_empty() {
+            self.exit_probes(&frame, now, false);
+        }
+    }
+
+    #[inline(never)]
+    fn exit_probes(&mut self, frame: &Frame, now: u64, abandoned: bool) {
+        let node = &self.tree[frame.node];
+        let end = End {
+            path: node.path,
+            kind: node.kind,
+            backend: node.backend,
+            seconds: now.saturating_sub(frame.start) as f64 * self.probes.seconds_per_tick,
+            disturbed: frame.disturbed,
+            abandoned,
+        };
+        let parent = node.parent;
+        self.probes.exit(&self.run, &end);
+        self.tree[parent].probe_ticks += self.clock.now().saturating_sub(now);
+    }
+}

@@ -1,0 +1,129 @@
+//! What a [`Recorder`] does when events do not nest, or nest too deeply.
+//!
+//! A kernel that throws has a begin and no end, and what follows looks nested in it. That shows only
+//! when something around it ends. The call is then *abandoned*: it counts, but has no time, and what
+//! was first seen inside it moves up beside it.
+
+use super::{Clock, Recorder, UNRECORDED};
+use crate::component::Space;
+use crate::profile::{Kind, MAX_REGION_DEPTH};
+
+/// More launches than this, directly inside one another, are taken for kernels that threw.
+const MAX_NESTED_LAUNCHES: usize = 16;
+const MAX_STRAYS: usize = 256;
+
+impl<C: Clock> Recorder<C> {
+    /// Ends all open calls, because the thread or the run is over.
+    ///
+    /// Probes belong to their thread: from another, call [`Recorder::drop_probes`] first.
+    pub fn close_all(&mut self) {
+        self.unwind_to(0, self.clock.now());
+        self.stack[0] = super::Frame::default();
+        self.drop_probes();
+    }
+
+    /// Has the probes finish the open calls, which stay open, and drops them.
+    pub fn finish_probes(&mut self) {
+        let now = self.clock.now();
+        for depth in (1..self.stack.len()).rev().filter(|_| !self.probes.is_empty()).collect::<Vec<_>>() {
+            let frame = self.stack[depth];
+            self.exit_probes(&frame, now, frame.kind != Kind::Region);
+        }
+        self.drop_probes();
+    }
+
+    /// Goes on without probes.
+    pub fn drop_probes(&mut self) {
+        self.probes.close(&self.run);
+    }
+
+    #[cold]
+    pub(super) fn end_out_of_turn(&mut self, id: u64, now: u64) {
+        if id == UNRECORDED {
+            return;
+        }
+        if let Some(depth) = self.stack.iter().rposition(|frame| frame.id == id && id != 0) {
+            self.unwind_to(depth, now);
+            self.close(now);
+        } else if let Some(stray) = self.strays.iter().position(|stray| stray.id == id).and_then(|at| self.strays.remove(at)) {
+            let node = &mut self.tree[stray.node];
+            node.unfinished -= 1;
+            node.add_call(now.saturating_sub(stray.start), stray.disturbed);
+            self.warn("overlapping_calls", "a kernel or fence ended after the call around it; its time is right, but overlaps that of others");
+        } else {
+            self.warn("unmatched_end", "a kernel, fence or deep copy ended that was not open on that thread; the end was ignored");
+        }
+    }
+
+    /// Ends the innermost region or deep copy, which have no ids.
+    pub(super) fn end_innermost(&mut self, kind: Kind, now: u64) {
+        for depth in (0..self.stack.len()).rev() {
+            let frame = &mut self.stack[depth];
+            let unrecorded = if kind == Kind::Region { &mut frame.unrecorded_regions } else { &mut frame.unrecorded_copies };
+            if *unrecorded > 0 {
+                *unrecorded -= 1;
+                return self.unwind_to(depth, now);
+            }
+            if frame.kind == kind {
+                self.unwind_to(depth, now);
+                return self.close(now);
+            }
+        }
+        if kind == Kind::Region {
+            self.warn("unmatched_pop", "popRegion was called with no region open on that thread; it was ignored");
+        } else {
+            self.end_out_of_turn(0, now);
+        }
+    }
+
+    #[cold]
+    pub(super) fn push_too_deep(&mut self) {
+        self.run.warnings().count("depth_limit", || {
+            format!("regions nest deeper than {MAX_REGION_DEPTH}; the deeper ones share one node. Is a popRegion missing?")
+        });
+        let parent = self.top().node;
+        let fold = (self.stack.len() == MAX_REGION_DEPTH + 1).then(|| self.tree.deeper_regions(parent, &self.run));
+        match fold.flatten() {
+            Some(node) => drop(self.open_node(node, Kind::Region, Space::default(), None)),
+            None => self.top().unrecorded_regions = self.top().unrecorded_regions.saturating_add(1),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn limit_nested_launches(&mut self) {
+        let region = self.stack.iter().rposition(|frame| frame.kind == Kind::Region).unwrap_or(0);
+        if self.stack.len() - region > MAX_NESTED_LAUNCHES {
+            let unrecorded = self.stack[region..].iter().map(|frame| frame.unrecorded_regions).fold(0, u32::saturating_add);
+            self.unwind_to(region, self.clock.now());
+            self.top().unrecorded_regions = unrecorded;
+        }
+    }
+
+    /// Leaves the frame at `depth` on top.
+    fn unwind_to(&mut self, depth: usize, now: u64) {
+        while self.stack.len() > depth + 1 {
+            let frame = *self.top();
+            if frame.kind == Kind::Region {
+                let label = &self.tree[frame.node].text;
+                self.run.warnings().count("unclosed_region", || {
+                    format!("the region `{label}` was never popped; it was closed with the call, thread or run around it")
+                });
+                self.close(now);
+                continue;
+            }
+            self.stack.pop();
+            self.tree.abandon(frame.node, &self.run);
+            if !self.probes.is_empty() {
+                self.exit_probes(&frame, now, true);
+            }
+            if self.strays.len() == MAX_STRAYS {
+                self.strays.pop_front();
+            }
+            self.strays.push_back(frame);
+        }
+    }
+
+    fn warn(&self, code: &str, message: &str) {
+        self.run.warnings().count(code, || message.into());
+    }
+}

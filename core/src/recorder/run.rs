@@ -1,0 +1,205 @@
+//! What the threads of one run share: the components, the paths and the sections.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use super::paths::{Paths, label_text};
+use super::sections::Sections;
+use crate::component::{Backend, Component, Context, Opened, Probe, Report, Unavailable};
+use crate::lock;
+use crate::profile::{ComponentStatus, Status};
+use crate::settings::{ALWAYS_ON, PATH_MEMORY_MB};
+use crate::warnings::Warnings;
+
+/// One initialisation of Kokkos in one process.
+pub struct Run {
+    context: Context,
+    components: Vec<Slot>,
+    stopped: AtomicBool,
+    paths: Mutex<Paths>,
+    pub(super) sections: Mutex<Sections>,
+    memory_limit: AtomicUsize,
+    memory_used: AtomicUsize,
+    threads: AtomicU32,
+}
+
+struct Slot {
+    name: &'static str,
+    component: Opened,
+    failure: OnceLock<Unavailable>,
+}
+
+impl Run {
+    /// Opens the components that the settings choose. `program` labels the root.
+    pub fn open(context: Context, program: &str) -> Self {
+        let mut components = Vec::new();
+        for choice in context.settings.components() {
+            let descriptor = choice.descriptor;
+            let open = || (choice.named || (descriptor.applies)()).then(|| (descriptor.open)(&context));
+            let Some(component) = catching(open).unwrap_or_else(|why| Some(Err(why))) else { continue };
+            if let Err(why) = &component {
+                context.warnings.announce(&format!("{} is unavailable: {why}", descriptor.name));
+            }
+            components.push(Slot { name: descriptor.name, component, failure: OnceLock::new() });
+        }
+        let megabytes = context.settings.number(&PATH_MEMORY_MB).unwrap_or_default();
+        Self {
+            context,
+            components,
+            stopped: AtomicBool::new(false),
+            paths: Mutex::new(Paths::new(program)),
+            sections: Mutex::default(),
+            memory_limit: AtomicUsize::new((megabytes * 1e6) as usize),
+            memory_used: AtomicUsize::new(0),
+            threads: AtomicU32::new(0),
+        }
+    }
+
+    /// The settings, warnings and job that it was opened with.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Its warnings.
+    pub fn warnings(&self) -> &Warnings {
+        &self.context.warnings
+    }
+
+    /// Whether a working component times the kernels of `backend` on their device.
+    pub fn times(&self, backend: Backend) -> bool {
+        self.running().any(|(index, component)| self.shielded(index, || component.times(backend)) == Some(true))
+    }
+
+    /// Stops the components, once. Their probes must be gone.
+    pub fn stop(&self) {
+        if !self.stopped.swap(true, Relaxed) {
+            for (index, component) in self.opened().rev() {
+                // Even one that has failed must let go of the hardware.
+                if let Err(why) = catching(|| component.stop()) {
+                    self.fail(index, why);
+                }
+            }
+        }
+    }
+
+    /// Has the components write their own files beside `profile`.
+    pub fn save_beside(&self, profile: &Path) {
+        for (index, component) in self.opened() {
+            if let Some(Err(error)) = self.shielded(index, || component.save_beside(profile)) {
+                let name = self.components[index].name;
+                self.warnings().count("save_failed", || format!("{name} could not write beside {}: {error}", profile.display()));
+            }
+        }
+    }
+
+    /// Sends all further paths to overflow nodes, because the process is out of memory.
+    pub fn stop_growing(&self) {
+        const ROOM_FOR_OVERFLOW: usize = 1 << 20;
+        let used = self.memory_used.load(Relaxed);
+        self.memory_limit.fetch_min(used + (used / 8).min(ROOM_FOR_OVERFLOW), Relaxed);
+    }
+
+    /// Makes a section, and returns its id.
+    pub fn create_section(&self, label: &[u8]) -> u32 {
+        lock(&self.sections).create(label_text(label), self)
+    }
+
+    /// Frees a section's id, and stops it if it is running.
+    pub fn destroy_section(&self, id: u32, now: u64) {
+        lock(&self.sections).destroy(id, now, self.warnings());
+    }
+
+    /// Stops the sections that are still running, because the run is over.
+    pub fn close_sections(&self, now: u64) {
+        lock(&self.sections).destroy_all(now, self.warnings());
+    }
+
+    pub(super) fn switch_section(&self, id: u32, started: bool, now: u64) -> Option<Arc<str>> {
+        lock(&self.sections).switch(id, started, now, self.warnings())
+    }
+
+    pub(super) fn paths(&self) -> MutexGuard<'_, Paths> {
+        lock(&self.paths)
+    }
+
+    /// Takes `bytes` of the memory for paths, of which the last eighth is kept for folded nodes.
+    pub(super) fn claim_memory(&self, bytes: usize, folded: bool) -> bool {
+        let limit = self.memory_limit.load(Relaxed);
+        let limit = if folded { limit } else { limit - limit / 8 };
+        self.memory_used.fetch_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&sum| sum <= limit)).is_ok()
+    }
+
+    /// Counts one more launching thread, and returns its number.
+    pub(super) fn count_thread(&self) -> u32 {
+        self.threads.fetch_add(1, Relaxed)
+    }
+
+    pub(super) fn threads(&self) -> u32 {
+        self.threads.load(Relaxed)
+    }
+
+    pub(super) fn new_probes(&self) -> Vec<(usize, Box<dyn Probe>)> {
+        self.running().filter_map(|(index, component)| Some((index, self.shielded(index, || component.probe())??))).collect()
+    }
+
+    pub(super) fn report_components(&self, report: &mut Report, with_values: bool) {
+        for (index, slot) in self.components.iter().enumerate() {
+            let why = slot.component.as_ref().err();
+            report.profile.components.push(ComponentStatus {
+                name: slot.name.into(),
+                status: if why.is_some() { Status::Unavailable } else { Status::Active },
+                reason: why.map(|why| why.reason.clone()),
+                remedy: why.map(|why| why.remedy.clone()),
+                notes: Vec::new(),
+            });
+            match &slot.component {
+                // What a failed component gathered covers an unknown part of the run, and is left out.
+                Ok(component) if with_values => drop(self.shielded(index, || component.report(report))),
+                Ok(_) if slot.name != ALWAYS_ON => report.fail(&Unavailable::new(
+                    "the program was stopped inside kroof, where its values could not be read",
+                    "run again",
+                )),
+                _ => {}
+            }
+            if let Some(why) = slot.failure.get() {
+                report.fail(why);
+            }
+        }
+    }
+
+    /// Runs code of the component at `index`, unless it has failed; a panic makes it fail.
+    #[inline]
+    pub(super) fn shielded<T>(&self, index: usize, action: impl FnOnce() -> T) -> Option<T> {
+        if self.components[index].failure.get().is_some() {
+            return None;
+        }
+        catching(action).map_err(|why| self.fail(index, why)).ok()
+    }
+
+    #[cold]
+    fn fail(&self, index: usize, why: Unavailable) {
+        let slot = &self.components[index];
+        let message = format!("{} was switched off: {why}", slot.name);
+        if slot.failure.set(why).is_ok() {
+            self.warnings().add("component_failed", message);
+        }
+    }
+
+    fn opened(&self) -> impl DoubleEndedIterator<Item = (usize, &dyn Component)> {
+        self.components.iter().enumerate().filter_map(|(index, slot)| Some((index, slot.component.as_deref().ok()?)))
+    }
+
+    fn running(&self) -> impl Iterator<Item = (usize, &dyn Component)> {
+        self.opened().filter(|_| !self.stopped.load(Relaxed))
+    }
+}
+
+#[inline]
+fn catching<T>(action: impl FnOnce() -> T) -> Result<T, Unavailable> {
+    catch_unwind(AssertUnwindSafe(action)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Unavailable::new(format!("it met an internal error ({})", text.unwrap_or("unknown")), "please report this to kroof's developers")
+    })
+}

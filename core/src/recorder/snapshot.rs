@@ -1,0 +1,133 @@
+//! Gathers the recorders of a run into a profile, without disturbing them.
+
+use super::tree::TreeNode;
+use super::{Clock, Recorder, Run, shape};
+use crate::component::{PathId, PerPath, Report};
+use crate::profile::{Metric, NATIVE_TIME, Node, Profile, TOOL_TIME, WALL_TIME, Warning};
+use crate::statistics::Statistics;
+use crate::{lock, names};
+
+/// The calls of all threads so far. Open calls count with the time that they have taken.
+pub struct Snapshot {
+    seconds_per_tick: f64,
+    values: PerPath<Node>,
+    running: Vec<Vec<String>>,
+    threads_with_calls: u32,
+    with_components: bool,
+}
+
+impl Snapshot {
+    /// An empty one.
+    pub fn new(clock: &impl Clock) -> Self {
+        Self { seconds_per_tick: clock.seconds_per_tick(), values: PerPath::default(), running: Vec::new(), threads_with_calls: 0, with_components: true }
+    }
+
+    /// Leaves out what the components measured, because a stopped thread may hold their locks.
+    pub fn leave_out_components(&mut self) {
+        self.with_components = false;
+    }
+
+    /// Adds one thread's calls.
+    pub fn add<C: Clock>(&mut self, recorder: &Recorder<C>) {
+        let now = recorder.clock.now();
+        for node in &recorder.tree.nodes {
+            self.values.entry(node.path).absorb_values(&values_of(node, self.seconds_per_tick));
+        }
+        let mut labels = Vec::new();
+        for frame in &recorder.stack[1..] {
+            let node = &recorder.tree[frame.node];
+            let mut open = TreeNode::default();
+            open.add_call(now.saturating_sub(frame.start), frame.disturbed);
+            self.values.entry(node.path).absorb_values(&values_of(&open, self.seconds_per_tick));
+            labels.push(node.text.to_string());
+        }
+        self.running.extend((!labels.is_empty()).then_some(labels));
+        self.threads_with_calls += u32::from(recorder.tree.nodes.len() > 1);
+    }
+
+    /// The profile of `run` from the tick `start` to `end`, with what the components report.
+    ///
+    /// `describe` fills in what the recorders do not know, before the components see it.
+    pub fn finish(mut self, run: &Run, start: u64, end: u64, describe: impl FnOnce(&mut Report)) -> Profile {
+        let mut whole = TreeNode::default();
+        whole.add_call(end.saturating_sub(start), false);
+        self.values.entry(PathId::ROOT).absorb_values(&values_of(&whole, self.seconds_per_tick));
+
+        let mut report = Report::new(run.paths().nodes());
+        for (path, node) in report.nodes() {
+            let values = std::mem::take(self.values.entry(path));
+            (node.calls, node.unfinished_calls, node.metrics) = (values.calls, values.unfinished_calls, values.metrics);
+            node.update_percentiles();
+            explain_unfinished(node);
+        }
+        report.derive_self(WALL_TIME);
+        report.sum_up(TOOL_TIME);
+        report.profile.running = self.running;
+        report.profile.metadata.launching_threads = run.threads();
+        describe(&mut report);
+        run.report_components(&mut report, self.with_components);
+
+        let mut profile = report.finish();
+        profile.tree.children.extend(lock(&run.sections).nodes(end, self.seconds_per_tick));
+        profile.warnings = run.warnings().list();
+        profile.warnings.extend(unfinished_warning(&profile.tree));
+        if self.threads_with_calls > 1 {
+            profile.warnings.push(Warning {
+                code: "several_launching_threads".into(),
+                count: self.threads_with_calls.into(),
+                message: "several threads launched work at once; their times are summed, and may exceed the run's".into(),
+            });
+        }
+        shape::apply(&mut profile.tree, &run.context().settings);
+        names::assign(&mut profile.tree);
+        profile
+    }
+}
+
+/// The calls and times of `recorded`, as a node without a label.
+fn values_of(recorded: &TreeNode, seconds_per_tick: f64) -> Node {
+    let mut node = Node { calls: recorded.finished_calls() + recorded.unfinished, unfinished_calls: recorded.unfinished, ..Node::default() };
+    let of = |calls: &Statistics| Metric {
+        measured_calls: (calls.count() != node.calls).then_some(calls.count()),
+        ..calls.metric(seconds_per_tick)
+    };
+    let mut wall = of(&recorded.native);
+    if let Some(disturbed) = &recorded.disturbed {
+        let (native, slowed) = (wall, of(disturbed));
+        let slowdown = native.mean.zip(slowed.total).map(|(mean, total)| (total - mean * disturbed.count() as f64).max(0.0));
+        wall = slowed;
+        if native.total.is_some() {
+            wall.absorb(node.calls - recorded.native.count(), &native, recorded.native.count());
+        }
+        node.metrics.insert(NATIVE_TIME.into(), Metric { total: None, ..native });
+        if let Some(seconds) = slowdown {
+            let mut time = Metric::of_total(seconds);
+            time.mark_estimate("it includes how much longer the counted calls took than the others");
+            node.metrics.insert(TOOL_TIME.into(), time);
+        }
+    }
+    if recorded.probe_ticks > 0 {
+        let time = node.metrics.entry(TOOL_TIME.into()).or_default();
+        *time.total.get_or_insert(0.0) += recorded.probe_ticks as f64 * seconds_per_tick;
+    }
+    if wall.total.is_some() {
+        node.metrics.insert(WALL_TIME.into(), wall);
+    }
+    node
+}
+
+fn explain_unfinished(node: &mut Node) {
+    if node.unfinished_calls > 0 {
+        let time = node.metrics.entry(WALL_TIME.into()).or_default();
+        time.reason = Some("calls that never ended, as when a kernel throws, have no time".into());
+    }
+}
+
+fn unfinished_warning(tree: &Node) -> Option<Warning> {
+    let first = tree.walk().find(|node| node.unfinished_calls > 0)?;
+    Some(Warning {
+        code: "unfinished_call".into(),
+        count: tree.walk().map(|node| node.unfinished_calls).sum(),
+        message: format!("`{}` began and never ended, as when a kernel throws; such calls are counted, and their time stays in the call around them", first.label),
+    })
+}

@@ -1,0 +1,211 @@
+//! One thread's call tree, in an arena.
+//!
+//! Programs repeat themselves, so each node remembers which one came next the last time. One string
+//! comparison confirms the guess, and the hash table serves only when it is wrong.
+
+use std::ffi::{CStr, CString};
+use std::hash::BuildHasher;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+
+use super::paths::{Key, label_text};
+use super::{Label, Run};
+use crate::component::{Backend, PathId};
+use crate::profile::Kind;
+use crate::statistics::Statistics;
+
+/// An index into the arena. The root is 0, which is nobody's child, and so also means "none".
+pub(super) type NodeId = u32;
+
+const DEEPER_REGIONS: &CStr = c"(deeper regions)";
+const OVERFLOW: &CStr = c"(overflow)";
+
+/// What a path takes beside its labels: here, in the shared table, and in a profile being saved.
+const PATH_BYTES: usize = size_of::<TreeNode>() + Statistics::BYTES + 4096;
+
+/// The fields that every call touches come first, so that they share cache lines.
+#[derive(Debug, Default)]
+#[repr(C, align(64))]
+pub(super) struct TreeNode {
+    label: Box<CStr>,
+    pub parent: NodeId,
+    pub kind: Kind,
+    pub backend: Backend,
+    folded: bool,
+    /// The node that began next after this one last began, and after it last ended.
+    next: [NodeId; 2],
+    pub native: Statistics,
+
+    pub disturbed: Option<Box<Statistics>>,
+    pub unfinished: u64,
+    /// Time in the probes of its children, which is part of its own self time.
+    pub probe_ticks: u64,
+    pub path: PathId,
+    pub text: Arc<str>,
+    hash: u64,
+    newest_child: NodeId,
+    older_sibling: NodeId,
+    /// How many calls its parent had finished when it first appeared.
+    parent_calls_before: u64,
+}
+
+impl TreeNode {
+    #[inline(always)]
+    pub fn add_call(&mut self, ticks: u64, disturbed: bool) {
+        if disturbed {
+            self.add_disturbed_call(ticks);
+        } else {
+            self.native.add(ticks);
+        }
+    }
+
+    #[cold]
+    fn add_disturbed_call(&mut self, ticks: u64) {
+        self.disturbed.get_or_insert_default().add(ticks);
+    }
+
+    pub fn finished_calls(&self) -> u64 {
+        self.native.count() + self.disturbed.as_ref().map_or(0, |calls| calls.count())
+    }
+
+    #[inline(always)]
+    fn is_at(&self, place: Place) -> bool {
+        self.parent == place.parent && self.kind == place.kind && self.backend == place.backend && self.folded == place.folded
+    }
+}
+
+/// A node's identity, but for its label.
+#[derive(Debug, Clone, Copy, Hash)]
+struct Place {
+    parent: NodeId,
+    kind: Kind,
+    backend: Backend,
+    folded: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Tree {
+    pub nodes: Vec<TreeNode>,
+    /// The last event: its node, and 0 for a begin or 1 for an end.
+    last: (NodeId, u8),
+    /// `next` of the last event.
+    guess: NodeId,
+    table: HashTable<NodeId>,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        Self { nodes: vec![TreeNode::default()], last: (0, 0), guess: 0, table: HashTable::new() }
+    }
+}
+
+impl Tree {
+    /// Enters a child of `parent`; none if memory allows not even an overflow node.
+    #[inline(always)]
+    pub fn child<L: Label + ?Sized>(&mut self, parent: NodeId, kind: Kind, backend: Backend, label: &L, run: &Run) -> Option<NodeId> {
+        let place = Place { parent, kind, backend, folded: false };
+        let (id, guessed) = (self.guess, &self[self.guess]);
+        if guessed.is_at(place) && label.is(&guessed.label) {
+            (self.guess, self.last) = (guessed.next[0], (id, 0));
+            return Some(id);
+        }
+        self.look_up(place, label.bytes(), run)
+    }
+
+    /// Notes that a call of `id` ends.
+    #[inline(always)]
+    pub fn leave(&mut self, id: NodeId) -> &mut TreeNode {
+        let node = &mut self.nodes[id as usize];
+        (self.guess, self.last) = (node.next[1], (id, 1));
+        node
+    }
+
+    /// The node for all regions beyond the depth limit.
+    pub fn deeper_regions(&mut self, parent: NodeId, run: &Run) -> Option<NodeId> {
+        let place = Place { parent, kind: Kind::Region, backend: Backend::Unknown, folded: true };
+        self.find_or_add(place, DEEPER_REGIONS.to_bytes(), run)
+    }
+
+    /// Gives up on a call of `id`, and moves what was first seen inside that call up beside it.
+    pub fn abandon(&mut self, id: NodeId, run: &Run) {
+        self[id].unfinished += 1;
+        let mut child = self[id].newest_child;
+        while child != 0 && self[child].parent_calls_before == self[id].finished_calls() {
+            run.paths().hoist(self[child].path);
+            child = self[child].older_sibling;
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
+        let id = self.find_or_add(place, label, run).or_else(|| self.overflow(place, run))?;
+        let (last, event) = self.last;
+        self[last].next[usize::from(event)] = id;
+        (self.guess, self.last) = (self[id].next[0], (id, 0));
+        Some(id)
+    }
+
+    #[cold]
+    fn overflow(&mut self, place: Place, run: &Run) -> Option<NodeId> {
+        run.warnings().count("path_limit", || {
+            "there are too many different labels and paths; further ones share nodes called (overflow). \
+             Keep counters out of labels, or raise KROOF_PATH_MEMORY_MB"
+                .into()
+        });
+        let already_folded = place.kind == Kind::Region && self[place.parent].folded;
+        let place = Place { folded: true, ..place };
+        if already_folded { None } else { self.find_or_add(place, OVERFLOW.to_bytes(), run) }
+    }
+
+    fn find_or_add(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
+        let hash = FixedState::default().hash_one((place, label));
+        let known = self.table.find(hash, |&id| self[id].is_at(place) && self[id].label.to_bytes() == label);
+        known.copied().or_else(|| self.add(place, label, hash, run))
+    }
+
+    #[cold]
+    fn add(&mut self, place: Place, label: &[u8], hash: u64, run: &Run) -> Option<NodeId> {
+        if !run.claim_memory(PATH_BYTES + 5 * label.len(), place.folded) {
+            return None;
+        }
+        let Place { parent, kind, backend, folded } = place;
+        let id = self.nodes.len() as NodeId;
+        let text = label_text(label);
+        let path = run.paths().id(Key { parent: self[parent].path, kind, backend, label: Arc::clone(&text), folded });
+        let node = TreeNode {
+            label: CString::new(label).unwrap_or_default().into(),
+            parent,
+            kind,
+            backend,
+            folded,
+            path,
+            text,
+            hash,
+            older_sibling: std::mem::replace(&mut self[parent].newest_child, id),
+            parent_calls_before: self[parent].finished_calls(),
+            ..TreeNode::default()
+        };
+        self.nodes.push(node);
+        self.table.insert_unique(hash, id, |&id| self.nodes[id as usize].hash);
+        Some(id)
+    }
+}
+
+impl Index<NodeId> for Tree {
+    type Output = TreeNode;
+
+    #[inline(always)]
+    fn index(&self, id: NodeId) -> &TreeNode {
+        &self.nodes[id as usize]
+    }
+}
+
+impl IndexMut<NodeId> for Tree {
+    #[inline(always)]
+    fn index_mut(&mut self, id: NodeId) -> &mut TreeNode {
+        &mut self.nodes[id as usize]
+    }
+}

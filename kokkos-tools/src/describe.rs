@@ -1,0 +1,103 @@
+//! Everything in a profile but its measurements: what ran, where and when.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use kroof_core::component::{Backend, Context, Report};
+use kroof_core::lock;
+use kroof_core::profile::{Profile, Warning};
+
+use crate::session::{EVENTS_OUTSIDE_RUN, INTERNAL_ERRORS, LOST_EVENTS};
+use crate::sys::loader::Library;
+use crate::sys::process;
+
+/// Further keys of `declare_metadata` are dropped, and longer values cut.
+const MAX_DECLARED: usize = 4096;
+const MAX_DECLARED_BYTES: usize = 16 << 10;
+
+pub struct Description {
+    pub command: Vec<String>,
+    started: f64,
+    initialisation: u32,
+    openmp_threads: Option<u32>,
+    /// The process's threads at the start, when those of Kokkos's own pool already exist.
+    threads_at_start: Option<u32>,
+    declared: Mutex<BTreeMap<String, String>>,
+}
+
+impl Description {
+    /// On the thread that initialises `kokkos`.
+    pub fn new(kokkos: Library, initialisation: u32) -> Self {
+        let variable = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok();
+        let pool = variable("KOKKOS_NUM_THREADS");
+        Self {
+            command: process::command_line(),
+            started: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
+            initialisation,
+            openmp_threads: kokkos.openmp_threads().or_else(|| Library::program().openmp_threads()).or(pool).or(variable("OMP_NUM_THREADS")),
+            threads_at_start: pool.or_else(process::thread_count),
+            declared: Mutex::default(),
+        }
+    }
+
+    /// The program's file name.
+    pub fn program(&self) -> &str {
+        self.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("program")
+    }
+
+    pub fn declare(&self, key: &str, value: &str) {
+        let cut = |text: &str| text.chars().take(MAX_DECLARED_BYTES).collect();
+        let mut declared = lock(&self.declared);
+        if declared.len() < MAX_DECLARED || declared.contains_key(key) {
+            declared.insert(cut(key), cut(value));
+        }
+    }
+
+    /// Takes over what Kokkos told the run that this one replaces.
+    pub fn inherit(&self, earlier: &Self) {
+        lock(&self.declared).clone_from(&lock(&earlier.declared));
+    }
+
+    /// Fills in the metadata and the hardware, for the components to add to.
+    pub fn fill(&self, report: &mut Report, context: &Context) {
+        let Context { job, settings, .. } = context;
+        let metadata = &mut report.profile.metadata;
+        let ran = |backend: Backend| metadata.timing.contains_key(backend.as_str());
+        let threads = [
+            (Backend::OpenMp, self.openmp_threads.or(self.threads_at_start)),
+            (Backend::Threads, self.threads_at_start),
+            (Backend::Hpx, self.threads_at_start),
+            (Backend::Serial, Some(1)),
+        ];
+        metadata.threads = threads.into_iter().find(|entry| ran(entry.0)).and_then(|entry| entry.1);
+        metadata.run.clone_from(&job.run);
+        metadata.rank = Some(job.rank.unwrap_or(0));
+        (metadata.ranks, metadata.local_rank, metadata.local_ranks) = (job.ranks, job.local_rank, job.local_ranks);
+        metadata.command.clone_from(&self.command);
+        metadata.host = process::host_name();
+        metadata.pid = std::process::id();
+        (metadata.initialisation, metadata.started) = (self.initialisation, self.started);
+        metadata.kroof_version = env!("CARGO_PKG_VERSION").into();
+        metadata.settings.clone_from(settings.given());
+        metadata.declared.clone_from(&lock(&self.declared));
+        metadata.kokkos_version = metadata.declared.get("Kokkos Version").cloned();
+        report.profile.hardware = kroof_ceilings::hardware(metadata.threads.unwrap_or(1));
+    }
+
+    /// Adds what depends on the components' reports, and the library's own warnings.
+    pub fn complete(&self, profile: &mut Profile, context: &Context) {
+        if let Some(cache) = context.settings.cache_dir() {
+            profile.roofs = kroof_ceilings::cached_roofs(&profile.hardware, context.job.local_ranks.unwrap_or(1), &cache);
+        }
+        let oddities = [
+            (&EVENTS_OUTSIDE_RUN, "event_outside_run", "kernels or regions came while Kokkos was not initialised, and were ignored"),
+            (&LOST_EVENTS, "event_lost", "events came from inside another on the same thread, as from a signal handler, and were ignored"),
+            (&INTERNAL_ERRORS, "internal_error", "kroof met an internal error, and events may be missing; please report this to its developers"),
+        ];
+        for (count, code, message) in oddities.into_iter().filter(|oddity| oddity.0.load(Relaxed) > 0) {
+            profile.warnings.push(Warning { code: code.into(), count: count.load(Relaxed), message: message.into() });
+        }
+    }
+}

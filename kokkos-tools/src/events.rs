@@ -1,0 +1,295 @@
+//! Carries each event to the calling thread's recorder.
+//!
+//! A *plain* thread has no probe, no fence to issue and no other tool to serve. Its events take the
+//! short way, which does no floating-point arithmetic and makes no system call.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use kroof_core::component::{Backend, DeepCopy, Space};
+use kroof_core::profile::Kind;
+use kroof_core::recorder::{Clock, Label, UNRECORDED};
+
+use crate::abi::{Text, backend_of, space_of};
+use crate::fencing::{self, Plan};
+use crate::forward::{self, Hook, Ids};
+use crate::session::{self, Session};
+use crate::sys::clock::Ticks;
+use crate::sys::program_state::{Errno, ProgramState};
+use crate::sys::{heap, process};
+use crate::thread::Slot;
+
+pub type Recorder = kroof_core::recorder::Recorder<Ticks>;
+
+/// Launches whose ends never come are forgotten beyond this many.
+const MAX_OPEN_LAUNCHES: usize = 64;
+
+/// What a thread's slot holds.
+#[derive(Default)]
+#[repr(C)]
+pub struct State {
+    plain: bool,
+    pub recorder: Option<Recorder>,
+    session: Option<Arc<Session>>,
+    /// Whether the recorder's last thread has ended.
+    orphaned: bool,
+    /// Whether the thread is inside a fence of ours.
+    fencing: bool,
+    launches: Vec<Launch>,
+    last_unrecorded: u64,
+}
+
+/// An open kernel, fence or copy whose end needs more than the recorder.
+struct Launch {
+    /// What Kokkos was given; 0 for a deep copy.
+    id: u64,
+    recorded: u64,
+    plan: Plan,
+    forwarded: Option<Ids>,
+}
+
+impl State {
+    /// The recorder, made on the thread's first event of a run; none outside a run.
+    fn attach(&mut self, slot: &Slot) -> Option<(&mut Recorder, &Arc<Session>)> {
+        if self.recorder.is_none() {
+            slot.recording.store(true, Release);
+            self.session = session::current();
+            self.recorder = self.session.as_ref().map(|session| Recorder::new(Arc::clone(&session.run), session.clock));
+            self.orphaned = false;
+        }
+        let (recorder, session) = self.recorder.as_mut().zip(self.session.as_ref())?;
+        if std::mem::take(&mut self.orphaned) {
+            recorder.adopt();
+        }
+        if heap::is_exhausted() {
+            session.run.stop_growing();
+        }
+        Some((recorder, session))
+    }
+
+    /// Takes the recorder away at the end of a run.
+    pub fn detach(&mut self, slot: &Slot) -> Option<Recorder> {
+        slot.recording.store(false, Release);
+        (self.plain, self.session) = (false, None);
+        self.launches.clear();
+        self.recorder.take()
+    }
+
+    pub fn thread_ends(&mut self) {
+        let _state = ProgramState::save();
+        if let Some(recorder) = &mut self.recorder {
+            recorder.close_all();
+        }
+        (self.plain, self.orphaned, self.fencing) = (false, true, false);
+        self.launches.clear();
+        if process::task_id() == std::process::id() {
+            crate::saver::note_main_thread_ended();
+        }
+    }
+
+    fn update_plain(&mut self) {
+        let simple_run = self.session.as_ref().is_some_and(|session| !session.fencing.is_active());
+        let no_probes = self.recorder.as_ref().is_some_and(|recorder| !recorder.has_probes());
+        self.plain = simple_run && no_probes && !self.orphaned && self.launches.is_empty() && !forward::is_active();
+    }
+
+    fn open_launch(&mut self, launch: Launch) {
+        if self.launches.len() == MAX_OPEN_LAUNCHES {
+            self.launches.remove(0);
+        }
+        self.launches.push(launch);
+    }
+
+    fn take_launch(&mut self, id: u64) -> Option<Launch> {
+        self.launches.iter().rposition(|launch| launch.id == id).map(|at| self.launches.remove(at))
+    }
+}
+
+/// The short way; none if the thread must take the long one.
+#[inline(always)]
+fn plainly<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+    Slot::current()?.own(
+        #[inline(always)]
+        |state| match &mut state.recorder {
+            Some(recorder) if state.plain => Some(action(recorder)),
+            _ => None,
+        },
+    )?
+}
+
+/// One step of the long way.
+#[inline]
+fn with_state<T>(action: impl FnOnce(&mut State, &Slot) -> Option<T>) -> Option<T> {
+    let _state = ProgramState::save();
+    let slot = Slot::mine()?;
+    let result = slot.own(|state| {
+        let result = action(state, slot);
+        state.update_plain();
+        result
+    });
+    result.unwrap_or_else(|| {
+        session::LOST_EVENTS.fetch_add(1, Relaxed);
+        None
+    })
+}
+
+/// Runs `action` on the thread's recorder, or notes an event outside any run.
+#[inline(never)]
+pub fn record<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+    with_state(|state, slot| state.attach(slot).or_else(session::note_event_outside_run).map(|(recorder, _)| action(recorder)))
+}
+
+/// Gives the calling thread its recorder and probes now, rather than inside its first event.
+pub fn attach() {
+    with_state(|state, slot| state.attach(slot).map(drop));
+}
+
+#[inline(always)]
+pub fn begin(kind: Kind, label: Text, device: u32, id: Option<&mut u64>) {
+    let backend = if kind == Kind::Fence { Backend::Unknown } else { backend_of(device) };
+    let space = Space { backend, ..Space::default() };
+    let simple = !backend.is_asynchronous() && !(kind == Kind::Fence && fencing::is_for_a_tool(&label));
+    let begun = if simple { plainly(#[inline(always)] |recorder| recorder.begin(kind, &label, space)) } else { None };
+    let begun = begun.unwrap_or_else(|| begin_in_full(kind, label, device));
+    if let Some(id) = id {
+        *id = begun;
+    }
+}
+
+#[inline(never)]
+fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
+    let is_fence = kind == Kind::Fence;
+    if is_fence && with_state(|state, _| Some(state.fencing)) == Some(true) {
+        return UNRECORDED;
+    }
+    let forwarded = forward::begin(kind, label, device);
+    let hidden = is_fence && fencing::is_for_a_tool(&label);
+    let plan = if is_fence { Plan::default() } else { plan_fences(backend_of(device)) };
+    let begun = with_state(|state, slot| {
+        let recorded = state.attach(slot).or_else(session::note_event_outside_run).filter(|_| !hidden).map(|(recorder, session)| {
+            let space = if is_fence { Space::default() } else { space_of(device, session.interface_version) };
+            recorder.begin(kind, &label, space)
+        });
+        let recorded = recorded.unwrap_or(UNRECORDED);
+        if plan.is_empty() && forwarded.is_none() {
+            return Some(recorded);
+        }
+        // The recorder's ids have high bits, so these small ones are free.
+        state.last_unrecorded += 1;
+        let id = if recorded == UNRECORDED { state.last_unrecorded } else { recorded };
+        state.open_launch(Launch { id, recorded, plan, forwarded });
+        Some(id)
+    });
+    begun.unwrap_or(UNRECORDED)
+}
+
+/// Decides how to time a launch on `backend`, and first waits for earlier work if need be.
+fn plan_fences(backend: Backend) -> Plan {
+    if !backend.is_asynchronous() && !fencing::may_be_active() {
+        return Plan::default();
+    }
+    let plan = with_state(|state, slot| {
+        let (recorder, session) = state.attach(slot)?;
+        Some(session.fencing.plan(backend, recorder.in_kernel(), &session.run))
+    });
+    let plan = plan.unwrap_or_default();
+    issue_fence(&plan);
+    plan
+}
+
+/// The slot is free meanwhile: a fence may take long, and calls the fence hooks.
+fn issue_fence(plan: &Plan) {
+    if plan.fences() {
+        let mark = |fencing| with_state(|state, _| Some(std::mem::replace(&mut state.fencing, fencing)));
+        let _errno = Errno::save();
+        mark(true);
+        plan.fence();
+        mark(false);
+    }
+}
+
+#[inline(always)]
+pub fn end(kind: Kind, id: u64) {
+    if plainly(#[inline(always)] |recorder| recorder.end(id)).is_none() {
+        end_in_full(kind, id);
+    }
+}
+
+#[inline(never)]
+fn end_in_full(kind: Kind, id: u64) {
+    let launch = with_state(|state, slot| {
+        let launch = if id == 0 { None } else { state.take_launch(id) };
+        if launch.is_none() {
+            state.attach(slot)?.0.end(id);
+        }
+        launch
+    });
+    let Some(Launch { recorded, plan, forwarded, .. }) = launch else { return };
+    issue_fence(&plan);
+    drop(plan);
+    with_state(|state, slot| state.attach(slot).map(|(recorder, _)| recorder.end(recorded)));
+    if let Some(ids) = forwarded {
+        forward::end(kind, &ids);
+    }
+}
+
+#[inline(always)]
+pub fn push_region(label: Text) {
+    if plainly(#[inline(always)] |recorder| recorder.push_region(&label)).is_none() {
+        forward::send(Hook::PushRegion, (label,));
+        record(|recorder| recorder.push_region(&label));
+    }
+}
+
+#[inline(always)]
+pub fn pop_region() {
+    if plainly(Recorder::pop_region).is_none() {
+        record(Recorder::pop_region);
+        forward::send(Hook::PopRegion, ());
+    }
+}
+
+pub fn begin_deep_copy(copy: &DeepCopy) {
+    let backend = fencing::backend_of_memory(copy.to_space).or(fencing::backend_of_memory(copy.from_space));
+    let plan = backend.map(plan_fences).unwrap_or_default();
+    with_state(|state, slot| {
+        state.attach(slot).or_else(session::note_event_outside_run)?.0.begin_deep_copy(copy);
+        if !plan.is_empty() {
+            state.open_launch(Launch { id: 0, recorded: 0, plan, forwarded: None });
+        }
+        Some(())
+    });
+}
+
+pub fn end_deep_copy() {
+    if let Some(launch) = with_state(|state, _| state.take_launch(0)) {
+        issue_fence(&launch.plan);
+    }
+    record(Recorder::end_deep_copy);
+}
+
+/// An allocation or a free. Those outside a run are usual, as for a View that outlives Kokkos.
+#[inline]
+pub fn memory(action: impl FnOnce(&mut Recorder)) {
+    if plainly(|_| ()).is_none() {
+        with_state(|state, slot| state.attach(slot).map(|(recorder, _)| action(recorder)));
+    }
+}
+
+pub fn dual_view(label: Text, what: &str) {
+    // On the stack, so that a sync in a loop allocates nothing; a longer label is cut.
+    let mut text = [0; 512];
+    let label = &label.bytes()[..label.bytes().len().min(400)];
+    let parts = [label, b" ", what.as_bytes()].into_iter().flatten();
+    let length = text.iter_mut().zip(parts).map(|(place, byte)| *place = *byte).count();
+    record(|recorder| recorder.mark(&text[..length]));
+}
+
+pub fn create_section(label: Text) -> u32 {
+    let id = with_state(|state, slot| Some(state.attach(slot)?.1.run.create_section(label.bytes())));
+    id.unwrap_or(u32::MAX)
+}
+
+pub fn destroy_section(id: u32) {
+    with_state(|state, slot| state.attach(slot).map(|(_, session)| session.run.destroy_section(id, session.clock.now())));
+}

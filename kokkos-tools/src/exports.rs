@@ -1,0 +1,237 @@
+//! The `kokkosp_*` functions, and nothing else, that the library exports.
+
+use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use kroof_core::component::{DeepCopy, Event};
+use kroof_core::profile::Kind;
+
+use crate::abi::{Interface, SpaceHandle, Text, ToolSettings};
+use crate::forward::{self, Hook};
+use crate::{arguments, events, session};
+
+/// Defines hooks that never unwind, and after which a counted launch goes on being counted.
+///
+/// The counter needs the address of the hook's return address. On x86-64 each hook is therefore two
+/// instructions, which put that address in the first free argument register and jump to the body.
+macro_rules! hooks {
+    ($($(#[$export:meta])? $visibility:vis fn $name:ident($($argument:ident: $type:ty),*) [$register:literal $(, $caller:ident)?] $body:block)*) => {
+        $(
+            #[cfg(target_arch = "x86_64")]
+            $(#[$export])?
+            #[unsafe(naked)]
+            $visibility extern "C" fn $name($($argument: $type),*) {
+                extern "C" fn body($($argument: $type,)* return_slot: *mut usize) {
+                    // SAFETY: the slot is on the caller's stack.
+                    $(let $caller = unsafe { *return_slot };)?
+                    shield(#[inline(always)] || $body);
+                    // SAFETY: the jump below left the stack as it was, and nothing follows.
+                    unsafe { kroof_instruction_counter::resume_after_hook(return_slot) };
+                }
+                std::arch::naked_asm!(concat!("mov ", $register, ", rsp"), "jmp {}", sym body)
+            }
+
+            #[cfg(not(target_arch = "x86_64"))]
+            $(#[$export])?
+            $visibility extern "C" fn $name($($argument: $type),*) {
+                $(let $caller = 0;)?
+                shield(|| $body);
+            }
+        )*
+
+        /// The addresses of all hooks.
+        pub fn addresses() -> Vec<usize> {
+            vec![$($name as *const () as usize),*]
+        }
+    };
+}
+
+#[inline(always)]
+fn shield(body: impl FnOnce()) {
+    if catch_unwind(AssertUnwindSafe(body)).is_err() {
+        session::note_internal_error();
+    }
+}
+
+hooks! {
+    #[unsafe(no_mangle)]
+    fn kokkosp_init_library(position: c_int, version: u64, devices: u32, details: *mut c_void) ["r8", caller] {
+        session::initialize(position, version, caller);
+        forward::initialize(version, devices, details);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_finalize_library() ["rdi"] {
+        session::finalize();
+        forward::send(Hook::Finalize, ());
+    }
+
+    pub fn at_exit() ["rdi"] {
+        session::exit();
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_request_tool_settings(count: u32, settings: Option<&mut ToolSettings>) ["rdx"] {
+        if let Some(settings) = settings {
+            let wanted = forward::wants_global_fencing(count, settings);
+            settings.requires_global_fencing = wanted.into();
+            session::with(|session| session.fencing.set_global(wanted));
+        }
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_provide_tool_programming_interface(count: u32, interface: Interface) ["rsi"] {
+        session::with(|session| session.fencing.set_function(interface.fence));
+        forward::send(Hook::ProvideInterface, (count, interface));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_parse_args(count: c_int, words: *const Text) ["rdx"] {
+        if !words.is_null() {
+            // SAFETY: Kokkos passes `count` strings.
+            session::take_arguments(unsafe { std::slice::from_raw_parts(words, count.max(0) as usize) });
+        }
+        forward::send(Hook::ParseArguments, (count, words));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_print_help(program: Text) ["rsi"] {
+        session::discard();
+        arguments::print_help();
+        forward::send(Hook::PrintHelp, (program,));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_declare_metadata(key: Text, value: Text) ["rdx"] {
+        session::with(|session| session.description.declare(&key.to_str(), &value.to_str()));
+        forward::send(Hook::DeclareMetadata, (key, value));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_begin_parallel_for(label: Text, device: u32, id: Option<&mut u64>) ["rcx"] {
+        events::begin(Kind::ParallelFor, label, device, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_begin_parallel_reduce(label: Text, device: u32, id: Option<&mut u64>) ["rcx"] {
+        events::begin(Kind::ParallelReduce, label, device, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_begin_parallel_scan(label: Text, device: u32, id: Option<&mut u64>) ["rcx"] {
+        events::begin(Kind::ParallelScan, label, device, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_begin_fence(label: Text, device: u32, id: Option<&mut u64>) ["rcx"] {
+        events::begin(Kind::Fence, label, device, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_end_parallel_for(id: u64) ["rsi"] {
+        events::end(Kind::ParallelFor, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_end_parallel_reduce(id: u64) ["rsi"] {
+        events::end(Kind::ParallelReduce, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_end_parallel_scan(id: u64) ["rsi"] {
+        events::end(Kind::ParallelScan, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_end_fence(id: u64) ["rsi"] {
+        events::end(Kind::Fence, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_push_profile_region(label: Text) ["rsi"] {
+        events::push_region(label);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_pop_profile_region() ["rdi"] {
+        events::pop_region();
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_allocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
+        events::memory(|recorder| recorder.event(&Event::Allocate { space: &space.name(), label: &label.to_str(), address, bytes }));
+        forward::send(Hook::Allocate, (space, label, address, bytes));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_deallocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
+        events::memory(|recorder| recorder.event(&Event::Free { space: &space.name(), label: &label.to_str(), address, bytes }));
+        forward::send(Hook::Deallocate, (space, label, address, bytes));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_begin_deep_copy(to_space: SpaceHandle, to_label: Text, to: usize, from_space: SpaceHandle, from_label: Text, from: usize, bytes: u64) ["r9"] {
+        forward::send(Hook::BeginDeepCopy, (to_space, to_label, to, from_space, from_label, from, bytes));
+        events::begin_deep_copy(&DeepCopy {
+            to_space: &to_space.name(),
+            to_label: &to_label.to_str(),
+            from_space: &from_space.name(),
+            from_label: &from_label.to_str(),
+            bytes,
+            aliased: to == from && to != 0,
+        });
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_end_deep_copy() ["rdi"] {
+        events::end_deep_copy();
+        forward::send(Hook::EndDeepCopy, ());
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_create_profile_section(label: Text, id: Option<&mut u32>) ["rdx"] {
+        if let Some(id) = id {
+            *id = events::create_section(label);
+            forward::create_section(label, *id);
+        }
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_start_profile_section(id: u32) ["rsi"] {
+        forward::section(Hook::StartSection, id);
+        events::record(|recorder| recorder.switch_section(id, true));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_stop_profile_section(id: u32) ["rsi"] {
+        events::record(|recorder| recorder.switch_section(id, false));
+        forward::section(Hook::StopSection, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_destroy_profile_section(id: u32) ["rsi"] {
+        events::destroy_section(id);
+        forward::section(Hook::DestroySection, id);
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_profile_event(label: Text) ["rsi"] {
+        events::record(|recorder| recorder.mark(&label));
+        forward::send(Hook::Mark, (label,));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_dual_view_sync(label: Text, address: usize, on_device: u8) ["rcx"] {
+        events::dual_view(label, if on_device == 0 { "synced to the host" } else { "synced to the device" });
+        forward::send(Hook::SyncDualView, (label, address, on_device));
+    }
+
+    #[unsafe(no_mangle)]
+    fn kokkosp_dual_view_modify(label: Text, address: usize, on_device: u8) ["rcx"] {
+        forward::send(Hook::ModifyDualView, (label, address, on_device));
+    }
+}
+
+/// Tells a copy of kroof from other tools, so that two listed copies do not both profile.
+#[unsafe(no_mangle)]
+extern "C" fn kokkosp_is_kroof() {}

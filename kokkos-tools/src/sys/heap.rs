@@ -1,0 +1,140 @@
+//! The library's own heap. The program's may be locked by an interrupted thread, or corrupt.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::UnsafeCell;
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use dlmalloc::{Allocator, Dlmalloc};
+
+use super::process::thread_id;
+use super::program_state::Errno;
+
+const RESERVE_BYTES: usize = 32 << 20;
+
+#[global_allocator]
+static HEAP: Heap = Heap {
+    holder: AtomicUsize::new(0),
+    blocks: UnsafeCell::new(Dlmalloc::new_with_allocator(Pages)),
+};
+
+/// Address space that is set aside for when the system refuses more. Untouched, it costs no memory.
+static mut RESERVE: [u8; RESERVE_BYTES] = [0; RESERVE_BYTES];
+static RESERVE_TAKEN: AtomicBool = AtomicBool::new(false);
+
+struct Heap {
+    /// The thread that is inside, or 0.
+    holder: AtomicUsize,
+    blocks: UnsafeCell<Dlmalloc<Pages>>,
+}
+
+// SAFETY: `blocks` is reached only by the holder.
+unsafe impl Sync for Heap {}
+
+/// Whether the system has refused memory, so that the reserve is in use.
+pub fn is_exhausted() -> bool {
+    RESERVE_TAKEN.load(Relaxed)
+}
+
+/// Whether the calling thread was interrupted while it allocated.
+pub fn is_held_by_this_thread() -> bool {
+    HEAP.holder.load(Relaxed) == thread_id()
+}
+
+/// Keeps all other threads out until [`release`].
+pub fn hold() {
+    let mut tries = 0_u32;
+    while HEAP.holder.compare_exchange_weak(0, thread_id(), Acquire, Relaxed).is_err() {
+        tries = tries.saturating_add(1);
+        if tries < 200 {
+            std::hint::spin_loop();
+        } else {
+            let _errno = Errno::save();
+            std::thread::sleep(Duration::from_micros(20));
+        }
+    }
+}
+
+/// Ends [`hold`].
+pub fn release() {
+    HEAP.holder.store(0, Release);
+}
+
+impl Heap {
+    fn with(&self, action: impl FnOnce(&mut Dlmalloc<Pages>) -> *mut u8) -> *mut u8 {
+        hold();
+        // SAFETY: this thread is the holder.
+        let block = action(unsafe { &mut *self.blocks.get() });
+        release();
+        crate::signals::deliver_deferred();
+        block
+    }
+}
+
+// SAFETY: each method passes its caller's guarantees on to dlmalloc, which has the same contract.
+unsafe impl GlobalAlloc for Heap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: see the impl.
+        self.with(|blocks| unsafe { blocks.malloc(layout.size(), layout.align()) })
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        self.with(|blocks| {
+            // SAFETY: see the impl.
+            unsafe { blocks.free(block, layout.size(), layout.align()) };
+            null_mut()
+        });
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: see the impl.
+        self.with(|blocks| unsafe { blocks.realloc(block, layout.size(), layout.align(), size) })
+    }
+}
+
+/// Where the heap gets its memory. Nothing goes back: each save reuses what the last one freed.
+struct Pages;
+
+// SAFETY: `alloc` returns memory that nothing else uses, and no method frees or moves any.
+unsafe impl Allocator for Pages {
+    fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
+        let _errno = Errno::save();
+        let size = size.max(1 << 20);
+        let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new anonymous mapping disturbs no other.
+        let pages = unsafe { libc::mmap(null_mut(), size, access, sharing, -1, 0) };
+        if pages != libc::MAP_FAILED {
+            (pages.cast(), size, 0)
+        } else if size <= RESERVE_BYTES && !RESERVE_TAKEN.swap(true, Relaxed) {
+            ((&raw mut RESERVE).cast(), RESERVE_BYTES, 0)
+        } else {
+            (null_mut(), 0, 0)
+        }
+    }
+
+    fn remap(&self, _: *mut u8, _: usize, _: usize, _: bool) -> *mut u8 {
+        null_mut()
+    }
+
+    fn free_part(&self, _: *mut u8, _: usize, _: usize) -> bool {
+        false
+    }
+
+    fn free(&self, _: *mut u8, _: usize) -> bool {
+        false
+    }
+
+    fn can_release_part(&self, _: u32) -> bool {
+        false
+    }
+
+    fn allocates_zeros(&self) -> bool {
+        true
+    }
+
+    fn page_size(&self) -> usize {
+        4096
+    }
+}

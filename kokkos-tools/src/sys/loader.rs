@@ -1,0 +1,60 @@
+//! Shared libraries, none of which is ever unloaded.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::NonNull;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Library(usize);
+
+impl Library {
+    /// Loads a tool as Kokkos would.
+    pub fn load(path: &str) -> Result<Self, String> {
+        let path = CString::new(path).map_err(|error| error.to_string())?;
+        // SAFETY: the user named this library for loading; the error's text is copied at once.
+        unsafe {
+            Self::open(&path, libc::RTLD_NOW | libc::RTLD_GLOBAL).ok_or_else(|| {
+                NonNull::new(libc::dlerror()).map_or(String::new(), |text| CStr::from_ptr(text.as_ptr()).to_string_lossy().into())
+            })
+        }
+    }
+
+    /// The loaded library that holds `address`, which from now on stays loaded.
+    pub fn holding(address: usize) -> Option<Self> {
+        // SAFETY: `dladdr` only looks the address up, and NOLOAD runs no code.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            if libc::dladdr(address as *const c_void, &raw mut found) == 0 || found.dli_fname.is_null() {
+                return None;
+            }
+            Self::open(CStr::from_ptr(found.dli_fname), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE)
+        }
+    }
+
+    /// The program, and the libraries that it loaded for all to see.
+    pub fn program() -> Self {
+        Self(libc::RTLD_DEFAULT as usize)
+    }
+
+    unsafe fn open(path: &CStr, flags: c_int) -> Option<Self> {
+        // SAFETY: the caller answers for the code that loading runs.
+        NonNull::new(unsafe { libc::dlopen(path.as_ptr(), flags) }).map(|handle| Self(handle.as_ptr() as usize))
+    }
+
+    /// The address of a symbol of the library or its dependencies.
+    pub fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
+        // SAFETY: the handle is open for good. Reading the error keeps it from the program.
+        unsafe {
+            let address = libc::dlsym(self.0 as *mut c_void, name.as_ptr());
+            libc::dlerror();
+            NonNull::new(address)
+        }
+    }
+
+    /// The size of the calling thread's teams in the OpenMP runtime that this library uses.
+    pub fn openmp_threads(self) -> Option<u32> {
+        let address = self.symbol(c"omp_get_max_threads")?;
+        // SAFETY: the OpenMP standard fixes this signature.
+        let threads = unsafe { std::mem::transmute::<NonNull<c_void>, extern "C" fn() -> c_int>(address)() };
+        threads.try_into().ok()
+    }
+}

@@ -1,0 +1,10 @@
+//! Safe wrappers around the operating system and the processor.
+
+pub mod clock;
+pub mod futex;
+pub mod heap;
+pub mod loader;
+pub mod process;
+pub mod program_state;
+pub mod signal_mask;
+pub mod stack;
