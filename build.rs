@@ -66,7 +66,10 @@ fn main() {
     };
     let mut hasher = DefaultHasher::new();
     hasher.write(&std::fs::read(&library).expect("the library was just built"));
-    println!("cargo::rustc-env=KROOF_TOOL_LIBRARY_HASH={:016x}", hasher.finish());
+    println!(
+        "cargo::rustc-env=KROOF_TOOL_LIBRARY_HASH={:016x}",
+        hasher.finish()
+    );
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     println!("cargo::rustc-env=KROOF_TOOL_LIBRARY={}", library.display());
 }

@@ -8,7 +8,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::profile::Profile;
 
 /// Replaces the file at `path` with what `content` writes.
-pub fn write_atomically(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn write_atomically(
+    path: &Path,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     Draft::write(path.parent().unwrap_or(Path::new("")), |file| content(file))?.replace(path)
 }
 
@@ -18,9 +21,15 @@ pub struct Draft(PathBuf);
 
 impl Draft {
     /// Writes one in `folder`.
-    pub fn write(folder: &Path, content: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<Self> {
+    pub fn write(
+        folder: &Path,
+        content: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
         // Nodes that share a folder may share process ids.
-        let moment = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let moment = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_nanos();
         let path = folder.join(format!(".kroof-{}-{moment:x}.tmp", std::process::id()));
         let mut file = BufWriter::with_capacity(1 << 16, File::create_new(&path)?);
         let draft = Self(path);

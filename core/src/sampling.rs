@@ -10,6 +10,9 @@ use crate::profile::{Metric, Spread, Work};
 /// Counts that differ by more than this share of their mean are said to vary.
 const STEADY_TOLERANCE: f64 = 0.01;
 
+/// The note on work that has no native time.
+pub const TIMED_WHILE_COUNTED: &str = "every call was counted, which slowed it, so its time is an upper bound; --exact times it in a run of its own";
+
 /// How much time sampling may add to the run.
 #[derive(Debug)]
 pub struct Budget {
@@ -198,7 +201,7 @@ pub fn judge(work: &mut Work, calls: u64, native: Option<&Metric>, measured_seco
         .map(|mean| mean * calls as f64)
         .or(measured_seconds);
     if native_mean.is_none() {
-        work.mark_estimate("every call was counted, which slowed it, so its time is an upper bound; --exact times it in a run of its own");
+        work.mark_estimate(TIMED_WHILE_COUNTED);
     }
     if work.counted_calls >= calls {
         return;

@@ -19,7 +19,11 @@ pub struct Text(*const c_char);
 impl Text {
     #[inline(always)]
     fn pointer(&self) -> *const c_char {
-        if self.0.is_null() { c"".as_ptr() } else { self.0 }
+        if self.0.is_null() {
+            c"".as_ptr()
+        } else {
+            self.0
+        }
     }
 
     pub fn to_str(&self) -> Cow<'_, str> {
@@ -77,8 +81,16 @@ pub fn backend_of(device_id: u32) -> Backend {
 pub fn space_of(device_id: u32, interface_version: u64) -> Space {
     let backend = backend_of(device_id);
     if interface_version < WITH_DEVICE_NUMBER {
-        Space { backend, device: 0, instance: device_id & 0xff_ffff }
+        Space {
+            backend,
+            device: 0,
+            instance: device_id & 0xff_ffff,
+        }
     } else {
-        Space { backend, device: (device_id >> 17 & 0x7f) as u8, instance: device_id & 0x1_ffff }
+        Space {
+            backend,
+            device: (device_id >> 17 & 0x7f) as u8,
+            instance: device_id & 0x1_ffff,
+        }
     }
 }

@@ -30,13 +30,28 @@ pub struct Description {
 impl Description {
     /// On the thread that initialises `kokkos`.
     pub fn new(kokkos: Library, initialisation: u32) -> Self {
-        let variable = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok();
+        let variable = |name| {
+            std::env::var(name)
+                .ok()?
+                .split(',')
+                .next()?
+                .trim()
+                .parse()
+                .ok()
+        };
         let pool = variable("KOKKOS_NUM_THREADS");
         Self {
             command: process::command_line(),
-            started: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
+            started: SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs_f64(),
             initialisation,
-            openmp_threads: kokkos.openmp_threads().or_else(|| Library::program().openmp_threads()).or(pool).or(variable("OMP_NUM_THREADS")),
+            openmp_threads: kokkos
+                .openmp_threads()
+                .or_else(|| Library::program().openmp_threads())
+                .or(pool)
+                .or(variable("OMP_NUM_THREADS")),
             threads_at_start: pool.or_else(process::thread_count),
             declared: Mutex::default(),
         }
@@ -44,7 +59,10 @@ impl Description {
 
     /// The program's file name.
     pub fn program(&self) -> &str {
-        self.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("program")
+        self.command
+            .first()
+            .and_then(|path| path.rsplit('/').next())
+            .unwrap_or("program")
     }
 
     pub fn declare(&self, key: &str, value: &str) {
@@ -66,15 +84,22 @@ impl Description {
         let metadata = &mut report.profile.metadata;
         let ran = |backend: Backend| metadata.timing.contains_key(backend.as_str());
         let threads = [
-            (Backend::OpenMp, self.openmp_threads.or(self.threads_at_start)),
+            (
+                Backend::OpenMp,
+                self.openmp_threads.or(self.threads_at_start),
+            ),
             (Backend::Threads, self.threads_at_start),
             (Backend::Hpx, self.threads_at_start),
             (Backend::Serial, Some(1)),
         ];
-        metadata.threads = threads.into_iter().find(|entry| ran(entry.0)).and_then(|entry| entry.1);
+        metadata.threads = threads
+            .into_iter()
+            .find(|entry| ran(entry.0))
+            .and_then(|entry| entry.1);
         metadata.run.clone_from(&job.run);
         metadata.rank = Some(job.rank.unwrap_or(0));
-        (metadata.ranks, metadata.local_rank, metadata.local_ranks) = (job.ranks, job.local_rank, job.local_ranks);
+        (metadata.ranks, metadata.local_rank, metadata.local_ranks) =
+            (job.ranks, job.local_rank, job.local_ranks);
         metadata.command.clone_from(&self.command);
         metadata.host = process::host_name();
         metadata.pid = std::process::id();
@@ -89,15 +114,38 @@ impl Description {
     /// Adds what depends on the components' reports, and the library's own warnings.
     pub fn complete(&self, profile: &mut Profile, context: &Context) {
         if let Some(cache) = context.settings.cache_dir() {
-            profile.roofs = kroof_ceilings::cached_roofs(&profile.hardware, context.job.local_ranks.unwrap_or(1), &cache);
+            profile.roofs = kroof_ceilings::cached_roofs(
+                &profile.hardware,
+                context.job.local_ranks.unwrap_or(1),
+                &cache,
+            );
         }
         let oddities = [
-            (&EVENTS_OUTSIDE_RUN, "event_outside_run", "kernels or regions came while Kokkos was not initialised, and were ignored"),
-            (&LOST_EVENTS, "event_lost", "events came from inside another on the same thread, as from a signal handler, and were ignored"),
-            (&INTERNAL_ERRORS, "internal_error", "kroof met an internal error, and events may be missing; please report this to its developers"),
+            (
+                &EVENTS_OUTSIDE_RUN,
+                "event_outside_run",
+                "kernels or regions came while Kokkos was not initialised, and were ignored",
+            ),
+            (
+                &LOST_EVENTS,
+                "event_lost",
+                "events came from inside another on the same thread, as from a signal handler, and were ignored",
+            ),
+            (
+                &INTERNAL_ERRORS,
+                "internal_error",
+                "kroof met an internal error, and events may be missing; please report this to its developers",
+            ),
         ];
-        for (count, code, message) in oddities.into_iter().filter(|oddity| oddity.0.load(Relaxed) > 0) {
-            profile.warnings.push(Warning { code: code.into(), count: count.load(Relaxed), message: message.into() });
+        for (count, code, message) in oddities
+            .into_iter()
+            .filter(|oddity| oddity.0.load(Relaxed) > 0)
+        {
+            profile.warnings.push(Warning {
+                code: code.into(),
+                count: count.load(Relaxed),
+                message: message.into(),
+            });
         }
     }
 }

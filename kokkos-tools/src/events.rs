@@ -54,7 +54,10 @@ impl State {
         if self.recorder.is_none() {
             slot.recording.store(true, Release);
             self.session = session::current();
-            self.recorder = self.session.as_ref().map(|session| Recorder::new(Arc::clone(&session.run), session.clock));
+            self.recorder = self
+                .session
+                .as_ref()
+                .map(|session| Recorder::new(Arc::clone(&session.run), session.clock));
             self.orphaned = false;
         }
         let (recorder, session) = self.recorder.as_mut().zip(self.session.as_ref())?;
@@ -88,9 +91,19 @@ impl State {
     }
 
     fn update_plain(&mut self) {
-        let simple_run = self.session.as_ref().is_some_and(|session| !session.fencing.is_active());
-        let no_probes = self.recorder.as_ref().is_some_and(|recorder| !recorder.has_probes());
-        self.plain = simple_run && no_probes && !self.orphaned && self.launches.is_empty() && !forward::is_active();
+        let simple_run = self
+            .session
+            .as_ref()
+            .is_some_and(|session| !session.fencing.is_active());
+        let no_probes = self
+            .recorder
+            .as_ref()
+            .is_some_and(|recorder| !recorder.has_probes());
+        self.plain = simple_run
+            && no_probes
+            && !self.orphaned
+            && self.launches.is_empty()
+            && !forward::is_active();
     }
 
     fn open_launch(&mut self, launch: Launch) {
@@ -101,7 +114,10 @@ impl State {
     }
 
     fn take_launch(&mut self, id: u64) -> Option<Launch> {
-        self.launches.iter().rposition(|launch| launch.id == id).map(|at| self.launches.remove(at))
+        self.launches
+            .iter()
+            .rposition(|launch| launch.id == id)
+            .map(|at| self.launches.remove(at))
     }
 }
 
@@ -136,7 +152,12 @@ fn with_state<T>(action: impl FnOnce(&mut State, &Slot) -> Option<T>) -> Option<
 /// Runs `action` on the thread's recorder, or notes an event outside any run.
 #[inline(never)]
 pub fn record<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-    with_state(|state, slot| state.attach(slot).or_else(session::note_event_outside_run).map(|(recorder, _)| action(recorder)))
+    with_state(|state, slot| {
+        state
+            .attach(slot)
+            .or_else(session::note_event_outside_run)
+            .map(|(recorder, _)| action(recorder))
+    })
 }
 
 /// Gives the calling thread its recorder and probes now, rather than inside its first event.
@@ -146,10 +167,25 @@ pub fn attach() {
 
 #[inline(always)]
 pub fn begin(kind: Kind, label: Text, device: u32, id: Option<&mut u64>) {
-    let backend = if kind == Kind::Fence { Backend::Unknown } else { backend_of(device) };
-    let space = Space { backend, ..Space::default() };
-    let simple = !backend.is_asynchronous() && !(kind == Kind::Fence && fencing::is_for_a_tool(&label));
-    let begun = if simple { plainly(#[inline(always)] |recorder| recorder.begin(kind, &label, space)) } else { None };
+    let backend = if kind == Kind::Fence {
+        Backend::Unknown
+    } else {
+        backend_of(device)
+    };
+    let space = Space {
+        backend,
+        ..Space::default()
+    };
+    let simple =
+        !backend.is_asynchronous() && !(kind == Kind::Fence && fencing::is_for_a_tool(&label));
+    let begun = if simple {
+        plainly(
+            #[inline(always)]
+            |recorder| recorder.begin(kind, &label, space),
+        )
+    } else {
+        None
+    };
     let begun = begun.unwrap_or_else(|| begin_in_full(kind, label, device));
     if let Some(id) = id {
         *id = begun;
@@ -164,20 +200,41 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
     }
     let forwarded = forward::begin(kind, label, device);
     let hidden = is_fence && fencing::is_for_a_tool(&label);
-    let plan = if is_fence { Plan::default() } else { plan_fences(backend_of(device)) };
+    let plan = if is_fence {
+        Plan::default()
+    } else {
+        plan_fences(backend_of(device))
+    };
     let begun = with_state(|state, slot| {
-        let recorded = state.attach(slot).or_else(session::note_event_outside_run).filter(|_| !hidden).map(|(recorder, session)| {
-            let space = if is_fence { Space::default() } else { space_of(device, session.interface_version) };
-            recorder.begin(kind, &label, space)
-        });
+        let recorded = state
+            .attach(slot)
+            .or_else(session::note_event_outside_run)
+            .filter(|_| !hidden)
+            .map(|(recorder, session)| {
+                let space = if is_fence {
+                    Space::default()
+                } else {
+                    space_of(device, session.interface_version)
+                };
+                recorder.begin(kind, &label, space)
+            });
         let recorded = recorded.unwrap_or(UNRECORDED);
         if plan.is_empty() && forwarded.is_none() {
             return Some(recorded);
         }
         // The recorder's ids have high bits, so these small ones are free.
         state.last_unrecorded += 1;
-        let id = if recorded == UNRECORDED { state.last_unrecorded } else { recorded };
-        state.open_launch(Launch { id, recorded, plan, forwarded });
+        let id = if recorded == UNRECORDED {
+            state.last_unrecorded
+        } else {
+            recorded
+        };
+        state.open_launch(Launch {
+            id,
+            recorded,
+            plan,
+            forwarded,
+        });
         Some(id)
     });
     begun.unwrap_or(UNRECORDED)
@@ -190,7 +247,11 @@ fn plan_fences(backend: Backend) -> Plan {
     }
     let plan = with_state(|state, slot| {
         let (recorder, session) = state.attach(slot)?;
-        Some(session.fencing.plan(backend, recorder.in_kernel(), &session.run))
+        Some(
+            session
+                .fencing
+                .plan(backend, recorder.in_kernel(), &session.run),
+        )
     });
     let plan = plan.unwrap_or_default();
     issue_fence(&plan);
@@ -200,7 +261,8 @@ fn plan_fences(backend: Backend) -> Plan {
 /// The slot is free meanwhile: a fence may take long, and calls the fence hooks.
 fn issue_fence(plan: &Plan) {
     if plan.fences() {
-        let mark = |fencing| with_state(|state, _| Some(std::mem::replace(&mut state.fencing, fencing)));
+        let mark =
+            |fencing| with_state(|state, _| Some(std::mem::replace(&mut state.fencing, fencing)));
         let _errno = Errno::save();
         mark(true);
         plan.fence();
@@ -210,7 +272,12 @@ fn issue_fence(plan: &Plan) {
 
 #[inline(always)]
 pub fn end(kind: Kind, id: u64) {
-    if plainly(#[inline(always)] |recorder| recorder.end(id)).is_none() {
+    if plainly(
+        #[inline(always)]
+        |recorder| recorder.end(id),
+    )
+    .is_none()
+    {
         end_in_full(kind, id);
     }
 }
@@ -224,10 +291,22 @@ fn end_in_full(kind: Kind, id: u64) {
         }
         launch
     });
-    let Some(Launch { recorded, plan, forwarded, .. }) = launch else { return };
+    let Some(Launch {
+        recorded,
+        plan,
+        forwarded,
+        ..
+    }) = launch
+    else {
+        return;
+    };
     issue_fence(&plan);
     drop(plan);
-    with_state(|state, slot| state.attach(slot).map(|(recorder, _)| recorder.end(recorded)));
+    with_state(|state, slot| {
+        state
+            .attach(slot)
+            .map(|(recorder, _)| recorder.end(recorded))
+    });
     if let Some(ids) = forwarded {
         forward::end(kind, &ids);
     }
@@ -235,7 +314,12 @@ fn end_in_full(kind: Kind, id: u64) {
 
 #[inline(always)]
 pub fn push_region(label: Text) {
-    if plainly(#[inline(always)] |recorder| recorder.push_region(&label)).is_none() {
+    if plainly(
+        #[inline(always)]
+        |recorder| recorder.push_region(&label),
+    )
+    .is_none()
+    {
         forward::send(Hook::PushRegion, (label,));
         record(|recorder| recorder.push_region(&label));
     }
@@ -250,12 +334,22 @@ pub fn pop_region() {
 }
 
 pub fn begin_deep_copy(copy: &DeepCopy) {
-    let backend = fencing::backend_of_memory(copy.to_space).or(fencing::backend_of_memory(copy.from_space));
+    let backend =
+        fencing::backend_of_memory(copy.to_space).or(fencing::backend_of_memory(copy.from_space));
     let plan = backend.map(plan_fences).unwrap_or_default();
     with_state(|state, slot| {
-        state.attach(slot).or_else(session::note_event_outside_run)?.0.begin_deep_copy(copy);
+        state
+            .attach(slot)
+            .or_else(session::note_event_outside_run)?
+            .0
+            .begin_deep_copy(copy);
         if !plan.is_empty() {
-            state.open_launch(Launch { id: 0, recorded: 0, plan, forwarded: None });
+            state.open_launch(Launch {
+                id: 0,
+                recorded: 0,
+                plan,
+                forwarded: None,
+            });
         }
         Some(())
     });
@@ -281,15 +375,24 @@ pub fn dual_view(label: Text, what: &str) {
     let mut text = [0; 512];
     let label = &label.bytes()[..label.bytes().len().min(400)];
     let parts = [label, b" ", what.as_bytes()].into_iter().flatten();
-    let length = text.iter_mut().zip(parts).map(|(place, byte)| *place = *byte).count();
+    let length = text
+        .iter_mut()
+        .zip(parts)
+        .map(|(place, byte)| *place = *byte)
+        .count();
     record(|recorder| recorder.mark(&text[..length]));
 }
 
 pub fn create_section(label: Text) -> u32 {
-    let id = with_state(|state, slot| Some(state.attach(slot)?.1.run.create_section(label.bytes())));
+    let id =
+        with_state(|state, slot| Some(state.attach(slot)?.1.run.create_section(label.bytes())));
     id.unwrap_or(u32::MAX)
 }
 
 pub fn destroy_section(id: u32) {
-    with_state(|state, slot| state.attach(slot).map(|(_, session)| session.run.destroy_section(id, session.clock.now())));
+    with_state(|state, slot| {
+        state
+            .attach(slot)
+            .map(|(_, session)| session.run.destroy_section(id, session.clock.now()))
+    });
 }

@@ -122,7 +122,8 @@ impl Fencing {
             true if run.times(backend) => Timed::Device,
             true => Timed::Launch,
         };
-        let wanted = self.mode == Mode::On || (self.mode == Mode::Auto && unfenced == Timed::Launch);
+        let wanted =
+            self.mode == Mode::On || (self.mode == Mode::Auto && unfenced == Timed::Launch);
         let global = self.global.load(Relaxed);
         let mut plan = Plan::default();
         if wanted && !global {
@@ -138,7 +139,11 @@ impl Fencing {
             self.host_kernels.fetch_add(1, Relaxed);
             plan.host_kernels = Some(Arc::clone(&self.host_kernels));
         }
-        let timed = if unfenced != Timed::Device && (global || plan.fences()) { Timed::Fenced } else { unfenced };
+        let timed = if unfenced != Timed::Device && (global || plan.fences()) {
+            Timed::Fenced
+        } else {
+            unfenced
+        };
         let seen = &self.timed[backend as usize];
         if seen.load(Relaxed) & timed as u8 == 0 {
             seen.fetch_or(timed as u8, Relaxed);
@@ -151,16 +156,32 @@ impl Fencing {
         let mut timing = BTreeMap::new();
         for (_, node) in report.nodes() {
             let Some(name) = &node.backend else { continue };
-            let backend = (0..self.timed.len() as u32).map(Backend::from_number).find(|backend| backend.as_str() == name);
+            let backend = (0..self.timed.len() as u32)
+                .map(Backend::from_number)
+                .find(|backend| backend.as_str() == name);
             let seen = self.timed[backend.unwrap_or_default() as usize].load(Relaxed);
-            let ways = [(Timed::Launch, "launch"), (Timed::Device, "device"), (Timed::Fenced, "fenced")];
+            let ways = [
+                (Timed::Launch, "launch"),
+                (Timed::Device, "device"),
+                (Timed::Fenced, "fenced"),
+            ];
             let worst = ways.into_iter().find(|way| seen & way.0 as u8 != 0);
-            timing.insert(name.clone(), worst.map_or("synchronous", |way| way.1).to_owned());
-            if let Some(time) = node.metrics.get_mut(WALL_TIME).filter(|_| seen & Timed::Launch as u8 != 0) {
+            timing.insert(
+                name.clone(),
+                worst.map_or("synchronous", |way| way.1).to_owned(),
+            );
+            if let Some(time) = node
+                .metrics
+                .get_mut(WALL_TIME)
+                .filter(|_| seen & Timed::Launch as u8 != 0)
+            {
                 time.mark_estimate("launches on this back end were not all fenced, so this may be only the time to launch");
                 time.remedy = Some(match self.mode {
                     Mode::Off => "unset KROOF_FENCE".into(),
-                    _ => "a launch is not fenced during a host kernel, or after a kernel that threw".into(),
+                    _ => {
+                        "a launch is not fenced during a host kernel, or after a kernel that threw"
+                            .into()
+                    }
                 });
             }
         }
@@ -188,5 +209,8 @@ pub fn backend_of_memory(name: &str) -> Option<Backend> {
         ("OpenMPTarget", Backend::OpenMpTarget),
         ("OpenACC", Backend::OpenAcc),
     ];
-    spaces.into_iter().find(|space| name.starts_with(space.0)).map(|space| space.1)
+    spaces
+        .into_iter()
+        .find(|space| name.starts_with(space.0))
+        .map(|space| space.1)
 }

@@ -109,21 +109,47 @@ pub fn is_active() -> bool {
 pub fn load(position: c_int, command: &[String], warnings: &Warnings) {
     TOOLS.get_or_init(|| {
         let (list, mut tools, mut loaded) = (listed(command), Vec::new(), Vec::new());
-        let later = (0..).zip(list.split(';').map(str::trim)).filter(|entry| entry.0 > position && !entry.1.is_empty());
+        let later = (0..)
+            .zip(list.split(';').map(str::trim))
+            .filter(|entry| entry.0 > position && !entry.1.is_empty());
         for (position, path) in later {
-            let library = if tools.len() < MAX_TOOLS { Library::load(path) } else { Err(format!("the limit is {MAX_TOOLS} other tools")) };
+            let library = if tools.len() < MAX_TOOLS {
+                Library::load(path)
+            } else {
+                Err(format!("the limit is {MAX_TOOLS} other tools"))
+            };
             match library {
-                Err(why) => warnings.add("tool_not_loaded", format!("the tool {path} was not loaded: {why}")),
-                Ok(library) if library.symbol(c"kokkosp_is_kroof").is_some() || loaded.contains(&library) => {}
+                Err(why) => warnings.add(
+                    "tool_not_loaded",
+                    format!("the tool {path} was not loaded: {why}"),
+                ),
+                Ok(library)
+                    if library.symbol(c"kokkosp_is_kroof").is_some()
+                        || loaded.contains(&library) => {}
                 Ok(library) => {
                     if library.symbol(c"kokkosp_request_values").is_some() {
-                        warnings.add("tuning_not_forwarded", format!("{path} gets no tuning requests behind kroof; run it alone to tune"));
+                        warnings.add(
+                            "tuning_not_forwarded",
+                            format!(
+                                "{path} gets no tuning requests behind kroof; run it alone to tune"
+                            ),
+                        );
                     }
-                    let address = |name: &&CStr| library.symbol(name).map_or(0, |address| address.as_ptr() as usize);
-                    tools.push(Tool { position, hooks: SYMBOLS.iter().map(address).collect() });
+                    let address = |name: &&CStr| {
+                        library
+                            .symbol(name)
+                            .map_or(0, |address| address.as_ptr() as usize)
+                    };
+                    tools.push(Tool {
+                        position,
+                        hooks: SYMBOLS.iter().map(address).collect(),
+                    });
                     loaded.push(library);
                     // These two of kokkos-tools load the rest of the list themselves.
-                    if ["kp_kokkos_sampler", "kp_kernel_filter"].iter().any(|name| path.contains(name)) {
+                    if ["kp_kokkos_sampler", "kp_kernel_filter"]
+                        .iter()
+                        .any(|name| path.contains(name))
+                    {
                         break;
                     }
                 }
@@ -135,9 +161,15 @@ pub fn load(position: c_int, command: &[String], warnings: &Warnings) {
 
 /// The list that Kokkos took us from: its flag, else its variable.
 fn listed(command: &[String]) -> String {
-    let flag = command.iter().rev().find_map(|word| word.strip_prefix("--kokkos-tools-libs=").or(word.strip_prefix("--kokkos-tools-library=")));
+    let flag = command.iter().rev().find_map(|word| {
+        word.strip_prefix("--kokkos-tools-libs=")
+            .or(word.strip_prefix("--kokkos-tools-library="))
+    });
     let variable = |name| std::env::var(name).ok().filter(|list| !list.is_empty());
-    flag.map(String::from).or(variable("KOKKOS_TOOLS_LIBS")).or(variable("KOKKOS_PROFILE_LIBRARY")).unwrap_or_default()
+    flag.map(String::from)
+        .or(variable("KOKKOS_TOOLS_LIBS"))
+        .or(variable("KOKKOS_PROFILE_LIBRARY"))
+        .unwrap_or_default()
 }
 
 #[inline]
@@ -201,7 +233,9 @@ pub fn create_section(label: Text, our_id: u32) {
 /// Starts, stops or destroys a section in every tool.
 pub fn section(hook: Hook, our_id: u32) {
     if is_active() {
-        let ids = lock(&SECTIONS).as_ref().and_then(|sections| sections.get(&our_id).copied());
+        let ids = lock(&SECTIONS)
+            .as_ref()
+            .and_then(|sections| sections.get(&our_id).copied());
         for (tool, id) in tools().iter().zip(ids.into_iter().flatten()) {
             tool.call(hook, (id as u32,));
         }

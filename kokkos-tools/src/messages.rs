@@ -43,18 +43,41 @@ pub fn warn_unless_informing(message: &str, job: &Job) {
 /// Says how the run ended and where its profile is, or gives its gist if it is nowhere.
 pub fn saved(profile: &Profile, path: Option<&Path>, settings: &Settings) {
     let first_rank = profile.metadata.rank.unwrap_or(0) == 0;
-    let crashed = ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT"].contains(&profile.ended_by.as_str());
-    let place = path.map(|path| format!("; the profile so far is in {}", path.display())).unwrap_or_default();
+    let crashed =
+        ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT"].contains(&profile.ended_by.as_str());
+    let place = path
+        .map(|path| format!("; the profile so far is in {}", path.display()))
+        .unwrap_or_default();
     if crashed {
-        let rank = profile.metadata.ranks.and(profile.metadata.rank).map(|rank| format!(" on rank {rank}"));
-        warn(&format!("{}{} {}{place}", profile.ended_by, rank.unwrap_or_default(), whereabouts(profile)));
+        let rank = profile
+            .metadata
+            .ranks
+            .and(profile.metadata.rank)
+            .map(|rank| format!(" on rank {rank}"));
+        warn(&format!(
+            "{}{} {}{place}",
+            profile.ended_by,
+            rank.unwrap_or_default(),
+            whereabouts(profile)
+        ));
     } else if first_rank && !profile.complete {
-        let ending = if profile.ended_by == "exit" { "exit() before finalize" } else { &profile.ended_by };
+        let ending = if profile.ended_by == "exit" {
+            "exit() before finalize"
+        } else {
+            &profile.ended_by
+        };
         inform(&format!("{ending} {}{place}", whereabouts(profile)));
     } else if let Some(folder) = path.and_then(Path::parent).filter(|_| first_rank) {
         let here = std::env::current_dir().unwrap_or_default();
-        let folder = folder.strip_prefix(here).ok().filter(|short| *short != Path::new("")).unwrap_or(folder);
-        inform(&format!("profile saved; to read it: kroof report {}", folder.display()));
+        let folder = folder
+            .strip_prefix(here)
+            .ok()
+            .filter(|short| *short != Path::new(""))
+            .unwrap_or(folder);
+        inform(&format!(
+            "profile saved; to read it: kroof report {}",
+            folder.display()
+        ));
     }
     if first_rank && (path.is_none() || settings.flag(&SUMMARY) && !settings.is_set(&LAUNCHER)) {
         write_error(&summary(profile));
@@ -64,21 +87,45 @@ pub fn saved(profile: &Profile, path: Option<&Path>, settings: &Settings) {
 fn whereabouts(profile: &Profile) -> String {
     let stack = |labels: &Vec<String>| {
         let skipped = labels.len().saturating_sub(SHOWN_DEPTH);
-        let name = |label: &String| profile.tree.walk().find(|node| node.label == *label).map_or(label.clone(), |node| node.name.clone());
+        let name = |label: &String| {
+            profile
+                .tree
+                .walk()
+                .find(|node| node.label == *label)
+                .map_or(label.clone(), |node| node.name.clone())
+        };
         let names: Vec<_> = labels[skipped..].iter().map(name).collect();
-        format!("in {}{}", if skipped > 0 { "... > " } else { "" }, names.join(" > "))
+        format!(
+            "in {}{}",
+            if skipped > 0 { "... > " } else { "" },
+            names.join(" > ")
+        )
     };
     let stacks: Vec<_> = profile.running.iter().take(8).map(stack).collect();
-    if stacks.is_empty() { "outside any region or kernel".into() } else { stacks.join(", and ") }
+    if stacks.is_empty() {
+        "outside any region or kernel".into()
+    } else {
+        stacks.join(", and ")
+    }
 }
 
 fn summary(profile: &Profile) -> String {
     let seconds = |node: &Node| node.time().and_then(|time| time.exclusive);
-    let mut rows: Vec<_> = profile.tree.walk().filter_map(|node| Some((seconds(node)?, node))).collect();
+    let mut rows: Vec<_> = profile
+        .tree
+        .walk()
+        .filter_map(|node| Some((seconds(node)?, node)))
+        .collect();
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut text = format!("kroof: {:>12} {:>10}  name\n", "self time", "calls");
     for (seconds, node) in rows.into_iter().take(SUMMARY_ROWS) {
-        let _ = writeln!(text, "kroof: {seconds:>10.6} s {:>10}  {} ({})", node.calls, printable(&node.name), node.kind.as_str());
+        let _ = writeln!(
+            text,
+            "kroof: {seconds:>10.6} s {:>10}  {} ({})",
+            node.calls,
+            printable(&node.name),
+            node.kind.as_str()
+        );
     }
     text
 }

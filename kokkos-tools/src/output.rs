@@ -31,20 +31,41 @@ impl Output {
         let private = format!("kroof-{}", process::user_id());
         let mut folders = vec![job.output_folder(settings), of_run.clone()];
         folders.extend(settings.cache_dir().map(|cache| cache.join(&of_run)));
-        folders.extend([std::env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()].map(|place| place.join(&private).join(&of_run)));
-        let mut folders: Vec<_> = folders.into_iter().map(|folder| std::path::absolute(&folder).unwrap_or(folder)).collect();
+        folders.extend(
+            [std::env::temp_dir(), "/var/tmp".into(), "/dev/shm".into()]
+                .map(|place| place.join(&private).join(&of_run)),
+        );
+        let mut folders: Vec<_> = folders
+            .into_iter()
+            .map(|folder| std::path::absolute(&folder).unwrap_or(folder))
+            .collect();
         folders.dedup();
 
-        let made = folders[0].ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
-        let try_out = |folder: &Path| std::fs::create_dir_all(folder).and_then(|()| Draft::write(folder, |_| Ok(())));
+        let made = folders[0]
+            .ancestors()
+            .take_while(|folder| !folder.exists())
+            .map(PathBuf::from)
+            .collect();
+        let try_out = |folder: &Path| {
+            std::fs::create_dir_all(folder).and_then(|()| Draft::write(folder, |_| Ok(())))
+        };
         if let Err(error) = try_out(&folders[0]) {
             let instead = folders[1..].iter().find(|folder| try_out(folder).is_ok());
-            let instead = instead.map_or("nor anywhere else".into(), |folder| format!("so the profile will go to {}", folder.display()));
-            let message = format!("cannot write to {} ({error}), {instead}; KROOF_OUTPUT chooses the folder", folders[0].display());
+            let instead = instead.map_or("nor anywhere else".into(), |folder| {
+                format!("so the profile will go to {}", folder.display())
+            });
+            let message = format!(
+                "cannot write to {} ({error}), {instead}; KROOF_OUTPUT chooses the folder",
+                folders[0].display()
+            );
             messages::warn_unless_informing(&message, job);
             warnings.add("output_unwritable", message);
         }
-        Self { folders, made, saved: Mutex::default() }
+        Self {
+            folders,
+            made,
+            saved: Mutex::default(),
+        }
     }
 
     /// Writes `profile` to the first folder that takes it, and returns the file.
@@ -52,13 +73,19 @@ impl Output {
         let mut saved = lock(&self.saved);
         let mut refusal = None;
         for folder in &self.folders {
-            let own_file = saved.as_deref().filter(|path| path.parent() == Some(folder));
+            let own_file = saved
+                .as_deref()
+                .filter(|path| path.parent() == Some(folder));
             match write(folder, own_file, session, profile) {
                 Ok(path) => {
                     let earlier = saved.replace(path.clone());
                     if earlier.as_ref() != Some(&path) {
                         if let Some(error) = refusal {
-                            messages::warn(&format!("cannot write to {} ({error}); the profile is in {}", self.folders[0].display(), path.display()));
+                            messages::warn(&format!(
+                                "cannot write to {} ({error}); the profile is in {}",
+                                self.folders[0].display(),
+                                path.display()
+                            ));
                         }
                         // An older checkpoint in another place would pass for a second process.
                         earlier.map(std::fs::remove_file);
@@ -69,7 +96,10 @@ impl Output {
             }
         }
         let reason = refusal.map(|error| error.to_string()).unwrap_or_default();
-        messages::warn(&format!("cannot write the profile to {} ({reason}), nor anywhere else", self.folders[0].display()));
+        messages::warn(&format!(
+            "cannot write the profile to {} ({reason}), nor anywhere else",
+            self.folders[0].display()
+        ));
         None
     }
 
@@ -77,11 +107,18 @@ impl Output {
     pub fn discard(&self) {
         lock(&self.saved).take().map(std::fs::remove_file);
         // Only an empty folder goes, and other ranks make it again if they need it.
-        self.made.iter().for_each(|folder| drop(std::fs::remove_dir(folder)));
+        self.made
+            .iter()
+            .for_each(|folder| drop(std::fs::remove_dir(folder)));
     }
 }
 
-fn write(folder: &Path, own_file: Option<&Path>, session: &Session, profile: &Profile) -> io::Result<PathBuf> {
+fn write(
+    folder: &Path,
+    own_file: Option<&Path>,
+    session: &Session,
+    profile: &Profile,
+) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
     let draft = Draft::of_profile(folder, profile)?;
     if let Some(path) = own_file {

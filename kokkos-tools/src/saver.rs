@@ -45,15 +45,27 @@ static READING: Mutex<()> = Mutex::new(());
 
 /// Starts the thread, and returns whether it runs.
 pub fn start(settings: &Settings, job: &Job, warnings: &Warnings) -> bool {
-    let period = settings.number(&CHECKPOINT).filter(|&seconds| seconds > 0.0).map(|seconds| seconds.max(SHORTEST_PERIOD));
+    let period = settings
+        .number(&CHECKPOINT)
+        .filter(|&seconds| seconds > 0.0)
+        .map(|seconds| seconds.max(SHORTEST_PERIOD));
     // Steps of the golden ratio spread any number of ranks evenly over the period.
     let offset = (f64::from(job.rank.unwrap_or(0)) * 0.618_033_988_749_895).fract();
-    let first = period.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds * (1.0 - offset)));
+    let first =
+        period.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds * (1.0 - offset)));
     let number = WANTED.fetch_add(1, AcqRel) + 1;
     let spawned = {
         let _blocked = Blocked::all();
-        let builder = std::thread::Builder::new().name("kroof-saver".into()).stack_size(8 << 20);
-        builder.spawn(move || serve(number, first, Duration::from_secs_f64(period.unwrap_or(0.0))))
+        let builder = std::thread::Builder::new()
+            .name("kroof-saver".into())
+            .stack_size(8 << 20);
+        builder.spawn(move || {
+            serve(
+                number,
+                first,
+                Duration::from_secs_f64(period.unwrap_or(0.0)),
+            )
+        })
     };
     match spawned {
         Ok(_) => futex::wait_until(&RUNNING, SIGNAL_PATIENCE, |running| running == number),
@@ -90,8 +102,12 @@ pub fn save(patience: Duration) {
     }
     let ticket = REQUESTED.fetch_add(1, AcqRel).wrapping_add(1);
     ring();
-    if !futex::wait_until(&SERVED, patience, |served| served.wrapping_sub(ticket).cast_signed() >= 0) {
-        process::write_error("kroof: gave up waiting for the profile to be written; any earlier checkpoint stands\n");
+    if !futex::wait_until(&SERVED, patience, |served| {
+        served.wrapping_sub(ticket).cast_signed() >= 0
+    }) {
+        process::write_error(
+            "kroof: gave up waiting for the profile to be written; any earlier checkpoint stands\n",
+        );
     }
 }
 
@@ -141,15 +157,29 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
             return RUNNING.store(0, Release);
         }
         let watching = signals::force_overdue() || alone;
-        let until_checkpoint = checkpoint.map_or(FINAL_PATIENCE, |due| due.saturating_duration_since(Instant::now()));
-        futex::wait_until(&BELL, until_checkpoint.min(if watching { WATCH_PERIOD } else { Duration::MAX }), |now| now != bell);
+        let until_checkpoint = checkpoint.map_or(FINAL_PATIENCE, |due| {
+            due.saturating_duration_since(Instant::now())
+        });
+        futex::wait_until(
+            &BELL,
+            until_checkpoint.min(if watching {
+                WATCH_PERIOD
+            } else {
+                Duration::MAX
+            }),
+            |now| now != bell,
+        );
     }
 }
 
 fn save_now(requested: bool) {
     let save = || {
-        let Some(session) = lock(&PINNED).clone().or_else(session::current) else { return };
-        let leaving = session.exiting.load(Acquire) || session.end.load(Acquire) != 0 || signals::ending().is_some();
+        let Some(session) = lock(&PINNED).clone().or_else(session::current) else {
+            return;
+        };
+        let leaving = session.exiting.load(Acquire)
+            || session.end.load(Acquire) != 0
+            || signals::ending().is_some();
         if !requested && leaving {
             return;
         }
@@ -159,7 +189,9 @@ fn save_now(requested: bool) {
                 session.output.save(&session, &profile);
             }
         }
-        let Some(profile) = snapshot(&session, requested, true) else { return };
+        let Some(profile) = snapshot(&session, requested, true) else {
+            return;
+        };
         let path = session.output.save(&session, &profile);
         if let Some(path) = &path {
             session.run.save_beside(path);
@@ -169,7 +201,9 @@ fn save_now(requested: bool) {
         }
     };
     if std::panic::catch_unwind(save).is_err() {
-        messages::warn("an internal error kept the profile from being saved; please report this to kroof's developers");
+        messages::warn(
+            "an internal error kept the profile from being saved; please report this to kroof's developers",
+        );
     }
 }
 
@@ -178,29 +212,54 @@ fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option
     let mut snapshot = Snapshot::new(&session.clock);
     let reading = hold_off();
     for slot in thread::all().filter(|slot| slot.recording.load(Acquire)) {
-        if slot.visit(|state| state.recorder.as_ref().map(|recorder| snapshot.add(recorder))).is_none() {
+        if slot
+            .visit(|state| {
+                state
+                    .recorder
+                    .as_ref()
+                    .map(|recorder| snapshot.add(recorder))
+            })
+            .is_none()
+        {
             if !requested {
                 return None;
             }
-            session.run.warnings().count("thread_missing", || "a thread stayed inside kroof for too long, and its calls are missing".into());
+            session.run.warnings().count("thread_missing", || {
+                "a thread stayed inside kroof for too long, and its calls are missing".into()
+            });
         }
     }
-    lock(&session.retired).iter().for_each(|recorder| snapshot.add(recorder));
+    lock(&session.retired)
+        .iter()
+        .for_each(|recorder| snapshot.add(recorder));
     drop(reading);
     if !with_components {
         snapshot.leave_out_components();
     }
-    let end = Some(session.end.load(Acquire)).filter(|&end| end != 0).unwrap_or_else(|| session.clock.now());
+    let end = Some(session.end.load(Acquire))
+        .filter(|&end| end != 0)
+        .unwrap_or_else(|| session.clock.now());
     let mut profile = snapshot.finish(&session.run, session.start, end, |report| {
+        note_ending(session, &mut report.profile);
         session.fencing.report(report);
         session.description.fill(report, session.run.context());
     });
-    session.description.complete(&mut profile, session.run.context());
+    session
+        .description
+        .complete(&mut profile, session.run.context());
+    Some(profile)
+}
 
+fn note_ending(session: &Session, profile: &mut Profile) {
     let exiting = session.exiting.load(Acquire) || EXITED_IN_HOOK.load(Acquire);
     let signal = signals::ending().filter(|_| session.end.load(Acquire) == 0);
     profile.complete = session.finalized.load(Acquire) && signal.is_none();
-    let otherwise = if profile.complete { "finalize" } else if exiting { "exit" } else { "checkpoint" };
+    let otherwise = if profile.complete {
+        "finalize"
+    } else if exiting {
+        "exit"
+    } else {
+        "checkpoint"
+    };
     profile.ended_by = signal.unwrap_or(otherwise).into();
-    Some(profile)
 }

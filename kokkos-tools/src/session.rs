@@ -58,15 +58,22 @@ pub struct Session {
 
 /// The running session.
 pub fn current() -> Option<Arc<Session>> {
-    if FORKED.load(Relaxed) { None } else { lock(&CURRENT).clone() }
+    if FORKED.load(Relaxed) {
+        None
+    } else {
+        lock(&CURRENT).clone()
+    }
 }
 
 /// Runs a step of the life cycle, during which signals are deferred.
 fn step(action: impl FnOnce(&mut u32)) {
     let _state = ProgramState::save();
-    let Some(slot) = Slot::mine().filter(|slot| !FORKED.load(Relaxed) && !slot.is_inside()) else { return };
+    let Some(slot) = Slot::mine().filter(|slot| !FORKED.load(Relaxed) && !slot.is_inside()) else {
+        return;
+    };
     slot.in_life_cycle.store(true, Relaxed);
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| action(&mut lock(&OPEN))));
+    let outcome =
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| action(&mut lock(&OPEN))));
     slot.in_life_cycle.store(false, Relaxed);
     if outcome.is_err() {
         note_internal_error();
@@ -91,7 +98,11 @@ pub fn initialize(position: c_int, interface_version: u64, caller: usize) {
         }
         let kokkos = Library::holding(caller).unwrap_or(Library::program());
         let session = start(interface_version, kokkos, Vec::new());
-        forward::load(position, &session.description.command, session.run.warnings());
+        forward::load(
+            position,
+            &session.description.command,
+            session.run.warnings(),
+        );
     });
     events::attach();
 }
@@ -107,13 +118,26 @@ fn prepare_process() {
     });
 }
 
-fn start(interface_version: u64, kokkos: Library, arguments: Vec<(String, String)>) -> Arc<Session> {
+fn start(
+    interface_version: u64,
+    kokkos: Library,
+    arguments: Vec<(String, String)>,
+) -> Arc<Session> {
     let clock = Ticks::start();
-    let given = arguments.iter().map(|(name, value)| (OsString::from(name), OsString::from(value)));
-    let settings = Arc::new(Settings::from_variables(std::env::vars_os().chain(given), REGISTRY));
+    let given = arguments
+        .iter()
+        .map(|(name, value)| (OsString::from(name), OsString::from(value)));
+    let settings = Arc::new(Settings::from_variables(
+        std::env::vars_os().chain(given),
+        REGISTRY,
+    ));
     messages::configure(&settings);
     let job = Job::detect(&settings);
-    let warnings = Arc::new(Warnings::announced_by(if job.rank.unwrap_or(0) == 0 { messages::inform } else { |_| {} }));
+    let warnings = Arc::new(Warnings::announced_by(if job.rank.unwrap_or(0) == 0 {
+        messages::inform
+    } else {
+        |_| {}
+    }));
     for problem in settings.problems() {
         warnings.add(problem.code, &problem.message);
     }
@@ -123,7 +147,14 @@ fn start(interface_version: u64, kokkos: Library, arguments: Vec<(String, String
     // Before the components, so that the counters, which new threads inherit, leave this one out.
     let has_saver = saver::start(&settings, &job, &warnings);
     let fencing = Fencing::new(&settings);
-    let run = Arc::new(Run::open(Context { settings: Arc::clone(&settings), warnings, job }, description.program()));
+    let run = Arc::new(Run::open(
+        Context {
+            settings: Arc::clone(&settings),
+            warnings,
+            job,
+        },
+        description.program(),
+    ));
     let session = Arc::new(Session {
         run,
         clock,
@@ -158,7 +189,11 @@ pub fn take_arguments(words: &[Text]) {
         let mut session = Arc::clone(&earlier);
         if !earlier.arguments.ends_with(&given) {
             end(&earlier, Ending::Discard);
-            session = start(earlier.interface_version, earlier.kokkos, [earlier.arguments.clone(), given].concat());
+            session = start(
+                earlier.interface_version,
+                earlier.kokkos,
+                [earlier.arguments.clone(), given].concat(),
+            );
             session.fencing.inherit(&earlier.fencing);
             session.description.inherit(&earlier.description);
         }
@@ -204,12 +239,14 @@ enum Ending {
 }
 
 fn end(session: &Arc<Session>, ending: Ending) {
+    saver::pin(Some(Arc::clone(session)));
     // From here on no thread attaches, and none that is attached goes unvisited.
     *lock(&CURRENT) = None;
-    saver::pin(Some(Arc::clone(session)));
     let saving = saver::hold_off();
     for slot in thread::all().filter(|slot| slot.recording.load(Acquire)) {
-        let Some(mut recorder) = slot.visit(|state| state.detach(slot)).flatten() else { continue };
+        let Some(mut recorder) = slot.visit(|state| state.detach(slot)).flatten() else {
+            continue;
+        };
         if !slot.is_mine() {
             recorder.drop_probes();
         }
@@ -243,9 +280,15 @@ pub fn exit() {
         return slot.freeze_during(|| saver::save(saver::SIGNAL_PATIENCE));
     }
     step(|_| {
-        let Some(session) = current().filter(|session| !session.exiting.swap(true, Release)) else { return };
+        let Some(session) = current().filter(|session| !session.exiting.swap(true, Release)) else {
+            return;
+        };
         for slot in thread::all().filter(|slot| slot.recording.load(Acquire)) {
-            let finish = if slot.is_mine() { Recorder::finish_probes } else { Recorder::drop_probes };
+            let finish = if slot.is_mine() {
+                Recorder::finish_probes
+            } else {
+                Recorder::drop_probes
+            };
             slot.visit(|state| state.recorder.as_mut().map(finish));
         }
         session.run.stop();
@@ -258,7 +301,9 @@ pub fn exit() {
 pub fn note_event_outside_run<T>() -> Option<T> {
     let first = EVENTS_OUTSIDE_RUN.fetch_add(1, Relaxed) == 0;
     if first && SESSIONS_ENDED.load(Relaxed) > 0 && !FORKED.load(Relaxed) {
-        messages::inform("a kernel or region came after Kokkos was finalized, and is not in the saved profile");
+        messages::inform(
+            "a kernel or region came after Kokkos was finalized, and is not in the saved profile",
+        );
     }
     None
 }

@@ -120,14 +120,28 @@ pub fn install(settings: &Settings) {
         let previous = action_of(signal);
         let by_default = previous.sa_sigaction == libc::SIG_DFL;
         // Still `installed` from an earlier session, the program's handler may be chaining to ours.
-        if previous.sa_sigaction == libc::SIG_IGN || (role == Role::Incidental && !by_default) || watch.installed.load(Acquire) {
+        if previous.sa_sigaction == libc::SIG_IGN
+            || (role == Role::Incidental && !by_default)
+            || watch.installed.load(Acquire)
+        {
             continue;
         }
         // SAFETY: our handler, which alone reads it, is not installed.
         unsafe { (*watch.previous.get()).write(previous) };
-        let flags = if by_default { libc::SA_RESTART | libc::SA_ONSTACK } else { previous.sa_flags & !libc::SA_RESETHAND };
+        let flags = if by_default {
+            libc::SA_RESTART | libc::SA_ONSTACK
+        } else {
+            previous.sa_flags & !libc::SA_RESETHAND
+        };
         watch.installed.store(true, Release);
-        set_action(signal, &libc::sigaction { sa_sigaction: handler_address(), sa_flags: flags | libc::SA_SIGINFO, ..previous });
+        set_action(
+            signal,
+            &libc::sigaction {
+                sa_sigaction: handler_address(),
+                sa_flags: flags | libc::SA_SIGINFO,
+                ..previous
+            },
+        );
     }
 }
 
@@ -144,13 +158,20 @@ pub fn uninstall() {
 /// The name of the signal that the profile is being saved for.
 pub fn ending() -> Option<&'static str> {
     let signal = ENDING.load(Acquire);
-    WATCHED.iter().find(|watched| watched.0 == signal).map(|watched| watched.1)
+    WATCHED
+        .iter()
+        .find(|watched| watched.0 == signal)
+        .map(|watched| watched.1)
 }
 
 /// Keeps another thread from ending the process in its own way while a fatal signal is on its way.
 pub fn wait_if_dying() {
     let _errno = Errno::save();
-    futex::wait_until(&DYING, saver::SIGNAL_PATIENCE + Duration::from_secs(1), |dying| dying == 0);
+    futex::wait_until(
+        &DYING,
+        saver::SIGNAL_PATIENCE + Duration::from_secs(1),
+        |dying| dying == 0,
+    );
 }
 
 fn is_inside_library() -> bool {
@@ -159,7 +180,9 @@ fn is_inside_library() -> bool {
 
 extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     let errno = Errno::save();
-    let Some(index) = WATCHED.iter().position(|watched| watched.0 == signal) else { return };
+    let Some(index) = WATCHED.iter().position(|watched| watched.0 == signal) else {
+        return;
+    };
     let (role, watch) = (WATCHED[index].2, &WATCHES[index]);
     let (previous, current) = (watch.previous(), action_of(signal));
     // Otherwise the program has set a handler since, which calls the one that it found.
@@ -169,9 +192,14 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
     let can_wait = role != Role::Crash && watch.looks.load(Acquire) < MAX_LOOKS;
     if can_wait && is_inside_library() {
         if from_kernel {
-            return defer(watch, (current.sa_flags & libc::SA_SIGINFO != 0).then_some(details));
+            return defer(
+                watch,
+                (current.sa_flags & libc::SA_SIGINFO != 0).then_some(details),
+            );
         }
-    } else if saver::is_running() && (by_default && from_kernel || watch.survived.load(Relaxed) < MAX_SURVIVED) {
+    } else if saver::is_running()
+        && (by_default && from_kernel || watch.survived.load(Relaxed) < MAX_SURVIVED)
+    {
         DYING.fetch_max((by_default && from_kernel).into(), AcqRel);
         // A handler that reports one signal and then aborts must not hide the first.
         let _ = ENDING.compare_exchange(0, signal, AcqRel, Acquire);
@@ -184,7 +212,14 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
     watch.looks.store(0, Release);
 
     if from_kernel && (by_default || previous.sa_flags & libc::SA_RESETHAND != 0) {
-        set_action(signal, &libc::sigaction { sa_sigaction: libc::SIG_DFL, sa_flags: 0, ..previous });
+        set_action(
+            signal,
+            &libc::sigaction {
+                sa_sigaction: libc::SIG_DFL,
+                sa_flags: 0,
+                ..previous
+            },
+        );
     }
     if by_default && from_kernel {
         // SAFETY: it is blocked until we return, and then ends the process where it was interrupted.
@@ -200,7 +235,9 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
     if !by_default {
         type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
         // SAFETY: it is the program's handler; one that takes a single argument ignores the others.
-        unsafe { std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, details, context) };
+        unsafe {
+            std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, details, context)
+        };
     }
     if DYING.load(Acquire) == 0 {
         ENDING.store(0, Release);
@@ -209,9 +246,15 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
 
 fn defer(watch: &Watch, details: Option<*mut libc::siginfo_t>) {
     // A second signal of one kind merges with the first, as it would in the kernel.
-    if watch.deferred_for.compare_exchange(0, process::task_id(), AcqRel, Acquire).is_ok() {
+    if watch
+        .deferred_for
+        .compare_exchange(0, process::task_id(), AcqRel, Acquire)
+        .is_ok()
+    {
         // SAFETY: this task now owns the cell, and the kernel filled `details`.
-        unsafe { (*watch.details.get()).write(details.map_or_else(|| zeroed(), |details| *details)) };
+        unsafe {
+            (*watch.details.get()).write(details.map_or_else(|| zeroed(), |details| *details))
+        };
         DEFERRED.fetch_add(1, Release);
         saver::ring();
     }
@@ -232,13 +275,24 @@ fn deliver_now() {
         return;
     }
     let (_errno, task) = (Errno::save(), process::task_id());
-    for ((signal, ..), watch) in WATCHED.into_iter().zip(&WATCHES).filter(|entry| entry.1.deferred_for.load(Acquire) == task) {
+    for ((signal, ..), watch) in WATCHED
+        .into_iter()
+        .zip(&WATCHES)
+        .filter(|entry| entry.1.deferred_for.load(Acquire) == task)
+    {
         // SAFETY: this task owns the cell, which starts as zeros.
         let details = unsafe { (*watch.details.get()).assume_init() };
         if take_deferred(watch, task) {
             // SAFETY: a thread may send itself any details.
             unsafe {
-                if libc::syscall(libc::SYS_rt_tgsigqueueinfo, std::process::id(), task, signal, &raw const details) != 0 {
+                if libc::syscall(
+                    libc::SYS_rt_tgsigqueueinfo,
+                    std::process::id(),
+                    task,
+                    signal,
+                    &raw const details,
+                ) != 0
+                {
                     libc::raise(signal);
                 }
             }
@@ -247,7 +301,10 @@ fn deliver_now() {
 }
 
 fn take_deferred(watch: &Watch, task: u32) -> bool {
-    let taken = watch.deferred_for.compare_exchange(task, 0, AcqRel, Acquire).is_ok();
+    let taken = watch
+        .deferred_for
+        .compare_exchange(task, 0, AcqRel, Acquire)
+        .is_ok();
     DEFERRED.fetch_sub(taken.into(), Release);
     taken
 }
@@ -256,7 +313,10 @@ fn take_deferred(watch: &Watch, task: u32) -> bool {
 pub fn force_overdue() -> bool {
     for ((signal, ..), watch) in WATCHED.into_iter().zip(&WATCHES) {
         let task = watch.deferred_for.load(Acquire);
-        if task != 0 && watch.looks.fetch_add(1, AcqRel) + 1 >= MAX_LOOKS && take_deferred(watch, task) {
+        if task != 0
+            && watch.looks.fetch_add(1, AcqRel) + 1 >= MAX_LOOKS
+            && take_deferred(watch, task)
+        {
             // SAFETY: it takes no pointer, and names a task of this process.
             unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), task, signal) };
         }
@@ -266,7 +326,9 @@ pub fn force_overdue() -> bool {
 
 /// In the child of a fork: the parent's signals are not its own.
 pub fn forget_deferred() {
-    WATCHES.iter().for_each(|watch| watch.deferred_for.store(0, Relaxed));
+    WATCHES
+        .iter()
+        .for_each(|watch| watch.deferred_for.store(0, Relaxed));
     DEFERRED.store(0, Relaxed);
     DYING.store(0, Relaxed);
 }

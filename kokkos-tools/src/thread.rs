@@ -7,10 +7,10 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::c_void;
-use std::ptr::{null_mut};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crate::events::State;
@@ -65,7 +65,9 @@ impl Slot {
     pub fn current() -> Option<&'static Self> {
         let id = thread_id();
         let recent = &RECENT[id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - 8)];
-        leaked(recent.load(Acquire)).filter(|slot| slot.owner.load(Relaxed) == id).or_else(|| Self::by_key(recent))
+        leaked(recent.load(Acquire))
+            .filter(|slot| slot.owner.load(Relaxed) == id)
+            .or_else(|| Self::by_key(recent))
     }
 
     #[inline(never)]
@@ -90,11 +92,19 @@ impl Slot {
         let key = (*KEY.get_or_init(|| {
             let mut key = 0;
             // SAFETY: the destructor takes what is stored below, and the library is never unloaded.
-            (unsafe { libc::pthread_key_create(&raw mut key, Some(thread_ends)) } == 0).then_some(key)
+            (unsafe { libc::pthread_key_create(&raw mut key, Some(thread_ends)) } == 0)
+                .then_some(key)
         }))?;
-        let take = |slot: &&Self| slot.owner.compare_exchange(0, thread_id(), Acquire, Relaxed).is_ok();
+        let take = |slot: &&Self| {
+            slot.owner
+                .compare_exchange(0, thread_id(), Acquire, Relaxed)
+                .is_ok()
+        };
         let slot = all().find(take).unwrap_or_else(|| {
-            let slot: &Self = Box::leak(Box::new(Self { owner: thread_id().into(), ..Self::default() }));
+            let slot: &Self = Box::leak(Box::new(Self {
+                owner: thread_id().into(),
+                ..Self::default()
+            }));
             let _ = SLOTS.fetch_update(AcqRel, Acquire, |first| {
                 slot.next.store(first, Relaxed);
                 Some(std::ptr::from_ref(slot).cast_mut())
@@ -140,7 +150,11 @@ impl Slot {
 
     /// Runs `action` while the owner is kept out; none if the owner stays inside for too long.
     pub fn visit<T>(&self, action: impl FnOnce(&mut State) -> T) -> Option<T> {
-        let enter = || self.visited.compare_exchange(false, true, SeqCst, Relaxed).is_ok();
+        let enter = || {
+            self.visited
+                .compare_exchange(false, true, SeqCst, Relaxed)
+                .is_ok()
+        };
         let _visited = poll(VISITOR_PATIENCE, enter).then(|| Raised(&self.visited))?;
         if self.owner.load(SeqCst) != thread_id() {
             barrier_on_all_threads();
@@ -179,7 +193,9 @@ fn leaked(slot: *mut Slot) -> Option<&'static Slot> {
 
 /// Every slot there has been.
 pub fn all() -> impl Iterator<Item = &'static Slot> {
-    std::iter::successors(leaked(SLOTS.load(Acquire)), |slot| leaked(slot.next.load(Relaxed)))
+    std::iter::successors(leaked(SLOTS.load(Acquire)), |slot| {
+        leaked(slot.next.load(Relaxed))
+    })
 }
 
 /// In the child of a fork: forgets every slot, since their owners and visitors are gone.
@@ -195,10 +211,14 @@ pub fn forget_all() {
 }
 
 extern "C" fn thread_ends(slot: *mut c_void) {
-    let Some(slot) = leaked(slot.cast()) else { return };
+    let Some(slot) = leaked(slot.cast()) else {
+        return;
+    };
     // The key is cleared by now, so a signal handler could not tell that the thread is inside.
     let _blocked = crate::sys::signal_mask::Blocked::all();
-    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| slot.own(State::thread_ends)));
+    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        slot.own(State::thread_ends)
+    }));
     slot.owner.store(0, Release);
 }
 

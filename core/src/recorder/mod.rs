@@ -162,13 +162,26 @@ impl<C: Clock> Recorder<C> {
     pub fn begin_deep_copy(&mut self, copy: &DeepCopy) {
         let mut label = std::mem::take(&mut self.copy_label);
         label.clear();
-        for (view, space, after) in [(copy.to_label, copy.to_space, " <- "), (copy.from_label, copy.from_space, "")] {
-            let space = if copy.to_space == copy.from_space { ["", "", ""] } else { [" (", space, ")"] };
+        for (view, space, after) in [
+            (copy.to_label, copy.to_space, " <- "),
+            (copy.from_label, copy.from_space, ""),
+        ] {
+            let space = if copy.to_space == copy.from_space {
+                ["", "", ""]
+            } else {
+                [" (", space, ")"]
+            };
             for part in [view, space[0], space[1], space[2], after] {
                 label.extend(part.as_bytes());
             }
         }
-        if self.open(Kind::DeepCopy, label.as_slice(), Space::default(), Some(copy)) == UNRECORDED {
+        if self.open(
+            Kind::DeepCopy,
+            label.as_slice(),
+            Space::default(),
+            Some(copy),
+        ) == UNRECORDED
+        {
             self.top().unrecorded_copies += 1;
         }
         self.copy_label = label;
@@ -182,10 +195,19 @@ impl<C: Clock> Recorder<C> {
     /// The program marks a moment.
     pub fn mark<L: Label + ?Sized>(&mut self, label: &L) {
         let parent = self.top().node;
-        if let Some(node) = self.tree.child(parent, Kind::Mark, Backend::Unknown, label, &self.run) {
+        if let Some(node) = self
+            .tree
+            .child(parent, Kind::Mark, Backend::Unknown, label, &self.run)
+        {
             self.tree.leave(node).native.add(0);
             let path = self.tree[parent].path;
-            self.probes.event(&self.run, path, &Event::Mark { label: &self.tree[node].text });
+            self.probes.event(
+                &self.run,
+                path,
+                &Event::Mark {
+                    label: &self.tree[node].text,
+                },
+            );
         }
     }
 
@@ -198,32 +220,64 @@ impl<C: Clock> Recorder<C> {
     /// Starts or stops the section `id`, which [`Run::create_section`] returned.
     pub fn switch_section(&mut self, id: u32, started: bool) {
         if let Some(label) = self.run.switch_section(id, started, self.clock.now()) {
-            self.event(&Event::Section { label: &label, id, started });
+            self.event(&Event::Section {
+                label: &label,
+                id,
+                started,
+            });
         }
     }
 
     #[inline(always)]
     fn top(&mut self) -> &mut Frame {
-        self.stack.last_mut().expect("the root's frame is never closed")
+        self.stack
+            .last_mut()
+            .expect("the root's frame is never closed")
     }
 
     #[inline(always)]
-    fn open<L: Label + ?Sized>(&mut self, kind: Kind, label: &L, space: Space, copy: Option<&DeepCopy>) -> u64 {
+    fn open<L: Label + ?Sized>(
+        &mut self,
+        kind: Kind,
+        label: &L,
+        space: Space,
+        copy: Option<&DeepCopy>,
+    ) -> u64 {
         if !matches!(self.top().kind, Kind::Root | Kind::Region) {
             self.limit_nested_launches();
         }
         let parent = self.top().node;
-        match self.tree.child(parent, kind, space.backend, label, &self.run) {
+        match self
+            .tree
+            .child(parent, kind, space.backend, label, &self.run)
+        {
             Some(node) => self.open_node(node, kind, space, copy),
             None => UNRECORDED,
         }
     }
 
     #[inline(always)]
-    fn open_node(&mut self, node: NodeId, kind: Kind, space: Space, copy: Option<&DeepCopy>) -> u64 {
-        let (start, disturbed) = if self.probes.is_empty() { (self.clock.now(), false) } else { self.enter_probes(node, space, copy) };
+    fn open_node(
+        &mut self,
+        node: NodeId,
+        kind: Kind,
+        space: Space,
+        copy: Option<&DeepCopy>,
+    ) -> u64 {
+        let (start, disturbed) = if self.probes.is_empty() {
+            (self.clock.now(), false)
+        } else {
+            self.enter_probes(node, space, copy)
+        };
         self.last_id += 1;
-        self.stack.push(Frame { id: self.last_id, start, node, kind, disturbed, ..Frame::default() });
+        self.stack.push(Frame {
+            id: self.last_id,
+            start,
+            node,
+            kind,
+            disturbed,
+            ..Frame::default()
+        });
         self.last_id
     }
 
@@ -233,7 +287,14 @@ impl<C: Clock> Recorder<C> {
         let before = self.clock.now();
         let entered = &self.tree[node];
         let parent = entered.parent;
-        let call = Call { path: entered.path, parent: self.tree[parent].path, kind: entered.kind, label: &entered.text, space, copy };
+        let call = Call {
+            path: entered.path,
+            parent: self.tree[parent].path,
+            kind: entered.kind,
+            label: &entered.text,
+            space,
+            copy,
+        };
         let disturbed = self.probes.enter(&self.run, &call);
         let start = self.clock.now();
         self.tree[parent].probe_ticks += start.saturating_sub(before);
@@ -243,8 +304,12 @@ impl<C: Clock> Recorder<C> {
     /// Ends the innermost call at `now`.
     #[inline(always)]
     fn close(&mut self, now: u64) {
-        let Some(frame) = self.stack.pop() else { return };
-        self.tree.leave(frame.node).add_call(now.saturating_sub(frame.start), frame.disturbed);
+        let Some(frame) = self.stack.pop() else {
+            return;
+        };
+        self.tree
+            .leave(frame.node)
+            .add_call(now.saturating_sub(frame.start), frame.disturbed);
         if !self.probes.is_empty() {
             self.exit_probes(&frame, now, false);
         }

@@ -25,7 +25,11 @@ impl<C: Clock> Recorder<C> {
     /// Has the probes finish the open calls, which stay open, and drops them.
     pub fn finish_probes(&mut self) {
         let now = self.clock.now();
-        for depth in (1..self.stack.len()).rev().filter(|_| !self.probes.is_empty()).collect::<Vec<_>>() {
+        for depth in (1..self.stack.len())
+            .rev()
+            .filter(|_| !self.probes.is_empty())
+            .collect::<Vec<_>>()
+        {
             let frame = self.stack[depth];
             self.exit_probes(&frame, now, frame.kind != Kind::Region);
         }
@@ -42,10 +46,19 @@ impl<C: Clock> Recorder<C> {
         if id == UNRECORDED {
             return;
         }
-        if let Some(depth) = self.stack.iter().rposition(|frame| frame.id == id && id != 0) {
+        if let Some(depth) = self
+            .stack
+            .iter()
+            .rposition(|frame| frame.id == id && id != 0)
+        {
             self.unwind_to(depth, now);
             self.close(now);
-        } else if let Some(stray) = self.strays.iter().position(|stray| stray.id == id).and_then(|at| self.strays.remove(at)) {
+        } else if let Some(stray) = self
+            .strays
+            .iter()
+            .position(|stray| stray.id == id)
+            .and_then(|at| self.strays.remove(at))
+        {
             let node = &mut self.tree[stray.node];
             node.unfinished -= 1;
             node.add_call(now.saturating_sub(stray.start), stray.disturbed);
@@ -59,7 +72,11 @@ impl<C: Clock> Recorder<C> {
     pub(super) fn end_innermost(&mut self, kind: Kind, now: u64) {
         for depth in (0..self.stack.len()).rev() {
             let frame = &mut self.stack[depth];
-            let unrecorded = if kind == Kind::Region { &mut frame.unrecorded_regions } else { &mut frame.unrecorded_copies };
+            let unrecorded = if kind == Kind::Region {
+                &mut frame.unrecorded_regions
+            } else {
+                &mut frame.unrecorded_copies
+            };
             if *unrecorded > 0 {
                 *unrecorded -= 1;
                 return self.unwind_to(depth, now);
@@ -70,7 +87,10 @@ impl<C: Clock> Recorder<C> {
             }
         }
         if kind == Kind::Region {
-            self.warn("unmatched_pop", "popRegion was called with no region open on that thread; it was ignored");
+            self.warn(
+                "unmatched_pop",
+                "popRegion was called with no region open on that thread; it was ignored",
+            );
         } else {
             self.end_out_of_turn(0, now);
         }
@@ -82,7 +102,8 @@ impl<C: Clock> Recorder<C> {
             format!("regions nest deeper than {MAX_REGION_DEPTH}; the deeper ones share one node. Is a popRegion missing?")
         });
         let parent = self.top().node;
-        let fold = (self.stack.len() == MAX_REGION_DEPTH + 1).then(|| self.tree.deeper_regions(parent, &self.run));
+        let fold = (self.stack.len() == MAX_REGION_DEPTH + 1)
+            .then(|| self.tree.deeper_regions(parent, &self.run));
         match fold.flatten() {
             Some(node) => drop(self.open_node(node, Kind::Region, Space::default(), None)),
             None => self.top().unrecorded_regions = self.top().unrecorded_regions.saturating_add(1),
@@ -91,9 +112,16 @@ impl<C: Clock> Recorder<C> {
 
     #[inline(never)]
     pub(super) fn limit_nested_launches(&mut self) {
-        let region = self.stack.iter().rposition(|frame| frame.kind == Kind::Region).unwrap_or(0);
+        let region = self
+            .stack
+            .iter()
+            .rposition(|frame| frame.kind == Kind::Region)
+            .unwrap_or(0);
         if self.stack.len() - region > MAX_NESTED_LAUNCHES {
-            let unrecorded = self.stack[region..].iter().map(|frame| frame.unrecorded_regions).fold(0, u32::saturating_add);
+            let unrecorded = self.stack[region..]
+                .iter()
+                .map(|frame| frame.unrecorded_regions)
+                .fold(0, u32::saturating_add);
             self.unwind_to(region, self.clock.now());
             self.top().unrecorded_regions = unrecorded;
         }

@@ -26,8 +26,17 @@ pub(super) struct Paths {
 
 impl Paths {
     pub fn new(root_label: &str) -> Self {
-        let root = Key { parent: PathId::ROOT, kind: Kind::Root, backend: Backend::Unknown, label: root_label.into(), folded: false };
-        Self { list: vec![(root, false)], ids: HashMap::new() }
+        let root = Key {
+            parent: PathId::ROOT,
+            kind: Kind::Root,
+            backend: Backend::Unknown,
+            label: root_label.into(),
+            folded: false,
+        };
+        Self {
+            list: vec![(root, false)],
+            ids: HashMap::new(),
+        }
     }
 
     pub fn id(&mut self, key: Key) -> PathId {
@@ -46,9 +55,20 @@ impl Paths {
     pub fn nodes(&self) -> Vec<(PathId, Node)> {
         let mut nodes: Vec<(PathId, Node)> = Vec::with_capacity(self.list.len());
         for (key, hoisted) in &self.list {
-            let parent = if *hoisted { nodes[key.parent.index()].0 } else { key.parent };
+            let parent = if *hoisted {
+                nodes[key.parent.index()].0
+            } else {
+                key.parent
+            };
             let backend = (key.backend != Backend::Unknown).then(|| key.backend.as_str().into());
-            nodes.push((parent, Node { backend, folded: key.folded, ..Node::new(key.kind, &*key.label) }));
+            nodes.push((
+                parent,
+                Node {
+                    backend,
+                    folded: key.folded,
+                    ..Node::new(key.kind, &*key.label)
+                },
+            ));
         }
         nodes
     }

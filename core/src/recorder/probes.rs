@@ -13,8 +13,15 @@ pub(super) struct Probes {
 impl Probes {
     pub fn open(run: &Run, clock: &impl Clock) -> Self {
         let list = run.new_probes();
-        let seconds_per_tick = if list.is_empty() { 0.0 } else { clock.seconds_per_tick() };
-        Self { list, seconds_per_tick }
+        let seconds_per_tick = if list.is_empty() {
+            0.0
+        } else {
+            clock.seconds_per_tick()
+        };
+        Self {
+            list,
+            seconds_per_tick,
+        }
     }
 
     #[inline(always)]

@@ -37,12 +37,21 @@ impl Run {
         let mut components = Vec::new();
         for choice in context.settings.components() {
             let descriptor = choice.descriptor;
-            let open = || (choice.named || (descriptor.applies)()).then(|| (descriptor.open)(&context));
-            let Some(component) = catching(open).unwrap_or_else(|why| Some(Err(why))) else { continue };
+            let open =
+                || (choice.named || (descriptor.applies)()).then(|| (descriptor.open)(&context));
+            let Some(component) = catching(open).unwrap_or_else(|why| Some(Err(why))) else {
+                continue;
+            };
             if let Err(why) = &component {
-                context.warnings.announce(&format!("{} is unavailable: {why}", descriptor.name));
+                context
+                    .warnings
+                    .announce(&format!("{} is unavailable: {why}", descriptor.name));
             }
-            components.push(Slot { name: descriptor.name, component, failure: OnceLock::new() });
+            components.push(Slot {
+                name: descriptor.name,
+                component,
+                failure: OnceLock::new(),
+            });
         }
         let megabytes = context.settings.number(&PATH_MEMORY_MB).unwrap_or_default();
         Self {
@@ -69,7 +78,9 @@ impl Run {
 
     /// Whether a working component times the kernels of `backend` on their device.
     pub fn times(&self, backend: Backend) -> bool {
-        self.running().any(|(index, component)| self.shielded(index, || component.times(backend)) == Some(true))
+        self.running().any(|(index, component)| {
+            self.shielded(index, || component.times(backend)) == Some(true)
+        })
     }
 
     /// Stops the components, once. Their probes must be gone.
@@ -89,7 +100,12 @@ impl Run {
         for (index, component) in self.opened() {
             if let Some(Err(error)) = self.shielded(index, || component.save_beside(profile)) {
                 let name = self.components[index].name;
-                self.warnings().count("save_failed", || format!("{name} could not write beside {}: {error}", profile.display()));
+                self.warnings().count("save_failed", || {
+                    format!(
+                        "{name} could not write beside {}: {error}",
+                        profile.display()
+                    )
+                });
             }
         }
     }
@@ -98,7 +114,8 @@ impl Run {
     pub fn stop_growing(&self) {
         const ROOM_FOR_OVERFLOW: usize = 1 << 20;
         let used = self.memory_used.load(Relaxed);
-        self.memory_limit.fetch_min(used + (used / 8).min(ROOM_FOR_OVERFLOW), Relaxed);
+        self.memory_limit
+            .fetch_min(used + (used / 8).min(ROOM_FOR_OVERFLOW), Relaxed);
     }
 
     /// Makes a section, and returns its id.
@@ -128,7 +145,11 @@ impl Run {
     pub(super) fn claim_memory(&self, bytes: usize, folded: bool) -> bool {
         let limit = self.memory_limit.load(Relaxed);
         let limit = if folded { limit } else { limit - limit / 8 };
-        self.memory_used.fetch_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&sum| sum <= limit)).is_ok()
+        self.memory_used
+            .fetch_update(Relaxed, Relaxed, |used| {
+                Some(used + bytes).filter(|&sum| sum <= limit)
+            })
+            .is_ok()
     }
 
     /// Counts one more launching thread, and returns its number.
@@ -141,7 +162,11 @@ impl Run {
     }
 
     pub(super) fn new_probes(&self) -> Vec<(usize, Box<dyn Probe>)> {
-        self.running().filter_map(|(index, component)| Some((index, self.shielded(index, || component.probe())??))).collect()
+        self.running()
+            .filter_map(|(index, component)| {
+                Some((index, self.shielded(index, || component.probe())??))
+            })
+            .collect()
     }
 
     pub(super) fn report_components(&self, report: &mut Report, with_values: bool) {
@@ -149,14 +174,20 @@ impl Run {
             let why = slot.component.as_ref().err();
             report.profile.components.push(ComponentStatus {
                 name: slot.name.into(),
-                status: if why.is_some() { Status::Unavailable } else { Status::Active },
+                status: if why.is_some() {
+                    Status::Unavailable
+                } else {
+                    Status::Active
+                },
                 reason: why.map(|why| why.reason.clone()),
                 remedy: why.map(|why| why.remedy.clone()),
                 notes: Vec::new(),
             });
             match &slot.component {
                 // What a failed component gathered covers an unknown part of the run, and is left out.
-                Ok(component) if with_values => drop(self.shielded(index, || component.report(report))),
+                Ok(component) if with_values => {
+                    drop(self.shielded(index, || component.report(report)))
+                }
                 Ok(_) if slot.name != ALWAYS_ON => report.fail(&Unavailable::new(
                     "the program was stopped inside kroof, where its values could not be read",
                     "run again",
@@ -188,7 +219,10 @@ impl Run {
     }
 
     fn opened(&self) -> impl DoubleEndedIterator<Item = (usize, &dyn Component)> {
-        self.components.iter().enumerate().filter_map(|(index, slot)| Some((index, slot.component.as_deref().ok()?)))
+        self.components
+            .iter()
+            .enumerate()
+            .filter_map(|(index, slot)| Some((index, slot.component.as_deref().ok()?)))
     }
 
     fn running(&self) -> impl Iterator<Item = (usize, &dyn Component)> {
@@ -199,7 +233,13 @@ impl Run {
 #[inline]
 fn catching<T>(action: impl FnOnce() -> T) -> Result<T, Unavailable> {
     catch_unwind(AssertUnwindSafe(action)).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Unavailable::new(format!("it met an internal error ({})", text.unwrap_or("unknown")), "please report this to kroof's developers")
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Unavailable::new(
+            format!("it met an internal error ({})", text.unwrap_or("unknown")),
+            "please report this to kroof's developers",
+        )
     })
 }

@@ -29,8 +29,16 @@ struct Section {
 
 impl Sections {
     pub fn create(&mut self, label: Arc<str>, run: &Run) -> u32 {
-        let new_times = if self.places.contains_key(&label) { 0 } else { 2 * Statistics::BYTES + 3 * label.len() };
-        let new_id = if self.free_ids.is_empty() { 2 * size_of::<Option<Section>>() } else { 0 };
+        let new_times = if self.places.contains_key(&label) {
+            0
+        } else {
+            2 * Statistics::BYTES + 3 * label.len()
+        };
+        let new_id = if self.free_ids.is_empty() {
+            2 * size_of::<Option<Section>>()
+        } else {
+            0
+        };
         if !run.claim_memory(new_times + new_id, false) {
             run.warnings().count("section_limit", || "there are too many sections; further ones are not timed. Raise KROOF_PATH_MEMORY_MB".into());
             return UNRECORDED;
@@ -43,12 +51,21 @@ impl Sections {
             self.live.push(None);
             self.live.len() as u32 - 1
         });
-        self.live[id as usize] = Some(Section { place, started: None });
+        self.live[id as usize] = Some(Section {
+            place,
+            started: None,
+        });
         id
     }
 
     /// Returns the section's label if it really started or stopped.
-    pub fn switch(&mut self, id: u32, start: bool, now: u64, warnings: &Warnings) -> Option<Arc<str>> {
+    pub fn switch(
+        &mut self,
+        id: u32,
+        start: bool,
+        now: u64,
+        warnings: &Warnings,
+    ) -> Option<Arc<str>> {
         let section = self.live.get_mut(id as usize).and_then(Option::as_mut);
         let Some(section) = section.filter(|section| section.started.is_none() == start) else {
             misused(id, warnings);
@@ -69,7 +86,11 @@ impl Sections {
         if let Some(started) = section.started {
             let (label, times) = &mut self.times[section.place];
             times.add(now.saturating_sub(started));
-            warnings.count("unclosed_section", || format!("the section `{label}` was never stopped; it was timed until it was destroyed"));
+            warnings.count("unclosed_section", || {
+                format!(
+                    "the section `{label}` was never stopped; it was timed until it was destroyed"
+                )
+            });
         }
     }
 
@@ -93,9 +114,17 @@ impl Sections {
         let node = |(label, times): (Arc<str>, Statistics)| {
             let mut time = times.metric(seconds_per_tick);
             time.exclusive = time.total;
-            Node { calls: times.count(), metrics: [(WALL_TIME.into(), time)].into(), ..Node::new(Kind::Section, &*label) }
+            Node {
+                calls: times.count(),
+                metrics: [(WALL_TIME.into(), time)].into(),
+                ..Node::new(Kind::Section, &*label)
+            }
         };
-        times.into_iter().map(node).filter(|node| node.calls > 0).collect()
+        times
+            .into_iter()
+            .map(node)
+            .filter(|node| node.calls > 0)
+            .collect()
     }
 }
 

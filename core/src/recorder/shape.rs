@@ -35,20 +35,29 @@ fn filter(node: &mut Node, pattern: &Regex) {
             node.children.push(child);
         } else if child.kind == Kind::Region {
             for (name, metric) in &mut node.metrics {
-                if let (Some(own), Some(more)) = (&mut metric.exclusive, child.metrics.get(name).and_then(|it| it.exclusive)) {
+                if let (Some(own), Some(more)) = (
+                    &mut metric.exclusive,
+                    child.metrics.get(name).and_then(|it| it.exclusive),
+                ) {
                     *own += more;
                 }
             }
             node.children.append(&mut child.children);
         } else if !matches!(child.kind, Kind::Section | Kind::Mark) {
-            node.children.push(Node { label: FILTERED.into(), folded: true, ..child });
+            node.children.push(Node {
+                label: FILTERED.into(),
+                folded: true,
+                ..child
+            });
         }
     }
 }
 
 fn cut(node: &mut Node, depth: usize) {
     if depth > 0 {
-        node.children.iter_mut().for_each(|child| cut(child, depth - 1));
+        node.children
+            .iter_mut()
+            .for_each(|child| cut(child, depth - 1));
     } else if !std::mem::take(&mut node.children).is_empty() {
         node.folded = true;
         for metric in node.metrics.values_mut() {
@@ -61,13 +70,19 @@ fn cut(node: &mut Node, depth: usize) {
 fn flatten(mut node: Node, around: &mut Vec<(Kind, String)>, flat: &mut Vec<Node>) {
     let key = (node.kind, node.label.clone());
     if around.contains(&key) {
-        for (_, metric) in node.metrics.iter_mut().filter(|entry| entry.0 != NATIVE_TIME) {
+        for (_, metric) in node
+            .metrics
+            .iter_mut()
+            .filter(|entry| entry.0 != NATIVE_TIME)
+        {
             metric.total = metric.total.map(|_| 0.0);
         }
     }
     let children = std::mem::take(&mut node.children);
     flat.push(node);
     around.push(key);
-    children.into_iter().for_each(|child| flatten(child, around, flat));
+    children
+        .into_iter()
+        .for_each(|child| flatten(child, around, flat));
     around.pop();
 }

@@ -19,7 +19,13 @@ pub struct Snapshot {
 impl Snapshot {
     /// An empty one.
     pub fn new(clock: &impl Clock) -> Self {
-        Self { seconds_per_tick: clock.seconds_per_tick(), values: PerPath::default(), running: Vec::new(), threads_with_calls: 0, with_components: true }
+        Self {
+            seconds_per_tick: clock.seconds_per_tick(),
+            values: PerPath::default(),
+            running: Vec::new(),
+            threads_with_calls: 0,
+            with_components: true,
+        }
     }
 
     /// Leaves out what the components measured, because a stopped thread may hold their locks.
@@ -31,14 +37,18 @@ impl Snapshot {
     pub fn add<C: Clock>(&mut self, recorder: &Recorder<C>) {
         let now = recorder.clock.now();
         for node in &recorder.tree.nodes {
-            self.values.entry(node.path).absorb_values(&values_of(node, self.seconds_per_tick));
+            self.values
+                .entry(node.path)
+                .absorb_values(&values_of(node, self.seconds_per_tick));
         }
         let mut labels = Vec::new();
         for frame in &recorder.stack[1..] {
             let node = &recorder.tree[frame.node];
             let mut open = TreeNode::default();
             open.add_call(now.saturating_sub(frame.start), frame.disturbed);
-            self.values.entry(node.path).absorb_values(&values_of(&open, self.seconds_per_tick));
+            self.values
+                .entry(node.path)
+                .absorb_values(&values_of(&open, self.seconds_per_tick));
             labels.push(node.text.to_string());
         }
         self.running.extend((!labels.is_empty()).then_some(labels));
@@ -48,15 +58,24 @@ impl Snapshot {
     /// The profile of `run` from the tick `start` to `end`, with what the components report.
     ///
     /// `describe` fills in what the recorders do not know, before the components see it.
-    pub fn finish(mut self, run: &Run, start: u64, end: u64, describe: impl FnOnce(&mut Report)) -> Profile {
+    pub fn finish(
+        mut self,
+        run: &Run,
+        start: u64,
+        end: u64,
+        describe: impl FnOnce(&mut Report),
+    ) -> Profile {
         let mut whole = TreeNode::default();
         whole.add_call(end.saturating_sub(start), false);
-        self.values.entry(PathId::ROOT).absorb_values(&values_of(&whole, self.seconds_per_tick));
+        self.values
+            .entry(PathId::ROOT)
+            .absorb_values(&values_of(&whole, self.seconds_per_tick));
 
         let mut report = Report::new(run.paths().nodes());
         for (path, node) in report.nodes() {
             let values = std::mem::take(self.values.entry(path));
-            (node.calls, node.unfinished_calls, node.metrics) = (values.calls, values.unfinished_calls, values.metrics);
+            (node.calls, node.unfinished_calls, node.metrics) =
+                (values.calls, values.unfinished_calls, values.metrics);
             node.update_percentiles();
             explain_unfinished(node);
         }
@@ -68,7 +87,10 @@ impl Snapshot {
         run.report_components(&mut report, self.with_components);
 
         let mut profile = report.finish();
-        profile.tree.children.extend(lock(&run.sections).nodes(end, self.seconds_per_tick));
+        profile
+            .tree
+            .children
+            .extend(lock(&run.sections).nodes(end, self.seconds_per_tick));
         profile.warnings = run.warnings().list();
         profile.warnings.extend(unfinished_warning(&profile.tree));
         if self.threads_with_calls > 1 {
@@ -86,7 +108,11 @@ impl Snapshot {
 
 /// The calls and times of `recorded`, as a node without a label.
 fn values_of(recorded: &TreeNode, seconds_per_tick: f64) -> Node {
-    let mut node = Node { calls: recorded.finished_calls() + recorded.unfinished, unfinished_calls: recorded.unfinished, ..Node::default() };
+    let mut node = Node {
+        calls: recorded.finished_calls() + recorded.unfinished,
+        unfinished_calls: recorded.unfinished,
+        ..Node::default()
+    };
     let of = |calls: &Statistics| Metric {
         measured_calls: (calls.count() != node.calls).then_some(calls.count()),
         ..calls.metric(seconds_per_tick)
@@ -94,15 +120,30 @@ fn values_of(recorded: &TreeNode, seconds_per_tick: f64) -> Node {
     let mut wall = of(&recorded.native);
     if let Some(disturbed) = &recorded.disturbed {
         let (native, slowed) = (wall, of(disturbed));
-        let slowdown = native.mean.zip(slowed.total).map(|(mean, total)| (total - mean * disturbed.count() as f64).max(0.0));
+        let slowdown = native
+            .mean
+            .zip(slowed.total)
+            .map(|(mean, total)| (total - mean * disturbed.count() as f64).max(0.0));
         wall = slowed;
         if native.total.is_some() {
-            wall.absorb(node.calls - recorded.native.count(), &native, recorded.native.count());
+            wall.absorb(
+                node.calls - recorded.native.count(),
+                &native,
+                recorded.native.count(),
+            );
         }
-        node.metrics.insert(NATIVE_TIME.into(), Metric { total: None, ..native });
+        node.metrics.insert(
+            NATIVE_TIME.into(),
+            Metric {
+                total: None,
+                ..native
+            },
+        );
         if let Some(seconds) = slowdown {
             let mut time = Metric::of_total(seconds);
-            time.mark_estimate("it includes how much longer the counted calls took than the others");
+            time.mark_estimate(
+                "it includes how much longer the counted calls took than the others",
+            );
             node.metrics.insert(TOOL_TIME.into(), time);
         }
     }
@@ -128,6 +169,9 @@ fn unfinished_warning(tree: &Node) -> Option<Warning> {
     Some(Warning {
         code: "unfinished_call".into(),
         count: tree.walk().map(|node| node.unfinished_calls).sum(),
-        message: format!("`{}` began and never ended, as when a kernel throws; such calls are counted, and their time stays in the call around them", first.label),
+        message: format!(
+            "`{}` began and never ended, as when a kernel throws; such calls are counted, and their time stays in the call around them",
+            first.label
+        ),
     })
 }

@@ -73,7 +73,10 @@ impl TreeNode {
 
     #[inline(always)]
     fn is_at(&self, place: Place) -> bool {
-        self.parent == place.parent && self.kind == place.kind && self.backend == place.backend && self.folded == place.folded
+        self.parent == place.parent
+            && self.kind == place.kind
+            && self.backend == place.backend
+            && self.folded == place.folded
     }
 }
 
@@ -98,15 +101,32 @@ pub(super) struct Tree {
 
 impl Default for Tree {
     fn default() -> Self {
-        Self { nodes: vec![TreeNode::default()], last: (0, 0), guess: 0, table: HashTable::new() }
+        Self {
+            nodes: vec![TreeNode::default()],
+            last: (0, 0),
+            guess: 0,
+            table: HashTable::new(),
+        }
     }
 }
 
 impl Tree {
     /// Enters a child of `parent`; none if memory allows not even an overflow node.
     #[inline(always)]
-    pub fn child<L: Label + ?Sized>(&mut self, parent: NodeId, kind: Kind, backend: Backend, label: &L, run: &Run) -> Option<NodeId> {
-        let place = Place { parent, kind, backend, folded: false };
+    pub fn child<L: Label + ?Sized>(
+        &mut self,
+        parent: NodeId,
+        kind: Kind,
+        backend: Backend,
+        label: &L,
+        run: &Run,
+    ) -> Option<NodeId> {
+        let place = Place {
+            parent,
+            kind,
+            backend,
+            folded: false,
+        };
         let (id, guessed) = (self.guess, &self[self.guess]);
         if guessed.is_at(place) && label.is(&guessed.label) {
             (self.guess, self.last) = (guessed.next[0], (id, 0));
@@ -125,7 +145,12 @@ impl Tree {
 
     /// The node for all regions beyond the depth limit.
     pub fn deeper_regions(&mut self, parent: NodeId, run: &Run) -> Option<NodeId> {
-        let place = Place { parent, kind: Kind::Region, backend: Backend::Unknown, folded: true };
+        let place = Place {
+            parent,
+            kind: Kind::Region,
+            backend: Backend::Unknown,
+            folded: true,
+        };
         self.find_or_add(place, DEEPER_REGIONS.to_bytes(), run)
     }
 
@@ -141,7 +166,9 @@ impl Tree {
 
     #[inline(never)]
     fn look_up(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
-        let id = self.find_or_add(place, label, run).or_else(|| self.overflow(place, run))?;
+        let id = self
+            .find_or_add(place, label, run)
+            .or_else(|| self.overflow(place, run))?;
         let (last, event) = self.last;
         self[last].next[usize::from(event)] = id;
         (self.guess, self.last) = (self[id].next[0], (id, 0));
@@ -156,13 +183,22 @@ impl Tree {
                 .into()
         });
         let already_folded = place.kind == Kind::Region && self[place.parent].folded;
-        let place = Place { folded: true, ..place };
-        if already_folded { None } else { self.find_or_add(place, OVERFLOW.to_bytes(), run) }
+        let place = Place {
+            folded: true,
+            ..place
+        };
+        if already_folded {
+            None
+        } else {
+            self.find_or_add(place, OVERFLOW.to_bytes(), run)
+        }
     }
 
     fn find_or_add(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
         let hash = FixedState::default().hash_one((place, label));
-        let known = self.table.find(hash, |&id| self[id].is_at(place) && self[id].label.to_bytes() == label);
+        let known = self.table.find(hash, |&id| {
+            self[id].is_at(place) && self[id].label.to_bytes() == label
+        });
         known.copied().or_else(|| self.add(place, label, hash, run))
     }
 
@@ -171,10 +207,21 @@ impl Tree {
         if !run.claim_memory(PATH_BYTES + 5 * label.len(), place.folded) {
             return None;
         }
-        let Place { parent, kind, backend, folded } = place;
+        let Place {
+            parent,
+            kind,
+            backend,
+            folded,
+        } = place;
         let id = self.nodes.len() as NodeId;
         let text = label_text(label);
-        let path = run.paths().id(Key { parent: self[parent].path, kind, backend, label: Arc::clone(&text), folded });
+        let path = run.paths().id(Key {
+            parent: self[parent].path,
+            kind,
+            backend,
+            label: Arc::clone(&text),
+            folded,
+        });
         let node = TreeNode {
             label: CString::new(label).unwrap_or_default().into(),
             parent,
@@ -189,7 +236,8 @@ impl Tree {
             ..TreeNode::default()
         };
         self.nodes.push(node);
-        self.table.insert_unique(hash, id, |&id| self.nodes[id as usize].hash);
+        self.table
+            .insert_unique(hash, id, |&id| self.nodes[id as usize].hash);
         Some(id)
     }
 }

@@ -18,9 +18,16 @@ pub struct Ticks {
 impl Ticks {
     pub fn start() -> Self {
         // The kernel withdraws the counter from this list when it finds it out of step between cores.
-        let sources = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/available_clocksource");
-        let trusted = sources.is_ok_and(|sources| sources.split_whitespace().any(|source| source == "tsc"));
-        let mut clock = Self { use_counter: cfg!(target_arch = "x86_64") && trusted, origin: Instant::now(), first: (0, 0) };
+        let sources = std::fs::read_to_string(
+            "/sys/devices/system/clocksource/clocksource0/available_clocksource",
+        );
+        let trusted =
+            sources.is_ok_and(|sources| sources.split_whitespace().any(|source| source == "tsc"));
+        let mut clock = Self {
+            use_counter: cfg!(target_arch = "x86_64") && trusted,
+            origin: Instant::now(),
+            first: (0, 0),
+        };
         clock.first = clock.read_both();
         clock
     }
@@ -34,7 +41,11 @@ impl Ticks {
     fn read_both(&self) -> (u64, u64) {
         let tries = [(); 5].map(|()| {
             let (before, nanoseconds, after) = (self.now(), self.nanoseconds(), self.now());
-            (after.wrapping_sub(before), before.midpoint(after), nanoseconds)
+            (
+                after.wrapping_sub(before),
+                before.midpoint(after),
+                nanoseconds,
+            )
         });
         let (_, ticks, nanoseconds) = tries.into_iter().min().unwrap_or_default();
         (ticks, nanoseconds)
@@ -60,6 +71,7 @@ impl Clock for Ticks {
             std::hint::spin_loop();
         }
         let (ticks, nanoseconds) = self.read_both();
-        (nanoseconds - self.first.1) as f64 * 1e-9 / ticks.saturating_sub(self.first.0).max(1) as f64
+        (nanoseconds - self.first.1) as f64 * 1e-9
+            / ticks.saturating_sub(self.first.0).max(1) as f64
     }
 }

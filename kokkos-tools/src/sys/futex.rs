@@ -11,11 +11,24 @@ pub fn wait_until(word: &AtomicU32, limit: Duration, done: impl Fn(u32) -> bool)
         if done(value) {
             return true;
         }
-        let Some(left) = limit.checked_sub(started.elapsed()) else { return false };
-        let timeout = libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() };
+        let Some(left) = limit.checked_sub(started.elapsed()) else {
+            return false;
+        };
+        let timeout = libc::timespec {
+            tv_sec: left.as_secs() as _,
+            tv_nsec: left.subsec_nanos().into(),
+        };
         let operation = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
         // SAFETY: both pointers are valid for the call, which only reads them.
-        unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, &raw const timeout) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_futex,
+                word.as_ptr(),
+                operation,
+                value,
+                &raw const timeout,
+            )
+        };
     }
 }
 
@@ -29,9 +42,11 @@ pub fn wake(word: &AtomicU32) {
 /// Makes every other thread pass a memory barrier, so that they need none of their own.
 pub fn barrier_on_all_threads() {
     // SAFETY: the call takes no pointer.
-    let membarrier = |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 };
+    let membarrier =
+        |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 };
     let expedited = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-    if !(expedited() || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && expedited()) {
+    if !(expedited() || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && expedited())
+    {
         // Before Linux 4.14: a store leaves a core's buffer thousands of times sooner than this.
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
         std::thread::sleep(Duration::from_millis(10));

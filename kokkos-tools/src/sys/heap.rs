@@ -46,7 +46,11 @@ pub fn is_held_by_this_thread() -> bool {
 /// Keeps all other threads out until [`release`].
 pub fn hold() {
     let mut tries = 0_u32;
-    while HEAP.holder.compare_exchange_weak(0, thread_id(), Acquire, Relaxed).is_err() {
+    while HEAP
+        .holder
+        .compare_exchange_weak(0, thread_id(), Acquire, Relaxed)
+        .is_err()
+    {
         tries = tries.saturating_add(1);
         if tries < 200 {
             std::hint::spin_loop();
@@ -102,7 +106,10 @@ unsafe impl Allocator for Pages {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
         let _errno = Errno::save();
         let size = size.max(1 << 20);
-        let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let (access, sharing) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        );
         // SAFETY: a new anonymous mapping disturbs no other.
         let pages = unsafe { libc::mmap(null_mut(), size, access, sharing, -1, 0) };
         if pages != libc::MAP_FAILED {

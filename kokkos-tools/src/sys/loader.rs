@@ -13,7 +13,9 @@ impl Library {
         // SAFETY: the user named this library for loading; the error's text is copied at once.
         unsafe {
             Self::open(&path, libc::RTLD_NOW | libc::RTLD_GLOBAL).ok_or_else(|| {
-                NonNull::new(libc::dlerror()).map_or(String::new(), |text| CStr::from_ptr(text.as_ptr()).to_string_lossy().into())
+                NonNull::new(libc::dlerror()).map_or(String::new(), |text| {
+                    CStr::from_ptr(text.as_ptr()).to_string_lossy().into()
+                })
             })
         }
     }
@@ -23,10 +25,15 @@ impl Library {
         // SAFETY: `dladdr` only looks the address up, and NOLOAD runs no code.
         unsafe {
             let mut found: libc::Dl_info = std::mem::zeroed();
-            if libc::dladdr(address as *const c_void, &raw mut found) == 0 || found.dli_fname.is_null() {
+            if libc::dladdr(address as *const c_void, &raw mut found) == 0
+                || found.dli_fname.is_null()
+            {
                 return None;
             }
-            Self::open(CStr::from_ptr(found.dli_fname), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE)
+            Self::open(
+                CStr::from_ptr(found.dli_fname),
+                libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
+            )
         }
     }
 
@@ -37,7 +44,8 @@ impl Library {
 
     unsafe fn open(path: &CStr, flags: c_int) -> Option<Self> {
         // SAFETY: the caller answers for the code that loading runs.
-        NonNull::new(unsafe { libc::dlopen(path.as_ptr(), flags) }).map(|handle| Self(handle.as_ptr() as usize))
+        NonNull::new(unsafe { libc::dlopen(path.as_ptr(), flags) })
+            .map(|handle| Self(handle.as_ptr() as usize))
     }
 
     /// The address of a symbol of the library or its dependencies.
@@ -54,7 +62,8 @@ impl Library {
     pub fn openmp_threads(self) -> Option<u32> {
         let address = self.symbol(c"omp_get_max_threads")?;
         // SAFETY: the OpenMP standard fixes this signature.
-        let threads = unsafe { std::mem::transmute::<NonNull<c_void>, extern "C" fn() -> c_int>(address)() };
+        let threads =
+            unsafe { std::mem::transmute::<NonNull<c_void>, extern "C" fn() -> c_int>(address)() };
         threads.try_into().ok()
     }
 }

@@ -29,7 +29,10 @@ impl ProgramState {
     pub fn save() -> Self {
         let float = float::read();
         float::write(float::without_modes(float));
-        Self { _errno: Errno::save(), float }
+        Self {
+            _errno: Errno::save(),
+            float,
+        }
     }
 }
 
@@ -80,14 +83,18 @@ mod float {
     pub fn read() -> State {
         let (modes, flags);
         // SAFETY: it only reads two registers.
-        unsafe { asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) modes, out(reg) flags, options(nostack)) };
+        unsafe {
+            asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) modes, out(reg) flags, options(nostack))
+        };
         (modes, flags)
     }
 
     pub fn write(state: State) {
         if state != read() {
             // SAFETY: the values were read from the registers, or are Rust's default.
-            unsafe { asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) state.0, in(reg) state.1, options(nostack)) };
+            unsafe {
+                asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) state.0, in(reg) state.1, options(nostack))
+            };
         }
     }
 }

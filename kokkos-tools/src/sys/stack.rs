@@ -12,13 +12,24 @@ pub fn provide_for_signals() {
     // SAFETY: the new stack is a mapping of its own, which is never freed.
     unsafe {
         let mut stack: libc::stack_t = std::mem::zeroed();
-        if libc::sigaltstack(null(), &raw mut stack) != 0 || stack.ss_flags & libc::SS_DISABLE == 0 {
+        if libc::sigaltstack(null(), &raw mut stack) != 0 || stack.ss_flags & libc::SS_DISABLE == 0
+        {
             return;
         }
-        let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let (access, sharing) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        );
         let pages = libc::mmap(null_mut(), SIGNAL_STACK_BYTES, access, sharing, -1, 0);
         if pages != libc::MAP_FAILED {
-            libc::sigaltstack(&libc::stack_t { ss_sp: pages, ss_flags: 0, ss_size: SIGNAL_STACK_BYTES }, null_mut());
+            libc::sigaltstack(
+                &libc::stack_t {
+                    ss_sp: pages,
+                    ss_flags: 0,
+                    ss_size: SIGNAL_STACK_BYTES,
+                },
+                null_mut(),
+            );
         }
     }
 }
