@@ -16,6 +16,12 @@ pub struct Error {
 /// The result of a call into the driver or CUPTI.
 pub type Result<T> = std::result::Result<T, Error>;
 
+impl From<Error> for kroof_core::component::Unavailable {
+    fn from(error: Error) -> Self {
+        Self::new(error.reason, error.remedy)
+    }
+}
+
 impl Error {
     pub(crate) fn new(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {

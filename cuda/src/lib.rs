@@ -1,15 +1,18 @@
 //! The CUDA driver and CUPTI, loaded at run time, behind safe wrappers.
 
 mod ceilings;
+pub mod cupti;
 mod driver;
 mod error;
 mod sys;
+mod threads;
 
 use kroof_core::profile::Card;
 
 pub use ceilings::measure_roofs;
 pub use driver::{Context, Driver, Memory};
 pub use error::{Error, Result};
+pub use threads::{monotonic_nanoseconds, within, without_signals};
 
 /// The cards that this process may use. It starts the driver, so it is for the command alone.
 pub fn cards() -> Result<Vec<Card>> {

@@ -20,7 +20,7 @@ pub struct GpuSummary {
     /// The sum of the times of the kernels in `seconds`; over `busy_seconds` where they overlap.
     pub kernel_seconds: f64,
     /// All copies and fills, by direction.
-    pub copies: Copies,
+    pub copies: DeviceCopies,
     /// Records that CUPTI dropped, or delivered without a time.
     pub dropped_records: u64,
 }
@@ -55,7 +55,7 @@ pub struct GpuDetails {
     pub launch_varies: bool,
     /// Its copies and fills, by direction.
     #[serde(skip_serializing_if = "is_default")]
-    pub copies: Copies,
+    pub copies: DeviceCopies,
 }
 
 impl GpuDetails {
@@ -97,9 +97,9 @@ pub struct Launch {
 /// Traffic by direction: `host_to_device`, `device_to_host`, `device_to_device`, `peer_to_peer`,
 /// `host_to_host`, `memset` or `other`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Copies(pub BTreeMap<String, Traffic>);
+pub struct DeviceCopies(pub BTreeMap<String, Traffic>);
 
-impl Copies {
+impl DeviceCopies {
     /// Adds `traffic` in one direction.
     pub fn add(&mut self, direction: &str, traffic: Traffic) {
         let sum = self.0.entry(direction.into()).or_default();

@@ -1,0 +1,176 @@
+//! Notes which Kokkos call each driver call came from. This is the hot path.
+
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+use kroof_core::component::PathId;
+use kroof_core::lock;
+use kroof_cuda::cupti::{DriverCall, Listener, Record};
+
+use super::ledger::{Launched, Ledger, REMEMBERED};
+use super::lock_soon;
+
+/// The longest that a thread's stream capture is held up while another thread reads counters.
+const CAPTURE_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The innermost Kokkos call of a thread.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// A scope that an earlier initialisation of Kokkos left behind means nothing.
+    pub session: u32,
+    pub thread: u32,
+    pub path: PathId,
+    /// Whether it is a CUDA kernel or a deep copy, whose name GPU work then goes by.
+    pub owns_work: bool,
+    /// Whether counters are being read for it.
+    pub counted: bool,
+    /// What it has launched so far.
+    pub kernels: u32,
+    pub copies: u32,
+}
+
+impl Scope {
+    pub const OUTSIDE: Self = Self {
+        session: 0,
+        thread: 0,
+        path: PathId::ROOT,
+        owns_work: false,
+        counted: false,
+        kernels: 0,
+        copies: 0,
+    };
+}
+
+thread_local! {
+    /// It has no destructor, so it still serves during `exit()`.
+    pub static SCOPE: Cell<Scope> = const { Cell::new(Scope::OUTSIDE) };
+}
+
+pub struct Launches {
+    pub session: u32,
+    /// Calls that the ledger has not seen yet.
+    queue: Mutex<Vec<Launched>>,
+    pub ledger: Mutex<Ledger>,
+    /// Streams that are being captured into a graph. Waiting for the card would break a capture.
+    captures: AtomicU32,
+    /// Set while some thread reads counters.
+    counting: AtomicBool,
+    /// Kernels and graphs that anything but the counted call launched meanwhile.
+    intruders: AtomicU32,
+}
+
+impl Launches {
+    pub fn new(ledger: Ledger) -> Self {
+        static SESSIONS: AtomicU32 = AtomicU32::new(1);
+        Self {
+            session: SESSIONS.fetch_add(1, Relaxed),
+            queue: Mutex::default(),
+            ledger: Mutex::new(ledger),
+            captures: AtomicU32::new(0),
+            counting: AtomicBool::new(false),
+            intruders: AtomicU32::new(0),
+        }
+    }
+
+    pub fn is_capturing(&self) -> bool {
+        self.captures.load(SeqCst) > 0
+    }
+
+    pub fn set_counting(&self, counting: bool) {
+        self.counting.store(counting, SeqCst);
+    }
+
+    /// How many launches intruded since this was last asked.
+    pub fn take_intruders(&self) -> u32 {
+        self.intruders.swap(0, Relaxed)
+    }
+
+    /// Brings the ledger up to date with the calls so far.
+    pub fn post(&self, ledger: &mut Ledger) {
+        let mut spare = std::mem::take(&mut ledger.spare_queue);
+        if let Some(mut queue) = lock_soon(&self.queue) {
+            std::mem::swap(&mut *queue, &mut spare);
+        }
+        spare.drain(..).for_each(|launched| ledger.expect(launched));
+        ledger.spare_queue = spare;
+    }
+
+    fn begin_capture(&self) {
+        self.captures.fetch_add(1, SeqCst);
+        let started = Instant::now();
+        while self.counting.load(SeqCst)
+            && !SCOPE.get().counted
+            && started.elapsed() < CAPTURE_PATIENCE
+        {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn launch(&self, call: DriverCall, correlation: u32) {
+        let mut scope = Some(SCOPE.get())
+            .filter(|scope| scope.session == self.session)
+            .unwrap_or(Scope::OUTSIDE);
+        let so_far = if call == DriverCall::Copy {
+            &mut scope.copies
+        } else {
+            &mut scope.kernels
+        };
+        let first = *so_far == 0;
+        *so_far = so_far.saturating_add(1);
+        SCOPE.set(scope);
+        if call != DriverCall::Copy && !scope.counted && self.counting.load(Relaxed) {
+            self.intruders.fetch_add(1, Relaxed);
+        }
+        let Scope {
+            path,
+            thread,
+            owns_work,
+            counted,
+            ..
+        } = scope;
+        let captured = self.is_capturing();
+        let mut queue = lock(&self.queue);
+        queue.push(Launched {
+            correlation,
+            call,
+            path,
+            thread,
+            owns_work,
+            first,
+            counted,
+            captured,
+        });
+        // Records empty the queue long before this, unless none are coming.
+        if queue.len() >= REMEMBERED {
+            drop(queue);
+            if let Ok(mut ledger) = self.ledger.try_lock() {
+                self.post(&mut ledger);
+            }
+        }
+    }
+}
+
+impl Listener for Launches {
+    fn call(&self, call: DriverCall, correlation: u32) {
+        match call {
+            DriverCall::BeginCapture => self.begin_capture(),
+            DriverCall::EndCapture => drop(
+                self.captures
+                    .fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)),
+            ),
+            DriverCall::Kernel | DriverCall::Graph | DriverCall::Copy => {
+                self.launch(call, correlation)
+            }
+        }
+    }
+
+    fn records(&self, records: &mut [Record], dropped: u64) {
+        records.sort_by_key(|record| record.correlation);
+        let mut ledger = lock(&self.ledger);
+        self.post(&mut ledger);
+        ledger.enter(records, dropped);
+    }
+}

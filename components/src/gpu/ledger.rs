@@ -1,0 +1,299 @@
+//! Matches activity records with the calls that launched them, and adds them up in bounded memory.
+
+use std::collections::HashMap;
+
+use kroof_core::component::{PathId, PerPath};
+use kroof_core::profile::{DeviceCopies, GpuDetails, Kind, Traffic};
+use kroof_core::statistics::Statistics;
+use kroof_cuda::cupti::{Activity, DriverCall, Record};
+
+use super::busy::Busy;
+use super::timeline::{self, Interval};
+
+/// A call's record is matched if it comes within this many later calls: 13 of CUPTI's buffers.
+pub const REMEMBERED: usize = 1 << 16;
+/// The most rows for work under its own name; the rest of a region's share one.
+const MAX_NAMED: usize = 4096;
+const OTHERS: &str = "(other GPU work)";
+/// The most threads whose latest call at one path may still get more records.
+const MAX_OPEN_CALLS: usize = 64;
+
+/// One driver call.
+#[derive(Clone, Copy)]
+pub struct Launched {
+    pub correlation: u32,
+    pub call: DriverCall,
+    pub path: PathId,
+    pub thread: u32,
+    pub owns_work: bool,
+    /// Whether it is its Kokkos call's first kernel, or first copy.
+    pub first: bool,
+    pub counted: bool,
+    /// Whether it may have gone into a graph instead of running.
+    pub captured: bool,
+}
+
+impl Launched {
+    fn owes_a_record(&self) -> bool {
+        self.call == DriverCall::Kernel && !self.counted && !self.captured
+    }
+}
+
+/// The device time of calls, each of which may be several records.
+#[derive(Clone, Default)]
+pub struct CallTimes {
+    closed: Option<Statistics>,
+    /// Each thread's latest call, and its nanoseconds so far.
+    open: Vec<(u32, u64)>,
+}
+
+impl CallTimes {
+    fn add(&mut self, thread: u32, begins_call: bool, nanoseconds: u64) {
+        let closed = self.closed.get_or_insert_default();
+        match self.open.iter_mut().find(|call| call.0 == thread) {
+            Some(call) if begins_call => closed.add(std::mem::replace(&mut call.1, nanoseconds)),
+            Some(call) => call.1 += nanoseconds,
+            None => self.open.push((thread, nanoseconds)),
+        }
+        if self.open.len() > MAX_OPEN_CALLS {
+            closed.add(self.open.remove(0).1);
+        }
+    }
+
+    /// All calls so far; none if there was none.
+    pub fn statistics(&self) -> Option<Statistics> {
+        let mut all = self.closed.clone()?;
+        self.open.iter().for_each(|call| all.add(call.1));
+        Some(all)
+    }
+}
+
+/// The work of one node.
+#[derive(Default)]
+pub struct Account {
+    pub kernels: CallTimes,
+    pub copies: CallTimes,
+    pub details: GpuDetails,
+    /// Calls that ran a kernel, and calls that may have put theirs into a graph.
+    pub launching_calls: u64,
+    pub captured_calls: u64,
+}
+
+impl Account {
+    fn add(&mut self, activity: Activity, thread: u32, begins_call: bool, nanoseconds: u64) {
+        match activity {
+            Activity::Kernel { launch, .. } => {
+                self.kernels.add(thread, begins_call, nanoseconds);
+                self.details.absorb(&GpuDetails {
+                    launch: Some(launch),
+                    ..GpuDetails::default()
+                });
+            }
+            Activity::Copy { direction, bytes } => {
+                self.copies.add(thread, begins_call, nanoseconds);
+                self.details
+                    .copies
+                    .add(direction, traffic(bytes, nanoseconds));
+            }
+        }
+    }
+}
+
+fn traffic(bytes: u64, nanoseconds: u64) -> Traffic {
+    Traffic {
+        count: 1,
+        bytes,
+        seconds: nanoseconds as f64 * 1e-9,
+    }
+}
+
+/// GPU work under its own name.
+pub struct Named {
+    pub parent: PathId,
+    pub kind: Kind,
+    pub label: String,
+    /// Whether it only breaks down the time of its parent, a Kokkos kernel.
+    pub breakdown: bool,
+    pub account: Account,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub spare_queue: Vec<Launched>,
+    /// The latest calls by their numbers, and those before.
+    generations: [HashMap<u32, Launched>; 2],
+    list_kernels: bool,
+    device: u32,
+    pub accounts: PerPath<Account>,
+    pub named: Vec<Named>,
+    named_places: HashMap<(PathId, String), usize>,
+    pub busy: Busy,
+    pub kernel_nanoseconds: u64,
+    pub copies: DeviceCopies,
+    owed_records: u64,
+    dropped_records: u64,
+}
+
+impl Ledger {
+    pub fn new(device: u32, list_kernels: bool) -> Self {
+        Self {
+            device,
+            list_kernels,
+            ..Self::default()
+        }
+    }
+
+    /// The records that CUPTI says it dropped, or that are still owed if those are more.
+    pub fn lost_records(&self, all_delivered: bool) -> u64 {
+        self.dropped_records
+            .max(if all_delivered { self.owed_records } else { 0 })
+    }
+
+    pub fn expect(&mut self, launched: Launched) {
+        if self.generations[0].len() >= REMEMBERED {
+            self.generations.swap(0, 1);
+            self.generations[0].clear();
+        }
+        self.generations[0].insert(launched.correlation, launched);
+        self.owed_records += u64::from(launched.owes_a_record());
+        if launched.owns_work && launched.first && launched.call != DriverCall::Copy {
+            let account = self.accounts.entry(launched.path);
+            *if launched.captured {
+                &mut account.captured_calls
+            } else {
+                &mut account.launching_calls
+            } += 1;
+        }
+    }
+
+    pub fn enter(&mut self, records: &[Record], dropped: u64) {
+        self.dropped_records += dropped;
+        let watcher = timeline::watcher();
+        let mut previous = None;
+        for record in records {
+            let launched = self
+                .generations
+                .iter()
+                .find_map(|calls| calls.get(&record.correlation))
+                .copied();
+            let Some(interval) = record.interval else {
+                self.dropped_records += 1;
+                continue;
+            };
+            // One driver call gives several records when it launches a graph or splits a copy.
+            let continues = previous.replace(record.correlation) == Some(record.correlation);
+            if !continues && launched.is_some_and(|launched| launched.owes_a_record()) {
+                self.owed_records = self.owed_records.saturating_sub(1);
+            }
+            self.add_to_card(
+                record,
+                interval,
+                launched.is_some_and(|launched| launched.counted),
+            );
+            let named = self.add_to_nodes(record, interval.1 - interval.0, launched, continues);
+            if let Some(watcher) = &watcher {
+                let path = launched.map_or(PathId::ROOT, |launched| launched.path);
+                let (name, bytes) = match record.activity {
+                    Activity::Copy { direction, bytes } => {
+                        (Some(copy_label(direction)), Some(bytes))
+                    }
+                    Activity::Kernel { .. } => {
+                        (named.map(|place| self.named[place].label.clone()), None)
+                    }
+                };
+                let (Record { device, stream, .. }, (start, end)) = (*record, interval);
+                watcher.interval(&Interval {
+                    path,
+                    name: name.as_deref(),
+                    bytes,
+                    device,
+                    stream,
+                    start,
+                    end,
+                });
+            }
+        }
+    }
+
+    fn add_to_card(&mut self, record: &Record, (start, end): (u64, u64), counted: bool) {
+        let watched = record.device == self.device && !counted;
+        match record.activity {
+            Activity::Kernel { .. } if watched => self.kernel_nanoseconds += end - start,
+            Activity::Kernel { .. } => {}
+            Activity::Copy { direction, bytes } => {
+                self.copies.add(direction, traffic(bytes, end - start))
+            }
+        }
+        if watched {
+            self.busy.add(start, end);
+        }
+    }
+
+    /// Returns the row of work that goes by its own name.
+    fn add_to_nodes(
+        &mut self,
+        record: &Record,
+        nanoseconds: u64,
+        launched: Option<Launched>,
+        continues: bool,
+    ) -> Option<usize> {
+        let owner = launched.filter(|launched| launched.owns_work);
+        if let Some(Launched {
+            path,
+            thread,
+            first,
+            ..
+        }) = owner
+        {
+            self.accounts.entry(path).add(
+                record.activity,
+                thread,
+                first && !continues,
+                nanoseconds,
+            );
+            if !self.list_kernels || matches!(record.activity, Activity::Copy { .. }) {
+                return None;
+            }
+        }
+        let parent = launched.map_or(PathId::ROOT, |launched| launched.path);
+        let place = self.place(parent, record.activity, owner.is_some());
+        self.named[place]
+            .account
+            .add(record.activity, 0, true, nanoseconds);
+        owner.is_none().then_some(place)
+    }
+
+    fn place(&mut self, parent: PathId, activity: Activity, breakdown: bool) -> usize {
+        let (kind, label) = match activity {
+            Activity::Kernel { name, .. } => (Kind::GpuKernel, name.to_string_lossy().into_owned()),
+            Activity::Copy { direction, .. } => (Kind::GpuCopy, copy_label(direction)),
+        };
+        let mut key = (parent, label);
+        if self.named.len() >= MAX_NAMED
+            && kind == Kind::GpuKernel
+            && !self.named_places.contains_key(&key)
+        {
+            key.1 = OTHERS.into();
+        }
+        *self
+            .named_places
+            .entry(key)
+            .or_insert_with_key(|(_, label)| {
+                self.named.push(Named {
+                    parent,
+                    kind,
+                    label: label.clone(),
+                    breakdown,
+                    account: Account::default(),
+                });
+                self.named.len() - 1
+            })
+    }
+}
+
+fn copy_label(direction: &str) -> String {
+    match direction {
+        "memset" => direction.into(),
+        _ => format!("copy {}", direction.replace('_', " ")),
+    }
+}

@@ -1,0 +1,206 @@
+//! Takes the passes of the counters: all on one launch by replay, or one on each of several.
+//!
+//! A replay saves and restores all device memory. That takes 4 ms a GiB while the copy fits on the
+//! card, and 14 s once it does not. Without replay a metric that needs one pass is read from that
+//! pass alone, so kernels can take turns. A metric that needs several gets them in a row from one
+//! kernel, which holds the counters meanwhile.
+
+use std::time::{Duration, Instant};
+
+use kroof_core::component::{PathId, PerPath};
+use kroof_cuda::cupti::{Profiler, Replay};
+use kroof_cuda::{Memory, Result};
+
+use super::quantity::{Plan, Reading};
+
+/// With more memory in use, a replay costs more than several passes without one.
+const CHEAP_REPLAY_BYTES: u64 = 16 << 30;
+/// How long others wait for the kernel that holds the counters to be launched again.
+const HOLD: Duration = Duration::from_secs(2);
+
+/// When to replay.
+#[derive(Clone, Copy)]
+pub enum Policy {
+    Always,
+    /// While there is room on the card for the copy.
+    IfItFits,
+    IfCheap,
+    Never,
+}
+
+impl Policy {
+    fn replay(self, Memory { free, used }: Memory) -> Replay {
+        let fits = free > used + used / 4;
+        let replays = match self {
+            Self::Always => true,
+            Self::IfItFits => fits,
+            Self::IfCheap => fits && used <= CHEAP_REPLAY_BYTES,
+            Self::Never => false,
+        };
+        if replays {
+            Replay::Kernel
+        } else {
+            Replay::Never
+        }
+    }
+}
+
+/// How far a path has come with its sample.
+#[derive(Default)]
+struct Progress {
+    taken: Vec<usize>,
+    /// Which quantities a single pass has given.
+    seen: Vec<bool>,
+    /// Whether some quantity turned out to need passes in a row.
+    in_a_row: bool,
+}
+
+struct Holder {
+    path: PathId,
+    since: Instant,
+    kernels: Option<usize>,
+}
+
+/// What one launch gave.
+pub struct Taken {
+    /// The kernels that were counted.
+    pub kernels: usize,
+    /// None while passes in a row are under way.
+    pub reading: Option<Reading>,
+    /// Whether the path's sample needs no more launches.
+    pub complete: bool,
+    pub split: bool,
+}
+
+pub struct Passes {
+    profiler: Profiler,
+    plan: Plan,
+    policy: Policy,
+    replay: Replay,
+    progress: PerPath<Progress>,
+    holder: Option<Holder>,
+    /// The pass that gives a kernel's time.
+    timed_pass: usize,
+}
+
+impl Passes {
+    pub fn new(profiler: Profiler, plan: Plan, policy: Policy) -> Self {
+        Self {
+            profiler,
+            plan,
+            policy,
+            replay: Replay::Kernel,
+            progress: PerPath::default(),
+            holder: None,
+            timed_pass: 0,
+        }
+    }
+
+    /// Whether another kernel holds the counters.
+    pub fn are_held_from(&self, path: PathId) -> bool {
+        self.holder
+            .as_ref()
+            .is_some_and(|holder| holder.path != path && holder.since.elapsed() < HOLD)
+    }
+
+    pub fn start(&mut self, path: PathId, memory: Memory) -> Result<()> {
+        let passes = self.profiler.passes();
+        // A single pass is never replayed.
+        self.replay = if passes == 1 {
+            Replay::Kernel
+        } else {
+            self.policy.replay(memory)
+        };
+        self.profiler.set_replay(self.replay)?;
+        self.holder
+            .take_if(|holder| holder.path != path || self.replay == Replay::Kernel);
+        if self.holder.is_some() {
+            return self.profiler.start();
+        }
+        if self.replay == Replay::Never {
+            let progress = &*self.progress.entry(path);
+            let wanted = |pass| match progress {
+                Progress { in_a_row: true, .. } => pass == 0,
+                // It may never run again, and its time matters most.
+                Progress { seen, .. } if seen.is_empty() => pass == self.timed_pass,
+                _ => !progress.taken.contains(&pass),
+            };
+            while !wanted(self.profiler.next_pass()) {
+                self.profiler.skip_pass()?;
+            }
+            self.holder = progress.in_a_row.then(|| Holder {
+                path,
+                since: Instant::now(),
+                kernels: None,
+            });
+        }
+        self.profiler.clear()?;
+        self.profiler.start()
+    }
+
+    /// `clean` says whether the call's own `launched` kernels were the only ones.
+    pub fn stop(&mut self, path: PathId, launched: usize, clean: bool) -> Result<Taken> {
+        let pass = self.profiler.next_pass();
+        let kernels = self.profiler.stop()?;
+        let mut taken = Taken {
+            kernels: kernels.len(),
+            reading: None,
+            complete: false,
+            split: false,
+        };
+        let holder = self.holder.take();
+        if !clean
+            || kernels.len() != launched
+            || holder
+                .as_ref()
+                .is_some_and(|holder| holder.kernels.is_some_and(|before| before != launched))
+        {
+            return Ok(Taken {
+                complete: true,
+                ..taken
+            });
+        }
+        let mut reading = self.plan.read(&kernels);
+        taken.split = self.replay == Replay::Never && launched > 0;
+        taken.complete = !taken.split;
+        if taken.split && holder.is_some() {
+            if self.profiler.next_pass() != 0 {
+                self.holder = Some(Holder {
+                    path,
+                    since: Instant::now(),
+                    kernels: Some(launched),
+                });
+                return Ok(taken);
+            }
+            // The time is that of an earlier launch.
+            (reading.nanoseconds, taken.complete) = (None, true);
+        } else if taken.split {
+            taken.complete = self.note_single_pass(path, pass, &reading);
+        }
+        Ok(Taken {
+            reading: Some(reading),
+            ..taken
+        })
+    }
+
+    /// Returns whether that completes the path's sample.
+    fn note_single_pass(&mut self, path: PathId, pass: usize, reading: &Reading) -> bool {
+        if reading.nanoseconds.is_some() {
+            self.timed_pass = pass;
+        }
+        let progress = self.progress.entry(path);
+        progress.seen.resize(self.plan.quantities(), false);
+        progress
+            .seen
+            .iter_mut()
+            .zip(&reading.values)
+            .for_each(|(seen, value)| *seen |= value.is_some());
+        progress.taken.push(pass);
+        if progress.taken.len() < self.profiler.passes() {
+            return false;
+        }
+        progress.taken.clear();
+        progress.in_a_row = progress.seen.contains(&false);
+        !progress.in_a_row
+    }
+}

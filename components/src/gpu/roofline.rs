@@ -1,0 +1,227 @@
+//! `gpu_roofline`: each kernel's operations and bytes.
+
+use kroof_core::component::{PerPath, Report, Unavailable};
+use kroof_core::profile::{Device, GPU_TIME, Kind, Node, Work};
+use kroof_core::sampling::judge;
+use kroof_cuda::cupti::Chip;
+
+use super::ledger::Named;
+use super::quantity::Quantity;
+use super::tally::{Series, Tally};
+use super::times::is_cuda_kernel;
+
+const TENSOR: &str = "fp64_tensor";
+const LEVELS: [(&str, &str); 3] = [
+    ("L1", "l1tex__t_bytes.sum"),
+    ("L2", "lts__t_bytes.sum"),
+    ("DRAM", "dram__bytes.sum"),
+];
+/// Half-precision FMAs are real if they are this share of a kernel's instructions. Those with
+/// which the compiler loads constants were at most 1.3% in the kernels measured.
+const REAL_FP16_SHARE: f64 = 0.1;
+
+/// The counts that the roofline needs.
+pub struct Roofline {
+    pub quantities: Vec<Quantity>,
+    /// Whether half-precision FMAs count; none to decide for each kernel.
+    fp16: Option<bool>,
+}
+
+impl Roofline {
+    pub fn on(chip: &Chip, fp16: &str) -> Result<Self, Unavailable> {
+        let mut wanted = vec![
+            Quantity::new(TENSOR, "sm__ops_path_tensor_src_fp64.sum"),
+            Quantity::new("warp instructions", "smsp__inst_executed.sum"),
+        ];
+        wanted.extend(LEVELS.map(|(level, metric)| Quantity::new(level, metric)));
+        // An instruction on halves works on a pair.
+        for (precision, letter, lanes) in [("fp64", 'd', 1), ("fp32", 'f', 1), ("fp16", 'h', 2)] {
+            let term = |flops, operation| {
+                format!(
+                    "{flops} * smsp__sass_thread_inst_executed_op_{letter}{operation}_pred_on.sum"
+                )
+            };
+            wanted.push(Quantity::new(
+                precision,
+                &format!("{} + {}", term(lanes, "add"), term(lanes, "mul")),
+            ));
+            wanted.push(Quantity::new(
+                &format!("{precision} fma"),
+                &term(2 * lanes, "fma"),
+            ));
+        }
+        let mut quantities = Vec::new();
+        for quantity in wanted {
+            // Many cards have no fp64 tensor cores, and those that share the host's memory no DRAM.
+            let (optional, formula) = (
+                [TENSOR, "DRAM"].contains(&quantity.name.as_str()),
+                quantity.formula(),
+            );
+            match quantity.on(chip)? {
+                Some(quantity) => quantities.push(quantity),
+                None if optional => {}
+                None => {
+                    let remedy = "choose among its metrics with KROOF_CUPTI_METRICS instead";
+                    return Err(Unavailable::new(
+                        format!("this card cannot count {formula}"),
+                        remedy,
+                    ));
+                }
+            }
+        }
+        Ok(Self {
+            quantities,
+            fp16: (fp16 != "auto").then_some(fp16 == "on"),
+        })
+    }
+
+    /// Its quantities are each tally's series from `first` on. The times are already in the report.
+    pub fn report(
+        &self,
+        report: &mut Report,
+        tallies: &PerPath<Tally>,
+        first: usize,
+        named: &[Named],
+    ) {
+        let uncounted = Tally::default();
+        for (path, node) in report.nodes().filter(|(_, node)| is_cuda_kernel(node)) {
+            let tally = tallies.get(path).unwrap_or(&uncounted);
+            let counts = Counts {
+                roofline: self,
+                tally,
+                series: tally.series.get(first..).unwrap_or_default(),
+            };
+            node.work = Some(Box::new(counts.work(node)));
+        }
+        for row in named
+            .iter()
+            .filter(|row| row.kind == Kind::GpuKernel && !row.breakdown)
+        {
+            if let Some(node) = report.child(row.parent, row.kind, &row.label) {
+                let why = "it was launched outside any Kokkos kernel, where counters are not read; Nsight Compute can count it";
+                node.work = Some(Box::new(Work {
+                    incomplete: Some(why.into()),
+                    ..uncounted_work(node)
+                }));
+            }
+        }
+    }
+}
+
+fn uncounted_work(node: &Node) -> Work {
+    let seconds = node.metrics.get(GPU_TIME).and_then(|time| time.exclusive);
+    Work {
+        device: Device::Gpu.as_str().into(),
+        source: "cupti".into(),
+        seconds,
+        ..Work::default()
+    }
+}
+
+/// One kernel's samples.
+struct Counts<'a> {
+    roofline: &'a Roofline,
+    tally: &'a Tally,
+    series: &'a [Series],
+}
+
+impl Counts<'_> {
+    fn series(&self, name: &str) -> Option<&Series> {
+        self.series.get(
+            self.roofline
+                .quantities
+                .iter()
+                .position(|quantity| quantity.name == name)?,
+        )
+    }
+
+    fn total(&self, name: &str) -> Option<f64> {
+        self.series(name)?.total(self.tally.schedule.launches())
+    }
+
+    fn work(&self, node: &Node) -> Work {
+        let mut work = uncounted_work(node);
+        if self.tally.driver_work && self.series.is_empty() {
+            work.flops = Some(0.0);
+            work.incomplete = Some(
+                "the driver did it as a fill or a copy, whose traffic counters do not see".into(),
+            );
+            return work;
+        }
+        work.counted_calls = self
+            .series
+            .iter()
+            .map(|series| series.samples.count())
+            .min()
+            .unwrap_or(0);
+        work.bytes = LEVELS
+            .iter()
+            .filter_map(|(level, _)| Some(((*level).into(), self.total(level)?)))
+            .collect();
+        self.add_flops(&mut work);
+        if work.counted_calls == 0 {
+            let (reason, remedy) = self.tally.why_missing();
+            work.incomplete = Some(format!("{reason}; {remedy}"));
+            return work;
+        }
+        let mut flops = ["fp64 fma", "fp64", "fp32 fma", "fp32", TENSOR];
+        flops.sort_by(|a, b| {
+            self.total(b)
+                .unwrap_or(0.0)
+                .total_cmp(&self.total(a).unwrap_or(0.0))
+        });
+        let spread = |quantity, name| self.series(quantity)?.samples.spread(0, name);
+        work.spread = spread(flops[0], "flops").or_else(|| spread("L1", "bytes"));
+
+        let (launches, measured) = (self.tally.schedule.launches(), work.seconds);
+        let time = node.metrics.get(GPU_TIME);
+        if time.is_some_and(|time| time.mean.is_some()) {
+            judge(&mut work, launches, time, measured);
+            // The mean of the other launches does not stand for counted ones that did other work.
+            if work.spread.is_some() {
+                work.seconds = measured;
+            }
+        }
+        if self.tally.split {
+            work.mark_estimate(
+                "its FLOPs and its bytes were counted on different launches, to avoid a replay",
+            );
+        }
+        work
+    }
+
+    fn add_flops(&self, work: &mut Work) -> Option<()> {
+        let parts = |precision| {
+            Some((
+                precision,
+                self.total(precision)?,
+                self.total(&format!("{precision} fma"))?,
+            ))
+        };
+        let mut parts = [parts("fp64")?, parts("fp32")?, parts("fp16")?];
+        let (_, plain_halves, fused_halves) = parts[2];
+        let thread_instructions = 32.0 * self.total("warp instructions")?;
+        let seem_real =
+            plain_halves > 0.0 || fused_halves / 4.0 > REAL_FP16_SHARE * thread_instructions;
+        let counts_halves = self.roofline.fp16.unwrap_or(seem_real);
+        if !counts_halves {
+            parts[2].2 = 0.0;
+        }
+        work.flops_by_precision = parts
+            .iter()
+            .map(|&(precision, plain, fused)| (precision.into(), plain + fused))
+            .collect();
+        work.flops_by_precision
+            .extend(self.total(TENSOR).map(|flops| (TENSOR.into(), flops)));
+        let flops: f64 = work.flops_by_precision.values().sum();
+        work.flops = Some(flops);
+        work.fma_flops =
+            Some(parts.iter().map(|part| part.2).sum::<f64>() + self.total(TENSOR).unwrap_or(0.0));
+        if !counts_halves && fused_halves > 0.01 * flops {
+            work.note("a few half-precision FMAs are left out, since the compiler also loads constants with them; KROOF_GPU_FP16=on counts them");
+        } else if work.flops_by_precision["fp16"] > 0.01 * flops {
+            work.mark_estimate("each half-precision instruction counts as a pair, which overcounts code on single halves up to twofold");
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,172 @@
+//! Writes `gpu_time` and the card's summary into the profile.
+
+use kroof_core::component::{Backend, PerPath, Report};
+use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node};
+use kroof_core::statistics::Statistics;
+
+use super::ledger::{Account, Ledger, Named};
+
+const NANOSECOND: f64 = 1e-9;
+
+/// When the card was watched, in nanoseconds.
+pub struct Span {
+    pub start: u64,
+    /// None while records may still come.
+    pub end: Option<u64>,
+    /// The part in which counters were read.
+    pub counting: u64,
+}
+
+pub fn is_cuda_kernel(node: &Node) -> bool {
+    node.kind.is_kernel() && node.backend.as_deref() == Some(Backend::Cuda.as_str())
+}
+
+/// `counted` has the times of the calls whose counters were read, which get no activity record.
+pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics>, span: &Span) {
+    let summary = summary(ledger, span);
+    let doubtful = span.end.is_none() || summary.dropped_records > 0;
+    report.profile.gpu = Some(summary);
+
+    let mut captured = Vec::new();
+    for (path, node) in report.nodes() {
+        let Some(account) = ledger.accounts.get(path) else {
+            if is_cuda_kernel(node) {
+                // Its range was empty, or its only work is a fill whose record has not come.
+                node.metrics.insert(
+                    GPU_TIME.into(),
+                    lower_bound_if(doubtful, Metric::of_total(0.0)),
+                );
+            }
+            continue;
+        };
+        set_details(node, account);
+        match own_time(account, counted.get(path), doubtful) {
+            Some(mut time) => {
+                time.measured_calls = time.measured_calls.filter(|&calls| calls != node.calls);
+                node.metrics.insert(GPU_TIME.into(), time);
+            }
+            None => captured.push(path),
+        }
+    }
+    add_named(
+        report,
+        ledger.named.iter().filter(|named| !named.breakdown),
+        doubtful,
+    );
+    report.sum_up(GPU_TIME);
+    add_named(
+        report,
+        ledger.named.iter().filter(|named| named.breakdown),
+        doubtful,
+    );
+    for path in captured {
+        let reason = "it was captured into a graph, and did not run here";
+        report.set(
+            path,
+            GPU_TIME,
+            Metric::missing(reason, "see the region that launches the graph"),
+        );
+    }
+    // A host kernel is ranked by its wall time, even if it calls a GPU library.
+    for (_, node) in report
+        .nodes()
+        .filter(|(_, node)| node.kind.is_kernel() && !is_cuda_kernel(node))
+    {
+        node.metrics.remove(GPU_TIME);
+    }
+}
+
+fn summary(ledger: &Ledger, span: &Span) -> GpuSummary {
+    let end = span.end.or(ledger.busy.last_end()).unwrap_or(span.start);
+    let watched = end
+        .saturating_sub(span.start + span.counting)
+        .max(ledger.busy.total());
+    let mut summary = GpuSummary {
+        seconds: watched as f64 * NANOSECOND,
+        busy_seconds: ledger.busy.total() as f64 * NANOSECOND,
+        idle_share: None,
+        kernel_seconds: ledger.kernel_nanoseconds as f64 * NANOSECOND,
+        copies: ledger.copies.clone(),
+        dropped_records: ledger.lost_records(span.end.is_some()),
+    };
+    summary.derive_idle_share();
+    summary
+}
+
+/// A node's time is that of its kernels, as Nsight Compute has it, or else that of its copies.
+/// None where it only put kernels into a graph.
+fn own_time(account: &Account, counted: Option<&Statistics>, doubtful: bool) -> Option<Metric> {
+    let native = account.kernels.statistics();
+    let Some(typical) = native.as_ref().or(counted) else {
+        return match (account.launching_calls, account.captured_calls) {
+            (0, 0) => account
+                .copies
+                .statistics()
+                .map(|copies| lower_bound_if(doubtful, of_calls(&copies))),
+            (0, _) => None,
+            _ => Some(Metric::missing(
+                "CUPTI gave no time for any of its launches",
+                "run with KROOF_FENCE=on and read wall_time",
+            )),
+        };
+    };
+    let parts = || native.iter().chain(counted);
+    let timed: u64 = parts().map(Statistics::count).sum();
+    let untimed = account.launching_calls.saturating_sub(timed);
+    let mut time = of_calls(typical);
+    let seconds = parts().map(Statistics::sum).sum::<u64>() as f64 * NANOSECOND;
+    time.total = Some(seconds + untimed as f64 * time.mean?);
+    if untimed > 0 {
+        time.mark_estimate(
+            "some launches have no time of their own, and are taken at the mean of the others",
+        );
+    }
+    Some(time)
+}
+
+fn of_calls(calls: &Statistics) -> Metric {
+    Metric {
+        measured_calls: Some(calls.count()),
+        ..calls.metric(NANOSECOND)
+    }
+}
+
+fn lower_bound_if(doubtful: bool, mut time: Metric) -> Metric {
+    if doubtful {
+        time.mark_estimate("some of CUPTI's records are missing, so this is a lower bound");
+    }
+    time
+}
+
+fn set_details(node: &mut Node, account: &Account) {
+    node.gpu = (account.details != Default::default()).then(|| Box::new(account.details.clone()));
+}
+
+fn add_named<'a>(report: &mut Report, rows: impl Iterator<Item = &'a Named>, doubtful: bool) {
+    for Named {
+        parent,
+        kind,
+        label,
+        breakdown,
+        account,
+        ..
+    } in rows
+    {
+        let times = if *kind == Kind::GpuKernel {
+            &account.kernels
+        } else {
+            &account.copies
+        };
+        let (Some(calls), Some(node)) = (times.statistics(), report.child(*parent, *kind, label))
+        else {
+            continue;
+        };
+        let mut time = lower_bound_if(doubtful, calls.metric(NANOSECOND));
+        // The Kokkos kernel keeps the self time, so that it is ranked, and ranked once.
+        time.exclusive = breakdown.then_some(0.0);
+        node.calls = calls.count();
+        node.backend = Some(Backend::Cuda.as_str().into());
+        node.metrics.insert(GPU_TIME.into(), time);
+        set_details(node, account);
+    }
+}

@@ -1,0 +1,112 @@
+//! Where CUPTI may be.
+
+use std::ffi::{OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::sys::text;
+
+/// Beneath a toolkit, as NVIDIA's installers, its HPC SDK and conda lay it out.
+const TOOLKIT_FOLDERS: [&str; 3] = ["lib64", "extras/CUPTI/lib64", "lib"];
+/// From the folder of the runtime: in a toolkit, in its `targets/<machine>/lib`, in Python wheels.
+const RUNTIME_FOLDERS: [&str; 4] = [
+    ".",
+    "../extras/CUPTI/lib64",
+    "../../../extras/CUPTI/lib64",
+    "../../cuda_cupti/lib",
+];
+const TOOLKIT_VARIABLES: [&str; 5] = [
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CUDA_ROOT",
+    "CUDATOOLKIT_HOME",
+    "CONDA_PREFIX",
+];
+
+/// The loaded library whose file name begins with `stem`.
+pub fn mapped(stem: &str) -> Option<PathBuf> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    maps.split(|&byte| byte == b'\n').find_map(|line| {
+        let path = Path::new(OsStr::from_bytes(
+            &line[line.iter().position(|&byte| byte == b'/')?..],
+        ));
+        let rest = path.file_name()?.as_bytes().strip_prefix(stem.as_bytes())?;
+        matches!(rest.first(), Some(b'.' | b'-')).then(|| path.into())
+    })
+}
+
+/// The file that holds the function at `address`.
+pub fn library_of(address: *const c_void) -> Option<PathBuf> {
+    // SAFETY: the struct is plain data, and the loader's string lives as long as the library.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0).then(|| text(info.dli_fname).into())
+    }
+}
+
+/// The unversioned name comes last: a library of the wrong version is then found, and explained.
+fn file_names(majors: &[u32]) -> Vec<String> {
+    let versioned = majors.iter().map(|major| format!("libcupti.so.{major}"));
+    versioned.chain(["libcupti.so".into()]).collect()
+}
+
+fn existing(folders: &[PathBuf], majors: &[u32]) -> Vec<PathBuf> {
+    let names = file_names(majors);
+    let paths = folders
+        .iter()
+        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    paths.filter(|path| path.is_file()).collect()
+}
+
+/// The library that a user means by `chosen`: a file, its folder or its toolkit.
+pub fn within(chosen: &Path, majors: &[u32]) -> PathBuf {
+    let folders: Vec<_> = ["."]
+        .iter()
+        .chain(&TOOLKIT_FOLDERS)
+        .map(|folder| chosen.join(folder))
+        .collect();
+    // The loader would search its own path for a bare file name.
+    let file = || chosen.canonicalize().unwrap_or_else(|_| chosen.into());
+    existing(&folders, majors)
+        .into_iter()
+        .next()
+        .unwrap_or_else(file)
+}
+
+/// What to try, best first: beside the program's runtime, on the loader's path, in known toolkits.
+pub fn candidates(runtime: Option<&Path>, majors: &[u32]) -> Vec<PathBuf> {
+    let beside: Vec<_> = (runtime.and_then(Path::parent).into_iter())
+        .flat_map(|folder| RUNTIME_FOLDERS.map(|relative| folder.join(relative)))
+        .collect();
+    let of_nvcc = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .filter(|folder| folder.is_absolute())
+        .find_map(|folder| {
+            Some(
+                folder
+                    .join("nvcc")
+                    .canonicalize()
+                    .ok()?
+                    .parent()?
+                    .parent()?
+                    .to_owned(),
+            )
+        });
+    let named = TOOLKIT_VARIABLES
+        .into_iter()
+        .filter_map(std::env::var_os)
+        .map(PathBuf::from);
+    let toolkits: Vec<_> = (named.filter(|toolkit| toolkit.is_absolute()))
+        .chain(of_nvcc)
+        .chain(
+            majors
+                .iter()
+                .map(|major| format!("/usr/local/cuda-{major}").into()),
+        )
+        .chain(["/usr/local/cuda".into(), "/opt/cuda".into()])
+        .flat_map(|toolkit| TOOLKIT_FOLDERS.map(|folder| toolkit.join(folder)))
+        .collect();
+    let mut candidates = existing(&beside, majors);
+    candidates.extend(file_names(majors).into_iter().map(PathBuf::from));
+    candidates.extend(existing(&toolkits, majors));
+    candidates
+}

@@ -1,0 +1,305 @@
+//! The Activity API, and the callbacks that tell which thread launched what.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use kroof_core::lock;
+
+use super::records::{KINDS, Record, decode};
+use super::{Cupti, cupti};
+use crate::sys::cupti::*;
+use crate::sys::driver::{CUDA_SUCCESS, CUcontext, CUresult};
+use crate::sys::text;
+use crate::{Result, monotonic_nanoseconds};
+
+/// A buffer holds about 4,800 kernels.
+const BUFFER_BYTES: usize = 1 << 20;
+/// With this many in CUPTI's hands it gets no more, and drops records.
+const MAX_BUFFERS: usize = 32;
+/// The driver's functions have callback ids below this.
+const CALLBACK_IDS: u32 = 2048;
+
+/// A call into the driver that matters for attribution.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DriverCall {
+    /// It launches one kernel.
+    Kernel,
+    /// It launches a graph.
+    Graph,
+    /// It copies or fills.
+    Copy,
+    /// From here on, launches on some stream go into a graph and do not run.
+    BeginCapture,
+    /// That ends.
+    EndCapture,
+}
+
+impl DriverCall {
+    fn of(function: &str) -> Option<Self> {
+        let prefixes = [
+            ("cuLaunchHostFunc", None),
+            ("cuLaunch", Some(Self::Kernel)),
+            ("cuGraphLaunch", Some(Self::Graph)),
+            ("cuMemcpy", Some(Self::Copy)),
+            ("cuMemset", Some(Self::Copy)),
+            ("cuStreamBeginCapture", Some(Self::BeginCapture)),
+            ("cuStreamEndCapture", Some(Self::EndCapture)),
+        ];
+        prefixes
+            .into_iter()
+            .find(|entry| function.starts_with(entry.0))?
+            .1
+    }
+}
+
+/// Receives what a [`Tracer`] sees.
+pub trait Listener: Send + Sync {
+    /// The calling thread makes the driver call numbered `correlation`.
+    fn call(&self, call: DriverCall, correlation: u32);
+
+    /// A batch of work is done, and `dropped` records were lost since the last. On any thread.
+    fn records(&self, records: &mut [Record], dropped: u64);
+}
+
+struct Subscription {
+    cupti: &'static Cupti,
+    listener: Arc<dyn Listener>,
+    /// By callback id.
+    calls: Vec<Option<DriverCall>>,
+}
+
+/// CUPTI serves one subscriber in a process, and gives its buffer callbacks no pointer of ours.
+static SUBSCRIPTION: RwLock<Option<Subscription>> = RwLock::new(None);
+static BUFFERS: Mutex<Buffers> = Mutex::new(Buffers {
+    spare: Vec::new(),
+    lent: Vec::new(),
+});
+
+/// Buffers of words, since CUPTI wants them aligned.
+struct Buffers {
+    spare: Vec<Vec<u64>>,
+    lent: Vec<Vec<u64>>,
+}
+
+/// Records the kernels, copies and fills of the whole process.
+pub struct Tracer {
+    cupti: &'static Cupti,
+    subscriber: CUpti_SubscriberHandle,
+    stopped: AtomicBool,
+}
+
+// SAFETY: the handle is opaque, and CUPTI's activity and callback functions are thread-safe.
+unsafe impl Send for Tracer {}
+// SAFETY: as above.
+unsafe impl Sync for Tracer {}
+
+impl Tracer {
+    /// Starts recording.
+    pub fn start(cupti: &'static Cupti, listener: Arc<dyn Listener>) -> Result<Self> {
+        let mut subscriber = null_mut();
+        // SAFETY: the callback is sound at any time, and the call writes to one local.
+        unsafe {
+            cupti!(
+                cupti,
+                cuptiSubscribe(&mut subscriber, Some(on_call), null_mut())
+            )
+        }?;
+        let tracer = Self {
+            cupti,
+            subscriber,
+            stopped: AtomicBool::new(false),
+        };
+        let calls: Vec<_> = (0..CALLBACK_IDS)
+            .map(|id| DriverCall::of(&tracer.function_name(id)))
+            .collect();
+        let subscription = Subscription {
+            cupti,
+            listener,
+            calls: calls.clone(),
+        };
+        *SUBSCRIPTION.write().unwrap_or_else(PoisonError::into_inner) = Some(subscription);
+        // SAFETY: the callbacks are sound at any time, and the attribute is one byte.
+        unsafe {
+            for (id, _) in (0..).zip(calls).filter(|entry| entry.1.is_some()) {
+                cupti!(
+                    cupti,
+                    cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id)
+                )?;
+            }
+            // One buffer for all threads, so that an idle thread holds no records back. CUPTI may
+            // refuse to change this on a second start, when it is already so.
+            let (attribute, mut off) = (CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0u8);
+            (cupti.api.cuptiActivitySetAttribute)(attribute, &mut 1, (&raw mut off).cast());
+            cupti!(
+                cupti,
+                cuptiActivityRegisterTimestampCallback(Some(timestamp))
+            )?;
+            cupti!(
+                cupti,
+                cuptiActivityRegisterCallbacks(Some(lend_buffer), Some(take_buffer))
+            )?;
+            for kind in KINDS {
+                cupti!(cupti, cuptiActivityEnable(kind))?;
+            }
+        }
+        Ok(tracer)
+    }
+
+    fn function_name(&self, id: u32) -> String {
+        let mut name = null();
+        // SAFETY: CUPTI gives a static string, or leaves it null for an id that it does not have.
+        unsafe {
+            (self.cupti.api.cuptiGetCallbackName)(CUPTI_CB_DOMAIN_DRIVER_API, id, &mut name);
+            text(name)
+        }
+    }
+
+    /// Pauses or resumes the records of kernels. While they are on, counters that patch a kernel's
+    /// code read 0 without any error, unless CUPTI replays the kernel itself.
+    pub fn record_kernels(&self, on: bool) -> Result<()> {
+        let kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+        // SAFETY: they take no pointer.
+        unsafe {
+            match on && !self.stopped.load(Relaxed) {
+                true => cupti!(self.cupti, cuptiActivityEnable(kind)),
+                false => cupti!(self.cupti, cuptiActivityDisable(kind)),
+            }
+        }
+    }
+
+    /// Hands the listener the buffers whose work is all done. With `force` it gets the others too,
+    /// and work that is still running is never timed.
+    pub fn flush(&self, force: bool) -> Result<()> {
+        if self.stopped.load(Relaxed) {
+            return Ok(());
+        }
+        let flag = if force {
+            CUPTI_ACTIVITY_FLAG_FLUSH_FORCED
+        } else {
+            0
+        };
+        // SAFETY: it takes no pointer.
+        unsafe { cupti!(self.cupti, cuptiActivityFlushAll(flag)) }
+    }
+
+    /// Hands over the last records, and leaves CUPTI to the next subscriber.
+    pub fn stop(&self) {
+        if self.stopped.swap(true, Relaxed) {
+            return;
+        }
+        let api = &self.cupti.api;
+        // SAFETY: the handle is used this once more. A failure leaves nothing to be done.
+        unsafe {
+            for kind in KINDS {
+                (api.cuptiActivityDisable)(kind);
+            }
+            (api.cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+            (api.cuptiUnsubscribe)(self.subscriber);
+        }
+        *SUBSCRIPTION.write().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// A panic must not unwind into CUPTI. What it loses shows as launches without a record.
+fn with_subscription(work: impl FnOnce(&Subscription)) {
+    if let Some(subscription) = &*SUBSCRIPTION.read().unwrap_or_else(PoisonError::into_inner) {
+        drop(catch_unwind(AssertUnwindSafe(|| work(subscription))));
+    }
+}
+
+extern "C" fn timestamp() -> u64 {
+    monotonic_nanoseconds()
+}
+
+unsafe extern "C" fn on_call(
+    _: *mut c_void,
+    domain: CUpti_CallbackDomain,
+    id: u32,
+    data: *const c_void,
+) {
+    if domain != CUPTI_CB_DOMAIN_DRIVER_API {
+        return;
+    }
+    // SAFETY: this is the data of that domain.
+    let data = unsafe { &*data.cast::<CUpti_CallbackData>() };
+    let entering = data.callbackSite == CUPTI_API_ENTER;
+    // SAFETY: on exit from a function of the driver, this points to its status.
+    if !entering && unsafe { *data.functionReturnValue.cast::<CUresult>() } == CUDA_SUCCESS {
+        return;
+    }
+    with_subscription(
+        |Subscription {
+             listener, calls, ..
+         }| match calls.get(id as usize) {
+            Some(&Some(call)) if entering => listener.call(call, data.correlationId),
+            Some(Some(DriverCall::BeginCapture)) => {
+                listener.call(DriverCall::EndCapture, data.correlationId)
+            }
+            _ => {}
+        },
+    );
+}
+
+unsafe extern "C" fn lend_buffer(
+    address: *mut *mut u8,
+    bytes: *mut usize,
+    max_records: *mut usize,
+) {
+    let mut buffers = lock(&BUFFERS);
+    let mut lent = (null_mut(), 0);
+    if buffers.lent.len() < MAX_BUFFERS {
+        let mut buffer = buffers
+            .spare
+            .pop()
+            .unwrap_or_else(|| vec![0; BUFFER_BYTES / 8]);
+        lent = (buffer.as_mut_ptr().cast(), BUFFER_BYTES);
+        buffers.lent.push(buffer);
+    }
+    // SAFETY: CUPTI passes three places to write to.
+    unsafe { (*address, *bytes, *max_records) = (lent.0, lent.1, 0) };
+}
+
+unsafe extern "C" fn take_buffer(
+    context: CUcontext,
+    stream: u32,
+    address: *mut u8,
+    _: usize,
+    valid: usize,
+) {
+    with_subscription(
+        |Subscription {
+             cupti, listener, ..
+         }| {
+            let (mut records, mut raw, mut dropped) = (Vec::new(), null_mut(), 0);
+            // SAFETY: CUPTI walks its own buffer, which is ours until it is lent again below.
+            unsafe {
+                while valid > 0
+                    && (cupti.api.cuptiActivityGetNextRecord)(address, valid, &mut raw)
+                        == CUPTI_SUCCESS
+                {
+                    records.extend(decode(raw));
+                }
+                (cupti.api.cuptiActivityGetNumDroppedRecords)(context, stream, &mut dropped);
+            }
+            listener.records(&mut records, dropped as u64);
+        },
+    );
+    let mut buffers = lock(&BUFFERS);
+    if let Some(index) = buffers
+        .lent
+        .iter()
+        .position(|buffer| buffer.as_ptr().cast() == address)
+    {
+        let buffer = buffers.lent.swap_remove(index);
+        buffers.spare.push(buffer);
+    }
+}
