@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use kroof_core::files::write_atomically;
 use kroof_core::profile::{Card, Cpu, Device, Hardware, Placement, Roof};
 
 /// Rises when the kernels change enough that older roofs should be measured again.
@@ -139,17 +140,8 @@ fn write(file: &Path, roofs: &[Roof]) -> io::Result<()> {
     if roofs.iter().any(|roof| roof.contended) {
         return Ok(());
     }
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
-    // Nodes that share the folder may have equal process ids.
-    let now = std::time::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_nanos();
-    let draft = folder.join(format!(".{}-{now}.tmp", std::process::id()));
-    fs::write(&draft, serde_json::to_vec_pretty(roofs)?)
-        .and_then(|()| fs::rename(&draft, file))
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
+    fs::create_dir_all(file.parent().unwrap_or(file))?;
+    write_atomically(file, |out| Ok(serde_json::to_writer_pretty(out, roofs)?))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use kroof_core::profile::{Node, Profile, Warning, Work};
+use kroof_core::sampling::TIMED_WHILE_COUNTED;
 
 use super::kernel::{device_of, own_seconds};
 
@@ -106,8 +107,7 @@ fn retimed(work: &Work, seconds: Option<f64>) -> Work {
         ..work.clone()
     };
     // The time of this run is native, so an estimate for that reason alone no longer is one.
-    work.notes
-        .retain(|note| !note.starts_with("every call was counted"));
+    work.notes.retain(|note| note != TIMED_WHILE_COUNTED);
     work.estimate &= !work.notes.is_empty();
     work
 }

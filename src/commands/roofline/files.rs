@@ -1,14 +1,12 @@
 //! Writes the roofline's files, and updates saved profiles.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use kroof_analysis::read::read_profile;
 use kroof_analysis::roofline::Roofline;
+use kroof_core::files::{Draft, write_atomically};
 use kroof_core::profile::{Profile, Roof};
 use kroof_plot::RooflinePlot;
 
@@ -46,21 +44,13 @@ pub fn add_roofs<'a>(
 }
 
 pub fn rewrite_profile(file: &Path, profile: &Profile) -> Result<()> {
-    replace(file, &serde_json::to_vec(profile)?)
+    Draft::of_profile(file.parent().unwrap_or(file), profile)
+        .and_then(|draft| draft.replace(file))
+        .with_context(|| format!("cannot update {}", file.display()))
 }
 
-/// Replaces `file` all at once, so that a full disk or a signal leaves the old one whole.
 fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let mut draft = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(file.parent().unwrap_or(file))?;
-        draft.write_all(bytes)?;
-        draft.as_file().sync_data()?;
-        draft.persist(file)?;
-        Ok(())
-    };
-    write().with_context(|| {
+    write_atomically(file, |out| out.write_all(bytes)).with_context(|| {
         format!(
             "cannot write {} (name another folder with -o)",
             file.display()
