@@ -11,8 +11,8 @@ use iced_x86::Register;
 
 use super::arena::Arena;
 use super::block::Block;
-use super::code_map::{self, Module};
-use super::openmp::{self, EntryPoint};
+use super::code_map::{self, Landmark, Module};
+use super::openmp;
 use super::trace::Tracer;
 use super::translate::{Exit, Translations};
 use super::{keeping_errno, switch, thread};
@@ -141,17 +141,17 @@ impl CodeCache {
             return Ok(translated);
         }
         let module = self.module_at(target)?;
-        match module.entry_point(target) {
+        match module.landmark(target) {
             _ if module.is_tool_library() => return Err(Gap::Escaped),
-            Some(EntryPoint::Unfollowed) => return Err(Gap::OpenMpConstruct),
-            Some(EntryPoint::Parallel(convention)) => {
+            Some(Landmark::Unfollowed(gap)) => return Err(gap),
+            Some(Landmark::Parallel(convention)) => {
                 let registers = &mut self.arena.context().registers;
                 openmp::check_arguments(convention, registers[Register::RSI.number()])?;
                 registers[Register::R10.number()] = convention as u64;
                 registers[Register::R11.number()] = target;
                 return Ok(self.leave_for(switch::to_parallel_region as *const () as u64));
             }
-            None => {}
+            Some(Landmark::Throw) | None => {}
         }
         let block = Block::decode(&module, target).ok_or(Gap::Instruction)?;
         let tracer = self.tracer.as_mut();

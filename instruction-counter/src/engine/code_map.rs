@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use elf::{ElfStream, abi, endian::LittleEndian};
 
-use super::openmp::{self, EntryPoint};
+use super::openmp::{self, Convention};
 use crate::Gap;
 
 static HOOKS: OnceLock<Vec<usize>> = OnceLock::new();
@@ -85,14 +85,24 @@ fn modules() -> MutexGuard<'static, Vec<Arc<Module>>> {
     modules
 }
 
+/// A function that is not simply translated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Landmark {
+    /// It starts an OpenMP team.
+    Parallel(Convention),
+    /// It runs natively, for this reason.
+    Unfollowed(Gap),
+    /// Every exception is thrown through it.
+    Throw,
+}
+
 /// One read-only, executable mapping of a file.
 pub struct Module {
     code: Range<u64>,
     epoch: u64,
-    entry_points: Vec<(u64, EntryPoint)>,
+    landmarks: Vec<(u64, Landmark)>,
+    /// Code that costs nothing.
     free: Vec<Range<u64>>,
-    /// The function that every exception is thrown through, if it is here.
-    pub thrower: Option<u64>,
 }
 
 impl Module {
@@ -107,15 +117,13 @@ impl Module {
         let mut module = Self {
             code: mapping.range.clone(),
             epoch,
-            entry_points: Vec::new(),
+            landmarks: Vec::new(),
             free: Vec::new(),
-            thrower: None,
         };
         // Without symbols an OpenMP runtime goes unrecognised, and its workers show as strangers.
         let _ = module.read_symbols(&mapping);
         let file_name = mapping.path.file_name().unwrap_or_default().as_bytes();
-        let is_runtime = !module.entry_points.is_empty() && openmp::is_runtime_library(file_name);
-        if is_runtime || file_name.starts_with(b"ld-") {
+        if openmp::is_runtime_library(file_name) || file_name.starts_with(b"ld-") {
             module.free = vec![module.code.clone()];
         }
         Ok(module)
@@ -152,16 +160,19 @@ impl Module {
             }
             let name = names.get_raw(symbol.st_name as usize).unwrap_or_default();
             let start = bias.wrapping_add(symbol.st_value);
-            if name == b"_Unwind_RaiseException" {
-                self.thrower = Some(start);
-            } else if openmp::is_runtime_function(name) {
+            let is_runtime = openmp::is_runtime_function(name);
+            if is_runtime {
                 self.free.push(start..start + symbol.st_size);
-                self.entry_points
-                    .extend(EntryPoint::named(name).map(|entry| (start, entry)));
             }
-        }
-        if self.entry_points.is_empty() {
-            self.free.clear();
+            // A full symbol table may append the version.
+            let landmark = match name.split(|&byte| byte == b'@').next() {
+                Some(b"_Unwind_RaiseException") => Some(Landmark::Throw),
+                Some(b"__libc_fork") => Some(Landmark::Unfollowed(Gap::NewThread)),
+                Some(name) if is_runtime => str::from_utf8(name).ok().and_then(openmp::landmark),
+                _ => None,
+            };
+            self.landmarks
+                .extend(landmark.map(|landmark| (start, landmark)));
         }
         Some(())
     }
@@ -181,12 +192,9 @@ impl Module {
         }
     }
 
-    pub fn entry_point(&self, address: u64) -> Option<EntryPoint> {
-        let found = self
-            .entry_points
-            .iter()
-            .find(|(start, _)| *start == address);
-        found.map(|&(_, entry)| entry)
+    pub fn landmark(&self, address: u64) -> Option<Landmark> {
+        let found = self.landmarks.iter().find(|(start, _)| *start == address);
+        found.map(|&(_, landmark)| landmark)
     }
 
     /// The OpenMP runtime and the dynamic loader cost nothing: scheduling, spinning and looking up

@@ -8,6 +8,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use super::code_map::Landmark;
 use super::switch::{self, Arguments};
 use super::thread::{self, Launcher};
 use crate::{Gap, Quantity, Tally};
@@ -23,32 +24,23 @@ pub enum Convention {
     Llvm,
 }
 
-/// A function of the runtime that hands work to other threads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EntryPoint {
-    Parallel(Convention),
-    /// The work may run while the runtime is native.
-    Unfollowed,
-}
-
-impl EntryPoint {
-    pub fn named(symbol: &[u8]) -> Option<Self> {
-        // A full symbol table may append the version.
-        let name = str::from_utf8(symbol).ok()?.split('@').next()?;
-        match name {
-            "__kmpc_fork_call" => Some(Self::Parallel(Convention::Llvm)),
-            "GOMP_task"
-            | "GOMP_taskloop"
-            | "GOMP_taskloop_ull"
-            | "GOMP_parallel_reductions"
-            | "__kmpc_omp_task_alloc"
-            | "__kmpc_fork_teams" => Some(Self::Unfollowed),
-            "GOMP_parallel_end" => None,
-            _ if !name.starts_with("GOMP_parallel") || name.contains('.') => None,
-            // Before GCC 4.9 the caller ran its own share, between `…_start` and `…_end`.
-            _ if name.ends_with("_start") => Some(Self::Unfollowed),
-            _ => Some(Self::Parallel(Convention::Gnu)),
-        }
+/// What the runtime's function `name` is, if it hands work to other threads.
+pub fn landmark(name: &str) -> Option<Landmark> {
+    // Such work may run while the runtime is native.
+    let unfollowed = Some(Landmark::Unfollowed(Gap::OpenMpConstruct));
+    match name {
+        "__kmpc_fork_call" => Some(Landmark::Parallel(Convention::Llvm)),
+        "GOMP_task"
+        | "GOMP_taskloop"
+        | "GOMP_taskloop_ull"
+        | "GOMP_parallel_reductions"
+        | "__kmpc_omp_task_alloc"
+        | "__kmpc_fork_teams" => unfollowed,
+        "GOMP_parallel_end" => None,
+        _ if !name.starts_with("GOMP_parallel") || name.contains('.') => None,
+        // Before GCC 4.9 the caller ran its own share, between `…_start` and `…_end`.
+        _ if name.ends_with("_start") => unfollowed,
+        _ => Some(Landmark::Parallel(Convention::Gnu)),
     }
 }
 
@@ -57,10 +49,14 @@ pub fn is_runtime_function(symbol: &[u8]) -> bool {
     prefixes.iter().any(|prefix| symbol.starts_with(prefix))
 }
 
-/// Whether a file that defines the runtime's functions holds nothing else.
+/// Whether the file called `name` holds an OpenMP runtime and nothing else.
 pub fn is_runtime_library(name: &[u8]) -> bool {
-    let prefixes: [&[u8]; 4] = [b"libgomp", b"libomp", b"libiomp", b"libnvomp"];
-    prefixes.iter().any(|prefix| name.starts_with(prefix))
+    // Python wheels append a hash to the name.
+    let stem = name.split(|byte| b".-".contains(byte)).next();
+    matches!(
+        stem,
+        Some(b"libgomp" | b"libomp" | b"libiomp5" | b"libnvomp")
+    )
 }
 
 /// The most arguments that a `GOMP_parallel…` function takes.

@@ -16,7 +16,7 @@ use super::assembler::{emit, offset};
 use super::counting::Plan;
 use crate::Quantity;
 use crate::engine::block::{Block, End, Step};
-use crate::engine::code_map::Module;
+use crate::engine::code_map::{Landmark, Module};
 use crate::engine::stack::Suspicions;
 use crate::engine::trace::Tracer;
 
@@ -31,7 +31,7 @@ pub fn write(
     tracer: Option<&mut Tracer>,
 ) {
     let mut plan = Plan::new(block, suspicions);
-    if module.thrower == Some(block.address()) {
+    if module.landmark(block.address()) == Some(Landmark::Throw) {
         plan.price.push((Quantity::Exceptions, 1));
     }
     let has_accesses = block
