@@ -106,9 +106,9 @@ fn retimed(work: &Work, seconds: Option<f64>) -> Work {
         seconds,
         ..work.clone()
     };
-    // The time of this run is native, so an estimate for that reason alone no longer is one.
+    // This time is native. Counted instructions are then exact; other notes may still be doubts.
     work.notes.retain(|note| note != TIMED_WHILE_COUNTED);
-    work.estimate &= !work.notes.is_empty();
+    work.estimate &= work.source != "instructions" && !work.notes.is_empty();
     work
 }
 

@@ -53,7 +53,8 @@ pub struct Point {
     pub notes: Vec<String>,
     /// `flops` over `seconds`.
     pub flops_per_second: Option<f64>,
-    /// The key of `bytes` that `bytes_per_second` and `intensity` use.
+    /// The key of `bytes` that `bytes_per_second` and `intensity` use: the level that limits it,
+    /// or else the one nearest the core.
     pub level: Option<String>,
     /// That level's traffic over `seconds`.
     pub bytes_per_second: Option<f64>,

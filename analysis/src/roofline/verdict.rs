@@ -34,9 +34,8 @@ impl Point {
             limit.fraction > 0.0 && limit.fraction <= 1.0
         }));
 
-        let outermost = self.traffic().filter(|&(_, bytes)| bytes > 0.0).last();
-        let level = (limit.and_then(|limit| limit.level))
-            .or(outermost.or(self.traffic().next()).map(|(level, _)| level));
+        let level =
+            (limit.and_then(|limit| limit.level)).or(self.traffic().next().map(|(level, _)| level));
         let bytes = level.map(|level| self.bytes[level]);
         self.level = level.map(str::to_owned);
         self.bytes_per_second = bytes.and_then(|bytes| self.rate(bytes));

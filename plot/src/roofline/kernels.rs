@@ -59,7 +59,8 @@ impl<'a> Kernel<'a> {
             places.retain(|(now, _)| *now == level);
             Some((level, place, before.seconds))
         });
-        let radius = radius(point.seconds / longest.seconds);
+        let radius =
+            radius(point.seconds / longest.seconds * if longest.has_levels() { 0.6 } else { 1.0 });
         Self {
             point,
             radius,
@@ -79,6 +80,45 @@ impl<'a> Kernel<'a> {
             hollow: self.point.estimate || self.point.incomplete,
             ..Marker::of_level(level, self.radius, self.colour())
         }
+    }
+
+    /// Every place that its marks reach.
+    pub fn extent(&self) -> impl Iterator<Item = Xy> + '_ {
+        let ranks = self
+            .point
+            .ranks
+            .as_ref()
+            .and_then(|ranks| ranks.flops_per_second);
+        let slowest = ranks
+            .zip(self.places.last())
+            .map(|(range, (_, (x, _)))| (*x, range.min / 1e9));
+        let before = self.before.map(|(_, place, _)| place);
+        self.places
+            .iter()
+            .map(|&(_, place)| place)
+            .chain(before)
+            .chain(slowest)
+    }
+
+    /// A level far to the right has next to no traffic, and a kernel off the scale needs one arrow.
+    pub fn drop_distant_levels(&mut self, axes: &Axes) {
+        if self
+            .places
+            .iter()
+            .all(|&(_, place)| !on_scale(axes, place).1)
+        {
+            self.places.truncate(1);
+        } else {
+            self.places
+                .retain(|&(_, (intensity, _))| intensity <= axes.x.high);
+        }
+    }
+
+    /// Whether one of its levels has too little traffic to be drawn.
+    pub fn lacks_a_level(&self, axes: &Axes) -> bool {
+        self.before.is_none()
+            && !self.is_off_scale(axes)
+            && self.places.len() < self.point.traffic().count()
     }
 
     pub fn is_off_scale(&self, axes: &Axes) -> bool {

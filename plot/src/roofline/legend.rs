@@ -157,6 +157,10 @@ impl Legend<'_> {
             ),
             (any(&|k| k.point.above_roof), "! Above its roof."),
             (
+                any(&|k| k.lacks_a_level(axes)),
+                "Levels with next to no traffic are left out.",
+            ),
+            (
                 any(&|k| k.is_off_scale(axes)),
                 "An arrow at the frame: off the scale.",
             ),

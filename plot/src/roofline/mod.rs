@@ -126,7 +126,7 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
     if !before.is_empty() {
         drawn.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     }
-    let kernels: Vec<Kernel> = (drawn.iter().enumerate())
+    let mut kernels: Vec<Kernel> = (drawn.iter().enumerate())
         .map(|(nth, point)| {
             Kernel::new(
                 nth,
@@ -138,6 +138,9 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
         .collect();
     let roofs = Roofs::for_points(roofline.roofs_on(device), &drawn);
     let axes = choose_axes(&roofs.landmarks(), &kernels, top);
+    kernels
+        .iter_mut()
+        .for_each(|kernel| kernel.drop_distant_levels(&axes));
 
     let rank = if roofline.ranks > 1 { " per rank" } else { "" };
     axes.draw(
@@ -182,42 +185,49 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
 
 /// Axes for the roofs and the kernels. A stray point may not squeeze the rest into a corner.
 fn choose_axes(landmarks: &[Xy], kernels: &[Kernel], top: f64) -> Axes {
-    let places = kernels
-        .iter()
-        .filter(|kernel| kernel.number.is_some() || kernel.point.share_of_run > 1e-3);
-    let places = places.flat_map(|kernel| {
-        let ranks = kernel
-            .point
-            .ranks
-            .as_ref()
-            .and_then(|ranks| ranks.flops_per_second);
-        let slowest = ranks
-            .zip(kernel.places.last())
-            .map(|(range, (_, (x, _)))| (*x, range.min / 1e9));
-        kernel
-            .places
-            .iter()
-            .map(|&(_, place)| place)
-            .chain(kernel.before.map(|(_, place, _)| place))
-            .chain(slowest)
-    });
-    let places: Vec<Xy> = places.collect();
-    let axis = |part: fn(&Xy) -> f64, below: f64, above: f64, ends| {
-        let usable = |value: &f64| (1e-30..1e30).contains(value);
-        let mut anchors: Vec<f64> = landmarks.iter().map(part).collect();
-        if anchors.is_empty() {
-            anchors.extend(places.iter().map(part).find(usable));
-        }
-        let low = anchors.iter().copied().fold(f64::INFINITY, f64::min) / below;
-        let high = anchors.iter().copied().fold(0.0, f64::max) * above;
-        let near = places
-            .iter()
-            .map(part)
-            .filter(|value| (low..=high).contains(value));
-        Axis::around(anchors.iter().copied().chain(near), ends)
+    let usable = |value: f64| (1e-30..1e30).contains(&value);
+    let mut anchors = landmarks.to_vec();
+    if anchors.is_empty() {
+        let mut places = kernels.iter().flat_map(Kernel::extent);
+        anchors.extend(places.find(|&(x, y)| usable(x) && usable(y)));
+    }
+    let span = |part: fn(&Xy) -> f64, below: f64, above: f64| {
+        let values = || anchors.iter().map(part);
+        values().fold(f64::INFINITY, f64::min) / below..=values().fold(0.0, f64::max) * above
     };
+    let mut places = anchors.clone();
+    for kernel in kernels
+        .iter()
+        .filter(|kernel| kernel.number.is_some() || kernel.point.share_of_run > 1e-3)
+    {
+        // The longer a kernel, the further the axes stretch for it.
+        let reach = if kernel.point.share_of_run > 0.01 || landmarks.is_empty() {
+            1e3
+        } else {
+            30.0
+        };
+        let (xs, ys) = (
+            span(|place| place.0, reach, reach),
+            span(|place| place.1, 10.0 * reach, 1e3),
+        );
+        let near = span(|place| place.0, reach, 10.0);
+        let has_near_level = kernel.places.iter().any(|(_, (x, _))| near.contains(x));
+        let xs = if has_near_level && !landmarks.is_empty() {
+            near
+        } else {
+            xs
+        };
+        places.extend(
+            kernel
+                .extent()
+                .filter(|(x, y)| ys.contains(y) && (xs.contains(x) || x.is_infinite())),
+        );
+    }
     Axes {
-        x: axis(|place| place.0, 1e3, 1e3, FRAME_SIDES),
-        y: axis(|place| place.1, 1e4, 1e3, (top + FRAME_HEIGHT, top)),
+        x: Axis::around(places.iter().map(|place| place.0), FRAME_SIDES),
+        y: Axis::around(
+            places.iter().map(|place| place.1),
+            (top + FRAME_HEIGHT, top),
+        ),
     }
 }

@@ -102,7 +102,9 @@ impl<'a> Roofs<'a> {
                 minor,
             })
         };
-        self.shown.iter().filter_map(segment).collect()
+        let mut segments: Vec<_> = self.shown.iter().filter_map(segment).collect();
+        segments.sort_by_key(|segment| segment.minor);
+        segments
     }
 
     pub fn draw_lines(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
@@ -110,7 +112,7 @@ impl<'a> Roofs<'a> {
             roof,
             ends: [from, to],
             minor,
-        } in self.segments(axes)
+        } in self.segments(axes).into_iter().rev()
         {
             let bold = [self.main_precision, "DRAM"].contains(&roof.name.as_str());
             match (minor, bold) {
@@ -124,8 +126,7 @@ impl<'a> Roofs<'a> {
 
     /// A label lies beside its line where no other line is as near, and else on it.
     pub fn draw_labels(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
-        let mut segments = self.segments(axes);
-        segments.sort_by_key(|segment| segment.minor);
+        let segments = self.segments(axes);
         for segment in &segments {
             let Segment {
                 roof,

@@ -13,15 +13,17 @@ pub(super) const GRID: RGBColor = RGBColor(0xe8, 0xe8, 0xe8);
 /// Kernels that the legend does not name.
 pub(super) const UNNAMED: RGBColor = RGBColor(0xa8, 0xa8, 0xa8);
 
-/// Okabe and Ito's colours, which stay apart under every common colour blindness, without the
-/// yellow that is lost on white. Numbers tell kernels of one colour apart.
-pub(super) const PALETTE: [RGBColor; 6] = [
+/// Six of Okabe and Ito's colours, which stay apart under every common colour blindness, and two
+/// of Tol's that are darker than all of them. Numbers tell kernels of one colour apart.
+pub(super) const PALETTE: [RGBColor; 8] = [
     RGBColor(0x00, 0x72, 0xb2),
     RGBColor(0xd5, 0x5e, 0x00),
     RGBColor(0x00, 0x9e, 0x73),
     RGBColor(0xcc, 0x79, 0xa7),
     RGBColor(0xe6, 0x9f, 0x00),
     RGBColor(0x56, 0xb4, 0xe9),
+    RGBColor(0x33, 0x22, 0x88),
+    RGBColor(0x88, 0x22, 0x55),
 ];
 
 pub(super) const TITLE: Font = Font::new(19.0, INK).bold();
