@@ -119,12 +119,16 @@ impl Block {
                 break;
             }
             block.used.0 |= used.0;
+            let mut cost = if counted {
+                Cost::of(&instruction, info)
+            } else {
+                Cost::FREE
+            };
+            cost.accesses
+                .retain(|access| !module.holds_constant(access));
             block.steps.push(Step {
                 instruction,
-                cost: match counted {
-                    true => Cost::of(&instruction, info),
-                    false => Cost::FREE,
-                },
+                cost,
                 used,
                 written: Registers::accessed(info, |access| {
                     !matches!(access, OpAccess::Read | OpAccess::CondRead)

@@ -13,7 +13,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use elf::{ElfStream, abi, endian::LittleEndian};
+use iced_x86::Register;
 
+use super::cost::Access;
 use super::openmp::{self, Convention};
 use crate::Gap;
 
@@ -103,14 +105,18 @@ pub struct Module {
     landmarks: Vec<(u64, Landmark)>,
     /// Code that costs nothing.
     free: Vec<Range<u64>>,
+    /// The read-only mappings of the same file.
+    read_only: Vec<Range<u64>>,
 }
 
 impl Module {
     fn find(address: u64) -> Result<Self, Gap> {
         let epoch = epoch();
         let maps = std::fs::read("/proc/self/maps").map_err(|_| Gap::System)?;
-        let mut mappings = maps.split(|&byte| byte == b'\n').filter_map(Mapping::parse);
-        let mapping = mappings.find(|mapping| mapping.range.contains(&address));
+        let mappings = maps.split(|&byte| byte == b'\n').filter_map(Mapping::parse);
+        let mapping = mappings
+            .clone()
+            .find(|mapping| mapping.range.contains(&address));
         let mapping = mapping
             .filter(Mapping::is_fixed_code)
             .ok_or(Gap::GeneratedCode)?;
@@ -119,6 +125,10 @@ impl Module {
             epoch,
             landmarks: Vec::new(),
             free: Vec::new(),
+            read_only: mappings
+                .filter(|other| other.path == mapping.path && !other.access.contains('w'))
+                .map(|other| other.range)
+                .collect(),
         };
         // Without symbols an OpenMP runtime goes unrecognised, and its workers show as strangers.
         let _ = module.read_symbols(&mapping);
@@ -201,6 +211,18 @@ impl Module {
     /// symbols are not the kernel's work.
     pub fn is_free(&self, address: u64) -> bool {
         self.free.iter().any(|code| code.contains(&address))
+    }
+
+    /// Whether `access` reads one of the compiler's constants. Like a reload from the stack, that
+    /// depends on how registers were allocated, and is not the kernel's data.
+    pub fn holds_constant(&self, access: &Access) -> bool {
+        let operand = &access.operand;
+        let is_fixed = operand.base() == Register::None && operand.index() == Register::None;
+        is_fixed
+            && self
+                .read_only
+                .iter()
+                .any(|range| range.contains(&operand.displacement()))
     }
 
     /// Whether this is the shared library that holds the engine. Translating it could stop a

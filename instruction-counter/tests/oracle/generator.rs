@@ -97,7 +97,7 @@ impl Generator<'_> {
         self.kernel.code.extend(encoder.take_buffer());
     }
 
-    /// An instruction that computes no FLOPs, and touches no memory but through `rsp`.
+    /// An instruction that computes no FLOPs, and touches no memory but constants and through `rsp`.
     pub fn free(&mut self, instruction: Result<Instruction, IcedError>) {
         self.put(instruction, Effect::default());
     }

@@ -6,7 +6,7 @@ use iced_x86::{Code, Instruction, MemoryOperand, Register, RoundingControl};
 use kroof_instruction_counter::Precision::{Double, Half, Single};
 use kroof_instruction_counter::Quantity::{LoadBytes, StoreBytes};
 use kroof_instruction_counter::{Precision, Quantity, Width};
-use libc::{REG_RDI, REG_RIP, REG_RSI};
+use libc::{REG_RDI, REG_RSI};
 
 use crate::generator::{Generator, VALUES, accessing, memory};
 use crate::stepper::{Access, Effect, Shape};
@@ -164,11 +164,7 @@ impl Generator<'_> {
         let (code, register, bytes) = self
             .random
             .one_of(&[(Add_r64_rm64, value, 8), (Adc_r8_rm8, BH, 1)]);
-        let load = accessing(REG_RIP, constant, &[(LoadBytes, bytes)]);
-        self.put(
-            Instruction::with2(code, register, memory(RIP, constant)),
-            load,
-        );
+        self.free(Instruction::with2(code, register, memory(RIP, constant)));
     }
 
     fn string(&mut self) {
@@ -289,11 +285,7 @@ impl Generator<'_> {
         } else {
             VEX_Vmovups_ymm_ymmm256
         };
-        let load = accessing(REG_RIP, constant, &[(LoadBytes, register.size() as u64)]);
-        self.put(
-            Instruction::with2(code, register, memory(RIP, constant)),
-            load,
-        );
+        self.free(Instruction::with2(code, register, memory(RIP, constant)));
     }
 
     /// Loads `register` with indices of either sign, and returns the offsets that they stand for.

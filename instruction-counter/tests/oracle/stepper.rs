@@ -24,7 +24,7 @@ pub struct Effect {
 
 #[derive(Clone)]
 pub struct Access {
-    /// A register's index in the signal context; `REG_RIP` stands for the kernel's first byte.
+    /// A register's index in the signal context.
     pub base: c_int,
     pub offset: i64,
     pub bytes: u64,
@@ -91,8 +91,8 @@ pub fn run(kernel: &Kernel, function: Function, data: *mut u8) -> Expected {
     let start = function as usize as i64;
     let mut expected = Expected::default();
     for pair in STATES.take().windows(2) {
-        let (mut before, after) = (pair[0], pair[1]);
-        let offset = std::mem::replace(&mut before[REG_RIP as usize], start) - start;
+        let (before, after) = (pair[0], pair[1]);
+        let offset = before[REG_RIP as usize] - start;
         if let Some(effect) = kernel.effects.get(&offset) {
             expected.add(effect, &before, &after);
         }

@@ -8,7 +8,6 @@
 #include <string>
 
 using Vector = Kokkos::View<double*>;
-using Serial = Kokkos::RangePolicy<Kokkos::Serial>;
 constexpr long n = 100000;
 
 void expect(const char* label, long flops, long bytes) {
@@ -38,9 +37,9 @@ int main(int argc, char** argv) {
     expect("growing", 2 * 100 * 500500L, 24 * 100 * 500500L);
   } else if (name == "atomics") {
     Kokkos::parallel_for("atomics", n, KOKKOS_LAMBDA(long i) { Kokkos::atomic_add(&y(i % 8), x(i)); });
-  } else if (name == "throwing") {
+  } else if (name == "throwing") {  // Only on Serial: an exception cannot leave an OpenMP region.
     try {
-      Kokkos::parallel_for("thrower", Serial(0, n), [=](long i) {
+      Kokkos::parallel_for("thrower", n, [=](long i) {
         if (i == n / 2) throw std::runtime_error("half way");
         y(i) += alpha;
       });

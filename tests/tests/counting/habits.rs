@@ -1,4 +1,4 @@
-//! Kokkos kernels as people write them, on two OpenMP threads.
+//! Kokkos kernels as people write them.
 
 use std::path::Path;
 
@@ -6,10 +6,16 @@ use kroof_tests::{Invocation, Kokkos, Outcome, Profile, Program, Sandbox, assert
 
 use crate::{exact, sampled, total};
 
-fn run(mode: fn(&Sandbox, Kokkos, &Path) -> Invocation, habit: &str) -> (Outcome, Profile) {
-    let program = Program::kokkos(Kokkos::V5, "tests/programs/counting/habits.cpp").build();
+type Mode = fn(&Sandbox, Kokkos, &Path) -> Invocation;
+
+fn run(mode: Mode, habit: &str) -> (Outcome, Profile) {
+    run_on(Kokkos::V5, mode, habit)
+}
+
+fn run_on(kokkos: Kokkos, mode: Mode, habit: &str) -> (Outcome, Profile) {
+    let program = Program::kokkos(kokkos, "tests/programs/counting/habits.cpp").build();
     let sandbox = Sandbox::new();
-    let outcome = mode(&sandbox, Kokkos::V5, &program)
+    let outcome = mode(&sandbox, kokkos, &program)
         .arg(habit)
         .threads(2)
         .succeeds();
@@ -31,7 +37,9 @@ fn assert_as_printed((outcome, profile): &(Outcome, Profile), label: &str) {
 
 #[test]
 fn reloads_from_the_closure_are_stack_traffic() {
-    assert_as_printed(&run(exact, "views"), "views");
+    for kokkos in Kokkos::ALL {
+        assert_as_printed(&run_on(kokkos, exact, "views"), "views");
+    }
 }
 
 #[test]
@@ -64,7 +72,7 @@ fn atomics_are_pointed_out() {
 
 #[test]
 fn after_a_kernel_has_thrown_the_run_goes_on_natively() {
-    let result = run(sampled, "throwing");
+    let result = run_on(Kokkos::V3, sampled, "throwing");
     result.0.assert_stdout("caught half way");
     assert_as_printed(&result, "throwing");
     assert!(number(&result.1.node("throwing")["work"]["counted_calls"]) <= 50.0);

@@ -77,6 +77,7 @@ fn the_points_of_a_belos_solve_account_for_its_time() {
         native.field("solve", "checksum")
     );
     let profile = sandbox.profile();
-    let share = seconds_with_counts(profile.node("solve")) / profile.total("solve", "wall_time");
+    let seconds = profile.total("solve", "wall_time") - profile.total("solve", "tool_time");
+    let share = seconds_with_counts(profile.node("solve")) / seconds;
     assert!((0.9..=1.001).contains(&share), "{share} of the solve");
 }
