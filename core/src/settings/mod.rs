@@ -82,7 +82,7 @@ impl Settings {
             }
             given.insert(name, text);
         }
-        settings.problems = timemory::translate(&mut given);
+        settings.problems = timemory::translate(&mut given, registry);
         let known = Self::declared(registry);
         for (name, text) in given
             .into_iter()
