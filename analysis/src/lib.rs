@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod memory_text;
 pub mod merge;
 pub mod read;
 pub mod roofline;

@@ -6,6 +6,7 @@ mod cpu_roofline;
 pub mod gpu;
 mod memory;
 mod trace;
+mod usage;
 mod wall_clock;
 
 use kroof_core::component::Descriptor;
@@ -15,10 +16,14 @@ pub static REGISTRY: &[&Descriptor] = &[
     &wall_clock::DESCRIPTOR,
     &trace::DESCRIPTOR,
     &memory::DESCRIPTOR,
+    &memory::RSS,
     &gpu::ACTIVITY,
     &gpu::METRICS,
     &gpu::ROOFLINE,
+    &usage::USER_CLOCK,
+    &usage::SYSTEM_CLOCK,
     &cpu_clock::DESCRIPTOR,
+    &usage::CPU_UTIL,
     &counters::PAPI,
     &counters::PERF,
     &cpu_roofline::DESCRIPTOR,

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{either, is_default};
 
-/// A list of Views keeps this many, the largest, and sums the rest in one folded entry.
-const LISTED_VIEWS: usize = 100;
-
 /// Kokkos's allocations and copies, and the process's use of memory.
 ///
 /// In a merged profile a peak is that of the rank where it was highest; all else is summed.
@@ -21,7 +18,7 @@ pub struct Memory {
     /// Each memory space in which Kokkos allocated.
     pub spaces: Vec<MemorySpace>,
     /// Deep copies, by direction.
-    pub copies: Vec<Copies>,
+    pub copies: Vec<DeepCopies>,
     /// Frees of memory whose allocation Kokkos never reported. They change no other figure.
     pub unmatched_frees: u64,
 }
@@ -103,7 +100,7 @@ pub struct Views {
 /// The deep copies in one direction.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Copies {
+pub struct DeepCopies {
     /// The memory space read; null for fills with one value.
     pub from: Option<String>,
     /// The memory space written.
@@ -139,8 +136,13 @@ impl Memory {
             same_space,
             MemorySpace::absorb,
         );
-        let same_way = |a: &Copies, b: &Copies| a.from == b.from && a.to == b.to;
-        join(&mut self.copies, &other.copies, same_way, Copies::absorb);
+        let same_way = |a: &DeepCopies, b: &DeepCopies| a.from == b.from && a.to == b.to;
+        join(
+            &mut self.copies,
+            &other.copies,
+            same_way,
+            DeepCopies::absorb,
+        );
     }
 }
 
@@ -168,6 +170,9 @@ impl MemorySpace {
 }
 
 impl Views {
+    /// A list names this many, the largest, and sums the rest in one folded entry.
+    pub const LISTED: usize = 100;
+
     /// The entry that stands for Views that a list does not name.
     pub fn others() -> Self {
         Self {
@@ -182,7 +187,7 @@ impl Views {
         list.sort_by(|a, b| (a.folded, b.bytes, &a.label).cmp(&(b.folded, a.bytes, &b.label)));
         let named = list
             .iter()
-            .take(LISTED_VIEWS)
+            .take(Self::LISTED)
             .filter(|views| !views.folded)
             .count();
         let mut others = Self::others();
@@ -190,13 +195,14 @@ impl Views {
         list.extend((others.count > 0).then_some(others));
     }
 
-    fn absorb(&mut self, other: &Self) {
+    /// Adds the count and bytes of `other`.
+    pub fn absorb(&mut self, other: &Self) {
         add(&mut self.count, other.count);
         add(&mut self.bytes, other.bytes);
     }
 }
 
-impl Copies {
+impl DeepCopies {
     /// Adds other copies in the same direction, and derives the rate.
     pub fn absorb(&mut self, other: &Self) {
         add(&mut self.calls, other.calls);
@@ -257,10 +263,10 @@ mod tests {
             live: vec![views("leak", 8)],
             ..MemorySpace::default()
         };
-        let copies = Copies {
+        let copies = DeepCopies {
             timed_bytes: 600,
             timed_seconds: Some(copy_seconds),
-            ..Copies::default()
+            ..DeepCopies::default()
         };
         Memory {
             peak_rss: Some(10 * bytes),
