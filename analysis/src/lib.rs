@@ -7,9 +7,12 @@
 
 mod error;
 pub mod memory_text;
+pub mod export;
+pub mod findings;
 pub mod merge;
 pub mod read;
 pub mod roofline;
+pub mod report;
 pub mod runs;
 pub mod table;
 pub mod terminal;

@@ -2,11 +2,26 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{GPU_TIME, Kind, Node, TOOL_TIME, WALL_TIME};
+use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME};
 
 /// Whether the node is timed on the device; its wall time, if any, is then only the launch.
 pub fn is_on_device(node: &Node) -> bool {
     (node.kind.is_kernel() || matches!(node.kind, Kind::GpuKernel | Kind::GpuCopy)) && node.total(GPU_TIME).is_some()
+}
+
+/// Whether the node is the root or a region, whose own time is the program's code between kernels.
+pub fn is_scope(node: &Node) -> bool {
+    matches!(node.kind, Kind::Root | Kind::Region)
+}
+
+/// The distribution of the node's single calls, without those that counting slowed.
+pub fn per_call(node: &Node) -> Option<&Metric> {
+    if is_on_device(node) { node.metrics.get(GPU_TIME) } else { node.native_time() }
+}
+
+/// Whether counting slowed every call, so that the node's time is longer than without kroof.
+pub fn is_slowed(node: &Node) -> bool {
+    !is_on_device(node) && node.metrics.get(NATIVE_TIME).is_some_and(|time| time.mean.is_none())
 }
 
 /// The node's wall time, children included.
@@ -71,22 +86,20 @@ impl Breakdown {
     /// The parts of the tree beneath `root`.
     pub fn of(root: &Node) -> Self {
         let mut parts = Self { tool: root.walk().filter(|node| node.kind != Kind::Section).map(Node::tool_seconds).sum(), ..Self::default() };
-        let mut pending = vec![root];
-        while let Some(node) = pending.pop() {
-            let part = match node.kind {
-                Kind::Root | Kind::Region => {
-                    let part = if node.folded { &mut parts.unresolved } else { &mut parts.outside };
-                    *part += wall_self_seconds(node).unwrap_or(0.0);
-                    pending.extend(&node.children);
-                    continue;
-                }
+        let mut pending = vec![(root, root)];
+        // `owner` is the outermost kernel, copy or fence around the node, else the node itself.
+        while let Some((node, owner)) = pending.pop() {
+            let part = match owner.kind {
                 Kind::Section | Kind::Mark | Kind::GpuKernel | Kind::GpuCopy => continue,
+                Kind::Root | Kind::Region if node.folded => &mut parts.unresolved,
+                Kind::Root | Kind::Region => &mut parts.outside,
                 Kind::DeepCopy => &mut parts.copies,
                 Kind::Fence => &mut parts.fences,
-                _ if is_on_device(node) => &mut parts.launches,
+                _ if is_on_device(owner) => &mut parts.launches,
                 _ => &mut parts.kernels,
             };
-            *part += wall_seconds(node).unwrap_or(0.0);
+            *part += wall_self_seconds(node).unwrap_or(0.0);
+            pending.extend(node.children.iter().map(|child| (child, if is_scope(owner) { child } else { owner })));
         }
         parts.run = wall_seconds(root).unwrap_or_else(|| parts.whole());
         parts
@@ -120,7 +133,7 @@ pub fn ranking(root: &Node) -> Vec<Entry> {
     let mut place_of = HashMap::new();
     let mut pending = vec![(root, true)];
     while let Some((node, is_outside)) = pending.pop() {
-        let is_outside = is_outside && matches!(node.kind, Kind::Root | Kind::Region);
+        let is_outside = is_outside && is_scope(node);
         let is_part_of_node = |child: &Node| node.kind.is_kernel() && is_on_device(child) && !child.kind.is_kernel();
         let children = node.children.iter().filter(|child| child.kind != Kind::Section && !is_part_of_node(child));
         pending.extend(children.rev().map(|child| (child, is_outside)));

@@ -1,10 +1,34 @@
 //! `kroof merge`.
 
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use kroof_analysis::report::render_ranks;
+use kroof_analysis::terminal::Terminal;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not in this build")
+use super::report::{newest, write_output};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Profiles, or folders of them; of several runs, the newest is taken
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The merged profile; - is standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let run = newest(&args.paths)?;
+    let mut profile = run.load()?;
+    // This marks it as merged, so that beside its ranks it is not taken for one of them.
+    profile.metadata.rank = None;
+    write_output(&args.output, &run, &(serde_json::to_string(&profile)? + "\n"))?;
+    if [Path::new("-"), Path::new("/dev/stdout")].contains(&args.output.as_path()) {
+        io::stderr().write_all(render_ranks(&profile, Terminal::of(io::stderr())).as_bytes())?;
+    } else {
+        io::stdout().write_all(render_ranks(&profile, Terminal::of(io::stdout())).as_bytes())?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,89 @@
+//! Every metric that is not a time: hardware counters, GPU metrics, page faults.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kroof_core::profile::{CPU_TIME, GPU_TIME, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME};
+use unicode_width::UnicodeWidthStr;
+
+use super::Report;
+use crate::table::{Column, Table};
+use crate::times::is_scope;
+use crate::units::{self, NOT_MEASURED};
+
+const ROWS: usize = 15;
+/// The columns that a table leaves to the names, and that a value needs.
+const NAME_WIDTH: usize = 28;
+const VALUE_WIDTH: usize = 14;
+/// In a pipe, tables are split at this width.
+const PIPE_WIDTH: usize = 160;
+
+fn counters(node: &Node) -> impl Iterator<Item = (&String, &Metric)> {
+    node.metrics.iter().filter(|(name, _)| ![WALL_TIME, CPU_TIME, GPU_TIME, NATIVE_TIME, TOOL_TIME].contains(&name.as_str()))
+}
+
+pub(super) fn section(report: &Report) -> String {
+    let root = &report.profile.tree;
+    let labels = report.ranking.iter().map(|entry| &entry.node).filter(|node| node.kind != Kind::Root);
+    let counted: Vec<&Node> = [root].into_iter().chain(labels).filter(|node| counters(node).next().is_some()).collect();
+    let rows = &counted[..counted.len().min(report.rows(ROWS))];
+    if rows.is_empty() {
+        return String::new();
+    }
+    let mut headings = BTreeMap::new();
+    for (name, metric) in rows.iter().flat_map(|node| counters(node)) {
+        let heading = headings.entry(name).or_insert_with(|| name.clone());
+        if let Some(unit) = &metric.unit {
+            *heading = format!("{name} ({unit})");
+        }
+    }
+
+    // Counters that do not fit side by side go in further tables.
+    let room = report.terminal.width.unwrap_or(PIPE_WIDTH).saturating_sub(NAME_WIDTH);
+    let (mut groups, mut used): (Vec<Vec<_>>, usize) = (Vec::new(), 0);
+    for (name, heading) in headings {
+        let width = heading.width().max(VALUE_WIDTH) + 2;
+        used += width;
+        match groups.last_mut() {
+            Some(group) if used <= room => group.push((name, heading)),
+            _ => {
+                groups.push(vec![(name, heading)]);
+                used = width;
+            }
+        }
+    }
+    let tables = groups.iter().map(|group| {
+        let mut table = Table::new([Column::text("Name")].into_iter().chain(group.iter().map(|(_, heading)| Column::number(heading))));
+        for node in rows {
+            let name = if is_scope(node) { format!("{} (in all)", node.name) } else { node.name.clone() };
+            table.row([name].into_iter().chain(group.iter().map(|(name, _)| node.metrics.get(*name).map(value).unwrap_or_default())));
+        }
+        table.render(&report.terminal)
+    });
+    let tables = tables.collect::<Vec<_>>().join("\n");
+    report.terminal.heading("Counters") + &tables + &report.rest(rows.len(), counted.len()) + &footnotes(report, rows)
+}
+
+/// The total, or a ratio's mean.
+fn value(metric: &Metric) -> String {
+    let Some(value) = metric.total.or(metric.mean) else { return NOT_MEASURED.into() };
+    let coverage = metric.coverage.filter(|&coverage| coverage < 0.9995).map(|coverage| format!(" ({})", units::percent(coverage)));
+    format!("{}{}{}", if metric.estimate { "~" } else { "" }, units::count(value), coverage.unwrap_or_default())
+}
+
+/// Each reason once, with the counters that it applies to.
+fn footnotes(report: &Report, rows: &[&Node]) -> String {
+    let mut reasons: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
+    let mut has_estimate = false;
+    for (name, metric) in rows.iter().flat_map(|node| counters(node)) {
+        has_estimate |= metric.estimate;
+        if let Some(reason) = &metric.reason {
+            let remedy = metric.remedy.as_ref().map(|remedy| format!(" Remedy: {remedy}")).unwrap_or_default();
+            reasons.entry(format!("{}.{remedy}", reason.trim_end_matches('.'))).or_default().insert(name);
+        }
+    }
+    let legend = has_estimate.then(|| report.line("~ marks an estimate; in brackets is its coverage, the share of the time that was counted."));
+    let note = |(reason, names): (String, BTreeSet<&str>)| {
+        report.terminal.paragraph("- ", &format!("{}: {reason}", Vec::from_iter(names).join(", ")))
+    };
+    legend.into_iter().chain(reasons.into_iter().map(note)).collect()
+}
