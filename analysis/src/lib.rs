@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod diff;
 mod error;
 pub mod memory_text;
 pub mod export;

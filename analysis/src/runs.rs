@@ -99,6 +99,11 @@ impl Run {
         first.path.parent().filter(|folder| first.piped.is_none() && *folder != Path::new("")).unwrap_or(Path::new("."))
     }
 
+    /// Each of its profiles, unmerged, in the order of their ranks.
+    pub fn profiles(&self) -> impl Iterator<Item = Result<Profile, Error>> {
+        self.parts.iter().map(Part::load)
+    }
+
     /// The whole run as one profile, merged if it has several files or should have.
     pub fn load(&self) -> Result<Profile, Error> {
         if let [only] = &self.parts[..]

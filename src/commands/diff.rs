@@ -1,10 +1,120 @@
 //! `kroof diff`.
 
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
+use anyhow::{Context, Result, bail};
+use kroof_analysis::diff::{Diff, Sample};
+use kroof_analysis::report::Detail;
+use kroof_analysis::roofline::Roofline;
+use kroof_analysis::runs::find_runs;
+use kroof_analysis::terminal::Terminal;
+use kroof_plot::RooflinePlot;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not in this build")
+use crate::launch::say;
+
+/// The status when something is slower than `--fail-above` allows.
+const TOO_SLOW: u8 = 1;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A profile, or a folder of runs, which count as repeats
+    before: PathBuf,
+    /// The same, after the change
+    after: PathBuf,
+    /// Exit with 1 if a region or kernel with 1% of the run is slower by over PERCENT, beyond the noise
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_hyphen_values = true)]
+    fail_above: Option<f64>,
+    /// How to print the comparison
+    #[arg(long, default_value = "text", ignore_case = true)]
+    format: Format,
+    /// Show every row, also those with no difference
+    #[arg(long)]
+    all: bool,
+    /// Where to write roofline-diff.svg and .png, if both sides have roofline data [default: beside AFTER's profiles]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// For a terminal
+    Text,
+    /// For a pull request
+    #[value(alias = "md")]
+    Markdown,
+    /// For a script
+    Json,
+}
+
+/// Reads `10` or `10%` as the fraction 0.1.
+fn parse_percent(text: &str) -> Result<f64, String> {
+    match text.trim().trim_end_matches('%').trim_end().parse::<f64>() {
+        Ok(percent) if percent.is_finite() && percent >= 0.0 => Ok(percent / 100.0),
+        _ => Err("expected a percentage of 0 or more, such as 10 or 2.5%".into()),
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (before, after) = (Side::read(&args.before)?, Side::read(&args.after)?);
+    let diff = Diff::of(before.samples, after.samples);
+    let detail = if args.all { Detail::All } else { Detail::Largest };
+    let text = match args.format {
+        Format::Text => diff.render(Terminal::of(io::stdout()), detail, args.fail_above),
+        Format::Markdown => diff.markdown(detail, args.fail_above),
+        Format::Json => serde_json::to_string_pretty(&diff)? + "\n",
+    };
+    match io::stdout().write_all(text.as_bytes()) {
+        // A reader that stops early must not turn a failure into a pass.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => return Err(error).context("cannot print the comparison"),
+        _ => {}
+    }
+
+    match (before.roofline.zip(after.roofline), &args.output) {
+        (Some(((before, _), (after, _))), Some(folder)) => draw(&before, &after, folder)?,
+        (Some(((before, _), (after, folder))), None) => {
+            draw(&before, &after, &folder).unwrap_or_else(|error| say(format!("{error:#}; -o names another folder")));
+        }
+        (None, Some(_)) => say("nothing to draw: that takes runs of `kroof roofline` on both sides".into()),
+        (None, None) => {}
+    }
+
+    let Some(limit) = args.fail_above else { return Ok(ExitCode::SUCCESS) };
+    if let Some(obstacle) = &diff.obstacle {
+        bail!("--fail-above cannot be judged: {obstacle}");
+    }
+    Ok(if diff.regressions(limit).next().is_some() { ExitCode::from(TOO_SLOW) } else { ExitCode::SUCCESS })
+}
+
+struct Side {
+    samples: Vec<Sample>,
+    /// That of the newest run with counts, and the run's folder.
+    roofline: Option<(Roofline, PathBuf)>,
+}
+
+impl Side {
+    fn read(path: &Path) -> Result<Self> {
+        let mut side = Self { samples: Vec::new(), roofline: None };
+        for run in find_runs(&[path.to_owned()])? {
+            let profile = run.load()?;
+            side.samples.push(Sample::of(&profile));
+            let roofline = Roofline::of(&profile);
+            if roofline.has_counts() {
+                side.roofline = Some((roofline, run.folder().to_owned()));
+            }
+        }
+        Ok(side)
+    }
+}
+
+fn draw(before: &Roofline, after: &Roofline, folder: &Path) -> Result<()> {
+    let plot = RooflinePlot::of_change(before, after);
+    for (name, content) in [("roofline-diff.svg", plot.svg()?.into_bytes()), ("roofline-diff.png", plot.png()?)] {
+        let file = folder.join(name);
+        let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&file, content));
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    say(format!("drew the change in {} and .png", folder.join("roofline-diff.svg").display()));
+    Ok(())
 }

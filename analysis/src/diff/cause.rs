@@ -1,0 +1,83 @@
+//! Why a time changed, as far as the profiles show.
+
+use std::collections::{BTreeMap, HashMap};
+
+use kroof_core::profile::Kind;
+
+use super::noise::Judgement;
+use super::sample::{Measure, Subject};
+use crate::units;
+
+/// Counts that differ by less are the same: sampled ones are estimates.
+const SAME: f64 = 0.02;
+
+/// One subject's measures in the runs of each side; a run that lacks it has an empty one.
+pub(super) type Sides<'a> = [Vec<&'a Measure>; 2];
+
+fn mean(sides: &Sides, value: impl Fn(&Measure) -> Option<f64>) -> Option<[f64; 2]> {
+    let of_side = |side: &[&Measure]| {
+        let values: Vec<f64> = side.iter().filter_map(|measure| value(measure)).collect();
+        (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+    };
+    Some([of_side(&sides[0])?, of_side(&sides[1])?])
+}
+
+pub(super) fn calls(sides: &Sides) -> [f64; 2] {
+    mean(sides, |measure| Some(measure.calls)).unwrap_or_default()
+}
+
+fn differ([before, after]: [f64; 2]) -> bool {
+    (after - before).abs() > SAME * before
+}
+
+/// Such as `more calls (100 → 200)`.
+fn phrase([less, more]: [&str; 2], noun: &str, values: [f64; 2], spell: fn(f64) -> String) -> String {
+    format!("{} {noun} ({} → {})", if values[1] > values[0] { more } else { less }, spell(values[0]), spell(values[1]))
+}
+
+/// The causes of a real change. `name` gives the name of a part of a region.
+pub(super) fn causes(subject: &Subject, sides: &Sides, time: &Judgement, name: impl Fn(&Subject) -> String) -> Vec<String> {
+    let calls = calls(sides);
+    let mut causes = Vec::from_iter(differ(calls).then(|| phrase(["fewer", "more"], "calls", calls, units::count)));
+    if subject.is_whole {
+        causes.extend(largest_part(sides, time.after - time.before, name));
+        return causes;
+    }
+    let each = [time.before / calls[0], time.after / calls[1]];
+    if matches!(subject.kind, Kind::Root | Kind::Region) {
+        causes.push("time outside kernels".into());
+    } else if sides[1].iter().any(|measure| measure.may_wait) {
+        causes.push("waiting for earlier work, or its own cost".into());
+    } else if causes.is_empty() || (each[1] / each[0]).ln().abs() > time.noise {
+        causes.push(phrase(["faster", "slower"], "calls", each, units::seconds));
+    }
+    let for_each_call = |amount: &dyn Fn(&Measure) -> Option<f64>| {
+        mean(sides, |measure| amount(measure).filter(|_| measure.calls > 0.0).map(|amount| amount / measure.calls))
+    };
+    let flops = for_each_call(&|measure| measure.flops);
+    causes.extend(flops.filter(|&flops| differ(flops)).map(|flops| phrase(["fewer", "more"], "FLOPs a call", flops, units::count)));
+    let changed_bytes = ["core", "DRAM", "L3", "L2", "L1"].into_iter().find_map(|level| {
+        let bytes = for_each_call(&|measure| measure.bytes.get(level).copied()).filter(|&bytes| differ(bytes))?;
+        let noun = if level == "core" { "bytes a call".into() } else { format!("{level} bytes a call") };
+        Some(phrase(["fewer", "more"], &noun, bytes, units::bytes))
+    });
+    causes.extend(changed_bytes);
+    causes
+}
+
+/// The part of a region that accounts for most of its `change`.
+fn largest_part(sides: &Sides, change: f64, name: impl Fn(&Subject) -> String) -> Option<String> {
+    let mut changes: HashMap<&Subject, f64> = HashMap::new();
+    for (side, sign) in sides.iter().zip([-1.0, 1.0]) {
+        for (part, seconds) in side.iter().flat_map(|measure| &measure.parts) {
+            *changes.entry(part).or_default() += sign * seconds / side.len() as f64 / change;
+        }
+    }
+    let (outside, others): (BTreeMap<_, _>, BTreeMap<_, _>) = changes.into_iter().partition(|(part, _)| matches!(part.kind, Kind::Root | Kind::Region));
+    if outside.values().sum::<f64>() >= 0.5 {
+        return Some("time outside kernels".into());
+    }
+    // A fence only passes on the change of the kernels that it waits for.
+    let (part, share) = others.into_iter().filter(|(part, _)| part.kind != Kind::Fence).max_by(|a, b| a.1.total_cmp(&b.1))?;
+    (share > 0.0).then(|| format!("{} {}", if share >= 0.5 { "mostly" } else { "several parts, first" }, name(part)))
+}
