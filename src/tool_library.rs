@@ -3,7 +3,6 @@
 //! upgrade never replaces a file that a running job has mapped.
 
 use std::fs::{self, Permissions};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
@@ -15,6 +14,11 @@ use kroof_core::settings::{CACHE_DIR, Settings};
 use crate::launch::say;
 
 static CONTENT: &[u8] = include_bytes!(env!("KROOF_TOOL_LIBRARY"));
+const VERSION: &str = concat!(
+    env!("CARGO_PKG_VERSION"),
+    "-",
+    env!("KROOF_TOOL_LIBRARY_HASH")
+);
 const FILE_NAME: &str = "libkroof_tool.so";
 
 /// Folders that each node of a cluster has for itself.
@@ -73,9 +77,7 @@ pub fn is_node_local(path: &Path) -> bool {
 
 /// Many ranks may do this at once. A damaged file is replaced.
 fn write_under(cache: &Path) -> io::Result<PathBuf> {
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(CONTENT);
-    let version = format!("{}-{hash:016x}", env!("CARGO_PKG_VERSION"));
-    let folder = path::absolute(cache)?.join("lib").join(version);
+    let folder = path::absolute(cache)?.join("lib").join(VERSION);
     let library = folder.join(FILE_NAME);
     let is_whole = || fs::read(&library).is_ok_and(|found| found == CONTENT);
     if is_whole() {

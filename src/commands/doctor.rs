@@ -39,6 +39,8 @@ pub fn run(_: Args) -> Result<ExitCode> {
         print(&mut page, &check);
     }
 
+    print(&mut page, &check("roofs", Ok(roofs(&settings))));
+
     page.heading("Components");
     for component in REGISTRY {
         let checks = (component.check)(&settings);
@@ -165,6 +167,29 @@ fn kokkos_variables() -> Result<String, Unavailable> {
             format!("export {name}=$(kroof lib-path)"),
         )),
         None => Ok(format!("{name}={list}")),
+    }
+}
+
+fn roofs(settings: &Settings) -> String {
+    let (cpu, cpus) = (kroof_ceilings::cpu(), kroof_ceilings::allowed_cpus());
+    let cache = settings
+        .cache_dir()
+        .map(|folder| kroof_ceilings::RoofCache::new(&folder));
+    let is_cached = |&threads: &u32| {
+        cache.as_ref().is_some_and(|cache| {
+            cache
+                .of_cpu(&cpu, &kroof_ceilings::placement(threads, &cpus))
+                .is_some()
+        })
+    };
+    let cached: Vec<_> = (1..=cpus.len() as u32)
+        .filter(is_cached)
+        .map(|threads| threads.to_string())
+        .collect();
+    if cached.is_empty() {
+        "none cached yet; `kroof roofline` and `kroof ceilings` measure them".into()
+    } else {
+        format!("cached for these numbers of threads: {}", cached.join(", "))
     }
 }
 

@@ -62,6 +62,7 @@ pub fn no_profile(command: &[OsString], status: ExitStatus, folder: &Path) {
             "it is linked statically, or its Kokkos was built with Kokkos_ENABLE_LIBDL=OFF".into(),
             format!("a script, container or remote launcher dropped or changed {TOOLS_VARIABLE} (before Kokkos 3.7: {OLD_TOOLS_VARIABLE})"),
             format!("it ran on a node that does not share {} or the folder of `kroof lib-path`", shown(folder)),
+            "the library was loaded, but could not write there; then a message above says where the profile went".into(),
         ]);
     }
     say(format!(

@@ -23,6 +23,7 @@ use kroof_core::job::{self, Job};
 use kroof_core::settings::{COMPONENTS, LAUNCHER, OUTPUT, RUN_ID, Settings};
 use kroof_core::text::printable;
 
+use crate::commands::report::print_to_stderr;
 use crate::tool_library;
 pub use kokkos_variables::{CURRENT as TOOLS_VARIABLE, OLD as OLD_TOOLS_VARIABLE};
 pub use messages::say;
@@ -260,6 +261,9 @@ fn profiles_of_run(folder: &Path, run: &str) -> BTreeSet<PathBuf> {
 }
 
 /// A report that fails must not hide the program's own status.
-fn report(_profiles: &[PathBuf], folder: &Path) {
+fn report(profiles: &[PathBuf], folder: &Path) {
+    if let Err(error) = print_to_stderr(profiles) {
+        say(format!("cannot report: {error:#}"));
+    }
     say(format!("saved in {}", shown(folder)));
 }
