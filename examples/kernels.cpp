@@ -197,8 +197,9 @@ void spmv(Index n, Index repeats) {
 double dot(const Vector& xv, const Vector& yv) {
   const double *const x = xv.data(), *const y = yv.data();
   double total = 0.0;
+  // Without __restrict the compiler stores the sum on every iteration, in case it overlaps x or y.
   Kokkos::parallel_reduce(
-      "cg_dot", Range(0, xv.extent(0)), KOKKOS_LAMBDA(Index i, double& sum) { sum += x[i] * y[i]; }, total);
+      "cg_dot", Range(0, xv.extent(0)), KOKKOS_LAMBDA(Index i, double& __restrict sum) { sum += x[i] * y[i]; }, total);
   return total;
 }
 

@@ -9,7 +9,7 @@
 #   python    a virtual environment with scripts/requirements.txt, in the development cache
 #   papi      PAPI 7.0; where they can be had, PAPI 6 and 7.2 in the development cache
 #   libomp    LLVM's OpenMP runtime
-#   chromium  a browser, for the report page
+#   chromium  a browser for the report page, and Node.js for Perfetto
 #   linters   what scripts/lint.sh runs
 #   all       everything above
 set -euo pipefail
@@ -27,7 +27,10 @@ get_mpich() { apt_install mpich libmpich-dev; }
 
 get_libomp() { apt_install libomp5; }
 
-get_chromium() { has chromium || apt_install chromium fonts-dejavu-core; }
+get_chromium() {
+    has chromium || apt_install chromium fonts-dejavu-core
+    has node || apt_install nodejs
+}
 
 get_linters() {
     has shellcheck || apt_install shellcheck

@@ -6,6 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use kroof_ceilings::RoofCache;
+use kroof_core::profile::{Device, Roof, RoofKind};
 use tempfile::TempDir;
 
 use crate::compile::{Kokkos, files_in};
@@ -70,6 +72,40 @@ impl Sandbox {
             fs::create_dir(root.path().join(folder)).expect("the sandbox is writable");
         }
         Self { root }
+    }
+
+    /// A sandbox whose cache holds made-up roofs for up to 8 threads, so that none are measured.
+    ///
+    /// For each thread: fp64 1e11 and fp32 2e11; L1 1e12, L2 5e11, L3 2e11 and DRAM 5e10.
+    pub fn with_roofs() -> Self {
+        use RoofKind::{Bandwidth, Compute};
+        let rates = [
+            ("fp64", Compute, 1e11),
+            ("fp32", Compute, 2e11),
+            ("L1", Bandwidth, 1e12),
+            ("L2", Bandwidth, 5e11),
+            ("L3", Bandwidth, 2e11),
+            ("DRAM", Bandwidth, 5e10),
+        ];
+        let sandbox = Self::new();
+        let (cpu, cpus) = (kroof_ceilings::cpu(), kroof_ceilings::allowed_cpus());
+        for threads in 1..=cpus.len().min(8) as u32 {
+            let roofs = rates.map(|(name, kind, rate)| Roof {
+                threads: Some(threads),
+                ..Roof::new(
+                    name,
+                    Device::Cpu,
+                    kind,
+                    rate * f64::from(threads),
+                    &cpu.model,
+                )
+            });
+            let placement = kroof_ceilings::placement(threads, &cpus);
+            RoofCache::new(&sandbox.cache())
+                .keep_cpu(&cpu, &placement, &roofs)
+                .expect("the sandbox is writable");
+        }
+        sandbox
     }
 
     /// `relative`, under the working folder.
