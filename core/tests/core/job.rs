@@ -1,0 +1,65 @@
+use kroof_core::job::{Job, civil_date, file_name_part, is_profile_of_run};
+use kroof_core::settings::Settings;
+
+fn job(variables: &str) -> Job {
+    let pairs: Vec<_> = variables
+        .split(' ')
+        .filter_map(|pair| pair.split_once('='))
+        .collect();
+    let settings = Settings::from_variables(pairs.clone(), &[]);
+    Job::from_variables(&settings, &|name| {
+        Some(pairs.iter().find(|pair| pair.0 == name)?.1.into())
+    })
+}
+
+const STEP: &str = "SLURM_JOB_ID=77 SLURM_STEP_ID=2 SLURM_PROCID=9 SLURM_STEP_NUM_TASKS=11 SLURM_LOCALID=1 SLURM_NODEID=2 SLURM_STEP_TASKS_PER_NODE=4(x2),3";
+
+#[test]
+fn srun_gives_the_place_and_the_run() {
+    let expected = Job {
+        run: "slurm-77.2".into(),
+        rank: Some(9),
+        ranks: Some(11),
+        local_rank: Some(1),
+        local_ranks: Some(3),
+    };
+    assert_eq!(job(STEP), expected);
+}
+
+#[test]
+fn mpi_comes_before_slurm_and_the_users_id_before_both() {
+    let mpi = format!("OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 PMIX_NAMESPACE=ns {STEP}");
+    assert_eq!(
+        job(&mpi),
+        Job {
+            run: "ns".into(),
+            rank: Some(5),
+            ranks: Some(6),
+            ..Job::default()
+        }
+    );
+    assert_eq!(job(&format!("KROOF_RUN_ID=mine {mpi}")).run, "mine");
+}
+
+#[test]
+fn a_batch_script_is_not_a_rank() {
+    let script = job("SLURM_JOB_ID=77 SLURM_JOB_NODELIST=n1 SLURM_PROCID=0 SLURM_NTASKS=64");
+    assert_eq!((script.rank, script.ranks), (None, None));
+    assert!(!script.run.contains("slurm"));
+}
+
+#[test]
+fn file_names_are_safe_and_tell_their_run() {
+    assert_eq!(file_name_part("../a b/é"), "_.._a_b__");
+    let name = job(STEP).profile_name(&Settings::default(), 1);
+    assert!(is_profile_of_run(&name, "slurm-77.2") && !is_profile_of_run(&name, "slurm-77.21"));
+}
+
+#[test]
+fn dates() {
+    // From `date -u -d @$((days * 86400))`.
+    assert_eq!(
+        [0, 11_016, 20_088, 157_054].map(civil_date),
+        [(1970, 1, 1), (2000, 2, 29), (2024, 12, 31), (2400, 1, 1)]
+    );
+}

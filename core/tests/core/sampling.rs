@@ -1,0 +1,83 @@
+use kroof_core::profile::{Metric, Work};
+use kroof_core::sampling::{Budget, Samples, Schedule, judge};
+
+use crate::assert_near;
+
+/// The launches that are counted, and their samples, for a kernel whose launch `n` does `work(n)`.
+fn sample(launches: u64, budget: &Budget, work: impl Fn(u64) -> f64) -> (Vec<u64>, Samples) {
+    let (mut schedule, mut samples, mut counted) =
+        (Schedule::default(), Samples::default(), Vec::new());
+    for _ in 0..launches {
+        let Some(number) = schedule.launch(budget) else {
+            continue;
+        };
+        samples.add(number, &[work(number)]);
+        schedule.charge(budget, 1.0);
+        if samples.spread(0, "flops").is_some() {
+            schedule.densify();
+        }
+        counted.push(number);
+    }
+    (counted, samples)
+}
+
+#[test]
+fn a_steady_kernel_is_exact_from_few_samples_across_the_run() {
+    let (counted, samples) = sample(1_000_000, &Budget::new(0.0, 1e9), |_| 7.0);
+    assert_eq!(
+        (samples.totals(1_000_000), samples.spread(0, "flops")),
+        (vec![7e6], None)
+    );
+    assert!(counted[0] == 0 && counted.len() < 100 && counted[counted.len() - 1] > 600_000);
+    assert!(counted.windows(2).all(|pair| pair[1] > pair[0] + 1));
+}
+
+#[test]
+fn growing_and_cyclic_work_is_followed() {
+    let budget = Budget::new(0.0, 1e9);
+    let (_, growing) = sample(10_000, &budget, |number| number as f64);
+    assert_near(
+        growing.totals(10_000).first().copied(),
+        9999.0 * 5000.0,
+        0.01,
+    );
+    let (_, cyclic) = sample(10_000, &budget, |number| (number % 4) as f64);
+    assert_near(cyclic.totals(10_000).first().copied(), 15_000.0, 0.2);
+    assert_eq!(
+        cyclic
+            .spread(0, "flops")
+            .map(|spread| (spread.min, spread.max)),
+        Some((0.0, 3.0))
+    );
+}
+
+#[test]
+fn the_budget_holds_but_for_the_first_launch() {
+    assert_eq!(sample(10_000, &Budget::new(0.0, 0.0), |_| 1.0).0, [0]);
+    assert_eq!(sample(10_000, &Budget::new(0.0, 5.5), |_| 1.0).0.len(), 5);
+}
+
+#[test]
+fn doubt_makes_an_estimate() {
+    let judged = |counted_calls, calls, mean, p50| {
+        let mut work = Work {
+            counted_calls,
+            ..Work::default()
+        };
+        judge(
+            &mut work,
+            calls,
+            Some(&Metric {
+                mean,
+                p50,
+                ..Metric::default()
+            }),
+            Some(99.0),
+        );
+        (work.estimate, work.seconds)
+    };
+    assert_eq!(judged(3, 10, Some(2.0), Some(2.0)), (false, Some(20.0)));
+    assert_eq!(judged(1, 10, Some(2.0), Some(2.0)), (true, Some(20.0)));
+    assert_eq!(judged(3, 10, Some(5.0), Some(2.0)), (true, Some(50.0)));
+    assert_eq!(judged(1, 1, None, None), (true, Some(99.0)));
+}
