@@ -6,17 +6,17 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use kroof_core::component::{Backend, DeepCopy, Space};
+use kroof_core::component::{Backend, DeepCopy, Event, Space};
 use kroof_core::profile::Kind;
 use kroof_core::recorder::{Clock, Label, UNRECORDED};
 
-use crate::abi::{Text, backend_of, space_of};
+use crate::abi::{SpaceHandle, Text, backend_of, space_of};
 use crate::fencing::{self, Plan};
 use crate::forward::{self, Hook, Ids};
 use crate::session::{self, Session};
 use crate::sys::clock::Ticks;
+use crate::sys::process;
 use crate::sys::program_state::{Errno, ProgramState};
-use crate::sys::{heap, process};
 use crate::thread::Slot;
 
 pub type Recorder = kroof_core::recorder::Recorder<Ticks>;
@@ -63,9 +63,6 @@ impl State {
         let (recorder, session) = self.recorder.as_mut().zip(self.session.as_ref())?;
         if std::mem::take(&mut self.orphaned) {
             recorder.adopt();
-        }
-        if heap::is_exhausted() {
-            session.run.stop_growing();
         }
         Some((recorder, session))
     }
@@ -362,12 +359,34 @@ pub fn end_deep_copy() {
     record(Recorder::end_deep_copy);
 }
 
-/// An allocation or a free. Those outside a run are usual, as for a View that outlives Kokkos.
+/// A View's memory is allocated or freed. That is usual outside a run, so it gets no warning there.
 #[inline]
-pub fn memory(action: impl FnOnce(&mut Recorder)) {
-    if plainly(|_| ()).is_none() {
-        with_state(|state, slot| state.attach(slot).map(|(recorder, _)| action(recorder)));
+pub fn memory(allocated: bool, space: &SpaceHandle, label: Text, address: usize, bytes: u64) {
+    let count =
+        |recorder: &mut Recorder| recorder.count_allocated(if allocated { bytes } else { 0 });
+    if plainly(count).is_some() {
+        return;
     }
+    with_state(|state, slot| {
+        let (recorder, _) = state.attach(slot)?;
+        let (space, label) = (&*space.name(), &*label.to_str());
+        count(recorder);
+        recorder.event(&match allocated {
+            true => Event::Allocate {
+                space,
+                label,
+                address,
+                bytes,
+            },
+            false => Event::Free {
+                space,
+                label,
+                address,
+                bytes,
+            },
+        });
+        Some(())
+    });
 }
 
 pub fn dual_view(label: Text, what: &str) {

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use kroof_core::component::{DeepCopy, Event};
+use kroof_core::component::DeepCopy;
 use kroof_core::profile::Kind;
 
 use crate::abi::{Interface, SpaceHandle, Text, ToolSettings};
@@ -159,13 +159,13 @@ hooks! {
 
     #[unsafe(no_mangle)]
     fn kokkosp_allocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
-        events::memory(|recorder| recorder.event(&Event::Allocate { space: &space.name(), label: &label.to_str(), address, bytes }));
+        events::memory(true, &space, label, address, bytes);
         forward::send(Hook::Allocate, (space, label, address, bytes));
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_deallocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
-        events::memory(|recorder| recorder.event(&Event::Free { space: &space.name(), label: &label.to_str(), address, bytes }));
+        events::memory(false, &space, label, address, bytes);
         forward::send(Hook::Deallocate, (space, label, address, bytes));
     }
 

@@ -36,6 +36,7 @@ static SERVED: AtomicU32 = AtomicU32::new(0);
 static WANTED: AtomicU32 = AtomicU32::new(0);
 /// The number of the thread that runs, or 0.
 static RUNNING: AtomicU32 = AtomicU32::new(0);
+static TASK: AtomicU32 = AtomicU32::new(0);
 static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
 static EXITED_IN_HOOK: AtomicBool = AtomicBool::new(false);
 /// A session that is ending, and so no longer current.
@@ -111,9 +112,9 @@ pub fn save(patience: Duration) {
     }
 }
 
-/// Whether [`save`] has a thread to ask.
-pub fn is_running() -> bool {
-    RUNNING.load(Acquire) != 0
+/// Whether [`save`] has another thread to ask.
+pub fn can_be_asked() -> bool {
+    RUNNING.load(Acquire) != 0 && TASK.load(Relaxed) != process::task_id()
 }
 
 /// Has the thread look around.
@@ -134,6 +135,7 @@ pub fn note_exit() {
 }
 
 fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
+    TASK.store(process::task_id(), Relaxed);
     RUNNING.store(number, Release);
     futex::wake(&RUNNING);
     loop {

@@ -147,14 +147,12 @@ fn start(
     // Before the components, so that the counters, which new threads inherit, leave this one out.
     let has_saver = saver::start(&settings, &job, &warnings);
     let fencing = Fencing::new(&settings);
-    let run = Arc::new(Run::open(
-        Context {
-            settings: Arc::clone(&settings),
-            warnings,
-            job,
-        },
-        description.program(),
-    ));
+    let context = Context {
+        settings: Arc::clone(&settings),
+        warnings,
+        job,
+    };
+    let run = Arc::new(Run::open(context, description.program()).heeding(heap::is_exhausted));
     let session = Arc::new(Session {
         run,
         clock,

@@ -197,7 +197,7 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
                 (current.sa_flags & libc::SA_SIGINFO != 0).then_some(details),
             );
         }
-    } else if saver::is_running()
+    } else if saver::can_be_asked()
         && (by_default && from_kernel || watch.survived.load(Relaxed) < MAX_SURVIVED)
     {
         DYING.fetch_max((by_default && from_kernel).into(), AcqRel);

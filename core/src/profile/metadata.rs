@@ -37,6 +37,8 @@ pub struct Metadata {
     pub threads: Option<u32>,
     /// How many threads raised Kokkos events.
     pub launching_threads: u32,
+    /// The sum of all of Kokkos's allocations, which tells one size of problem from another.
+    pub allocated_bytes: u64,
     /// For each back end that ran a kernel, how it was timed: `synchronous` (the launch returns when
     /// the kernel is done), `fenced`, `device` (see `gpu_time`), or `launch` (only the launch).
     pub timing: BTreeMap<String, String>,

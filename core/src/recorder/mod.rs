@@ -81,6 +81,7 @@ pub struct Recorder<C> {
     /// The latest calls that were given up for lost, in case their ends come after all.
     strays: VecDeque<Frame>,
     copy_label: Vec<u8>,
+    allocated_bytes: u64,
 }
 
 impl<C: Clock> Recorder<C> {
@@ -97,6 +98,7 @@ impl<C: Clock> Recorder<C> {
             run,
             strays: VecDeque::new(),
             copy_label: Vec::new(),
+            allocated_bytes: 0,
         };
         recorder.adopt();
         recorder
@@ -209,6 +211,11 @@ impl<C: Clock> Recorder<C> {
                 },
             );
         }
+    }
+
+    /// Adds to the bytes that Kokkos has allocated.
+    pub fn count_allocated(&mut self, bytes: u64) {
+        self.allocated_bytes = self.allocated_bytes.saturating_add(bytes);
     }
 
     /// Passes an allocation or a free on to the probes.

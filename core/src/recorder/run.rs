@@ -20,6 +20,7 @@ pub struct Run {
     stopped: AtomicBool,
     paths: Mutex<Paths>,
     pub(super) sections: Mutex<Sections>,
+    memory_is_short: fn() -> bool,
     memory_limit: AtomicUsize,
     memory_used: AtomicUsize,
     threads: AtomicU32,
@@ -60,6 +61,7 @@ impl Run {
             stopped: AtomicBool::new(false),
             paths: Mutex::new(Paths::new(program)),
             sections: Mutex::default(),
+            memory_is_short: || false,
             memory_limit: AtomicUsize::new((megabytes * 1e6) as usize),
             memory_used: AtomicUsize::new(0),
             threads: AtomicU32::new(0),
@@ -110,12 +112,12 @@ impl Run {
         }
     }
 
-    /// Sends all further paths to overflow nodes, because the process is out of memory.
-    pub fn stop_growing(&self) {
-        const ROOM_FOR_OVERFLOW: usize = 1 << 20;
-        let used = self.memory_used.load(Relaxed);
-        self.memory_limit
-            .fetch_min(used + (used / 8).min(ROOM_FOR_OVERFLOW), Relaxed);
+    /// Has further paths go to overflow nodes once `short` says that the process is out of memory.
+    pub fn heeding(self, short: fn() -> bool) -> Self {
+        Self {
+            memory_is_short: short,
+            ..self
+        }
     }
 
     /// Makes a section, and returns its id.
@@ -143,6 +145,11 @@ impl Run {
 
     /// Takes `bytes` of the memory for paths, of which the last eighth is kept for folded nodes.
     pub(super) fn claim_memory(&self, bytes: usize, folded: bool) -> bool {
+        if (self.memory_is_short)() {
+            const ROOM_FOR_OVERFLOW: usize = 1 << 16;
+            self.memory_limit
+                .fetch_min(self.memory_used.load(Relaxed) + ROOM_FOR_OVERFLOW, Relaxed);
+        }
         let limit = self.memory_limit.load(Relaxed);
         let limit = if folded { limit } else { limit - limit / 8 };
         self.memory_used
@@ -186,7 +193,7 @@ impl Run {
             match &slot.component {
                 // What a failed component gathered covers an unknown part of the run, and is left out.
                 Ok(component) if with_values => {
-                    drop(self.shielded(index, || component.report(report)))
+                    self.shielded(index, || component.report(report));
                 }
                 Ok(_) if slot.name != ALWAYS_ON => report.fail(&Unavailable::new(
                     "the program was stopped inside kroof, where its values could not be read",

@@ -13,6 +13,7 @@ pub struct Snapshot {
     values: PerPath<Node>,
     running: Vec<Vec<String>>,
     threads_with_calls: u32,
+    allocated_bytes: u64,
     with_components: bool,
 }
 
@@ -24,6 +25,7 @@ impl Snapshot {
             values: PerPath::default(),
             running: Vec::new(),
             threads_with_calls: 0,
+            allocated_bytes: 0,
             with_components: true,
         }
     }
@@ -52,6 +54,9 @@ impl Snapshot {
             labels.push(node.text.to_string());
         }
         self.running.extend((!labels.is_empty()).then_some(labels));
+        self.allocated_bytes = self
+            .allocated_bytes
+            .saturating_add(recorder.allocated_bytes);
         self.threads_with_calls += u32::from(recorder.tree.nodes.len() > 1);
     }
 
@@ -83,6 +88,7 @@ impl Snapshot {
         report.sum_up(TOOL_TIME);
         report.profile.running = self.running;
         report.profile.metadata.launching_threads = run.threads();
+        report.profile.metadata.allocated_bytes = self.allocated_bytes;
         describe(&mut report);
         run.report_components(&mut report, self.with_components);
 

@@ -25,10 +25,10 @@ void fill(const Vector& x, const std::string& label = "fill") {
   Kokkos::parallel_for(label, x.extent(0), KOKKOS_LAMBDA(int i) { x(i) = x(i) * 0.5 + 1.0 / (i + 3); });
 }
 
-// One iteration, on the calling thread.
+// A kernel of one iteration.
 template <class Body>
 void serial(const std::string& label, Body body) {
-  Kokkos::parallel_for(label, Kokkos::RangePolicy<Kokkos::Serial>(0, 1), [=](int) { body(); });
+  Kokkos::parallel_for(label, 1, [=](int) { body(); });
 }
 
 void nap(int milliseconds) { std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds)); }
@@ -66,12 +66,21 @@ void every_event() {
   Kokkos::Profiling::destroyProfileSection(section);
 }
 
+// An exception may not leave an OpenMP region, so there it comes from copying the functor.
+struct Thrower {
+#ifdef KOKKOS_ENABLE_OPENMP
+  Thrower() = default;
+  Thrower(const Thrower&) { throw std::runtime_error("no"); }
+#endif
+  void operator()(int) const { throw std::runtime_error("no"); }
+};
+
 void throwing() {
   Vector x("x", length);
   pushRegion("retry");
   for (int attempt = 0; attempt < 100; ++attempt) {
     try {
-      serial("thrower", [] { throw std::runtime_error("no"); });
+      Kokkos::parallel_for("thrower", 1, Thrower());
     } catch (const std::runtime_error&) {
     }
   }
@@ -87,9 +96,14 @@ void unbalanced() {
   fill(x);
 }
 
-// A kernel on the default back end whose every iteration launches a Serial one.
+// A kernel whose every iteration launches another, on an instance of its own.
 void nested() {
-  Kokkos::parallel_for("outer", 2, [](int) { serial("inner", [] {}); });
+#ifdef KOKKOS_ENABLE_OPENMP
+  const Kokkos::OpenMP instances[] = {Kokkos::OpenMP(1), Kokkos::OpenMP(1)};
+  Kokkos::parallel_for("outer", 2, [&](int i) {
+    Kokkos::parallel_for("inner", Kokkos::RangePolicy<>(instances[i], 0, 1), [](int) {});
+  });
+#endif
 }
 
 void launching_threads() {

@@ -9,7 +9,10 @@ use super::*;
 #[track_caller]
 fn assert_cut_short(sandbox: &Sandbox, ended_by: &str) -> Profile {
     let profile = sound(sandbox.profile());
-    assert_eq!((&profile["complete"], &profile["ended_by"]), (&false.into(), &ended_by.into()));
+    assert_eq!(
+        (&profile["complete"], &profile["ended_by"]),
+        (&false.into(), &ended_by.into())
+    );
     assert_eq!(profile["running"], json!([["solve", "last"]]));
     assert_eq!(profile.at(&["solve", "fill"])["calls"], 1);
     assert_adds_up(&profile);
@@ -17,14 +20,27 @@ fn assert_cut_short(sandbox: &Sandbox, ended_by: &str) -> Profile {
 }
 
 fn configurations() -> impl Iterator<Item = (Sandbox, Kokkos, bool)> {
-    [(Kokkos::V3, false), (Kokkos::V3, true), (Kokkos::V5, false), (Kokkos::V5, true)].into_iter().map(|(kokkos, all)| (Sandbox::new(), kokkos, all))
+    [
+        (Kokkos::V3, false),
+        (Kokkos::V3, true),
+        (Kokkos::V5, false),
+        (Kokkos::V5, true),
+    ]
+    .into_iter()
+    .map(|(kokkos, all)| (Sandbox::new(), kokkos, all))
 }
 
 #[test]
 fn exit_without_finalize() {
     for (sandbox, kokkos, all) in configurations() {
         let alone = sandbox.command(scenarios(kokkos)).arg("exit").run();
-        assert_eq!(scenario(&sandbox, kokkos, "exit").everything(all).run().status, alone.status);
+        assert_eq!(
+            scenario(&sandbox, kokkos, "exit")
+                .everything(all)
+                .run()
+                .status,
+            alone.status
+        );
         assert_cut_short(&sandbox, "exit");
     }
 }
@@ -32,7 +48,10 @@ fn exit_without_finalize() {
 #[test]
 fn finalize_from_an_exit_handler_completes_the_profile() {
     for profile in profiles_of("finalize-at-exit init for k end") {
-        assert_eq!((&profile["complete"], &profile["ended_by"]), (&true.into(), &"finalize".into()));
+        assert_eq!(
+            (&profile["complete"], &profile["ended_by"]),
+            (&true.into(), &"finalize".into())
+        );
     }
 }
 
@@ -40,7 +59,10 @@ fn finalize_from_an_exit_handler_completes_the_profile() {
 fn a_signal_saves_and_still_ends_the_program() {
     for (signal, name) in [(libc::SIGTERM, "SIGTERM"), (libc::SIGINT, "SIGINT")] {
         for (sandbox, kokkos, all) in configurations() {
-            let mut running = scenario(&sandbox, kokkos, "wait").threads(2).everything(all).spawn();
+            let mut running = scenario(&sandbox, kokkos, "wait")
+                .threads(2)
+                .everything(all)
+                .spawn();
             running.wait_for_output("ready");
             running.signal(signal);
             assert_eq!(running.wait().status.signal(), Some(signal));
@@ -52,7 +74,10 @@ fn a_signal_saves_and_still_ends_the_program() {
 #[test]
 fn a_crash_names_the_regions_and_the_kernel() {
     for (sandbox, kokkos, all) in configurations() {
-        let run = scenario(&sandbox, kokkos, "crash").everything(all).env("KROOF_BACKTRACE", all.to_string()).run();
+        let run = scenario(&sandbox, kokkos, "crash")
+            .everything(all)
+            .env("KROOF_BACKTRACE", all.to_string())
+            .run();
         assert_eq!(run.status.signal(), Some(libc::SIGSEGV));
         run.assert_stderr("SIGSEGV in solve > last");
         assert_eq!(run.stderr.contains("backtrace"), all, "{}", run.stderr);
@@ -62,10 +87,19 @@ fn a_crash_names_the_regions_and_the_kernel() {
 
 #[test]
 fn other_crashes() {
-    for (crash, signal, name) in [("abort", libc::SIGABRT, "SIGABRT"), ("overflow", libc::SIGSEGV, "SIGSEGV"), ("for WILD", libc::SIGSEGV, "SIGSEGV")] {
+    for (crash, signal, name) in [
+        ("abort", libc::SIGABRT, "SIGABRT"),
+        ("overflow", libc::SIGSEGV, "SIGSEGV"),
+        ("for WILD", libc::SIGSEGV, "SIGSEGV"),
+    ] {
         for all in [false, true] {
             let sandbox = Sandbox::new();
-            let run = host(&sandbox, &format!("init push solve for fill end for last {crash}")).everything(all).run();
+            let run = host(
+                &sandbox,
+                &format!("init push solve for fill end for last {crash}"),
+            )
+            .everything(all)
+            .run();
             assert_eq!(run.status.signal(), Some(signal), "{crash}: {}", run.stderr);
             assert_cut_short(&sandbox, name);
         }
@@ -75,9 +109,19 @@ fn other_crashes() {
 #[test]
 fn a_checkpoint_outlives_sigkill() {
     let sandbox = Sandbox::new();
-    let mut running = scenario(&sandbox, Kokkos::V5, "wait").everything(true).env("KROOF_CHECKPOINT", "0.05").spawn();
-    let nap = |profile: &Profile| profile.find("last").first().map_or(0.0, |node| seconds(node));
-    running.wait_until("a later checkpoint", || sandbox.profiles().iter().any(|profile| nap(profile) > 0.2));
+    let mut running = scenario(&sandbox, Kokkos::V5, "wait")
+        .everything(true)
+        .env("KROOF_CHECKPOINT", "0.05")
+        .spawn();
+    let nap = |profile: &Profile| {
+        profile
+            .find("last")
+            .first()
+            .map_or(0.0, |node| seconds(node))
+    };
+    running.wait_until("a later checkpoint", || {
+        sandbox.profiles().iter().any(|profile| nap(profile) > 0.2)
+    });
     running.signal(libc::SIGKILL);
     running.wait();
     assert_cut_short(&sandbox, "checkpoint");
@@ -87,7 +131,12 @@ fn a_checkpoint_outlives_sigkill() {
 fn ranks_stagger_their_checkpoints() {
     // Rank 0 first saves after the whole period, and rank 21 after 2% of it.
     let sandbox = Sandbox::new();
-    let start = |rank: &str| host(&sandbox, "init say ready sleep 600000").env("PMI_RANK", rank).env("KROOF_CHECKPOINT", "30").spawn();
+    let start = |rank: &str| {
+        host(&sandbox, "init say ready sleep 600000")
+            .env("PMI_RANK", rank)
+            .env("KROOF_CHECKPOINT", "30")
+            .spawn()
+    };
     let (mut first, mut later) = (start("0"), start("21"));
     first.wait_for_output("ready");
     later.wait_until("a checkpoint", || !sandbox.profiles().is_empty());
@@ -98,36 +147,59 @@ fn ranks_stagger_their_checkpoints() {
 fn an_unwritable_folder_is_reported_at_the_start() {
     let sandbox = Sandbox::new();
     let file = sandbox.write("a-file", "");
-    host(&sandbox, "init vanish").env("KROOF_OUTPUT", file.join("below")).succeeds().assert_stderr("cannot write to");
-    let run = host(&sandbox, "init for k end finalize").env("KROOF_OUTPUT", file.join("below")).succeeds();
+    host(&sandbox, "init vanish")
+        .env("KROOF_OUTPUT", file.join("below"))
+        .succeeds()
+        .assert_stderr("cannot write to");
+    let run = host(&sandbox, "init for k end finalize")
+        .env("KROOF_OUTPUT", file.join("below"))
+        .succeeds();
     run.assert_stderr(sandbox.profile().path.to_str().unwrap());
 }
 
 #[test]
 fn a_full_disk_falls_back_to_another_place() {
     let sandbox = Sandbox::new();
-    let in_own_mounts = |script: &str| sandbox.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", script]);
+    let in_own_mounts = |script: &str| {
+        sandbox
+            .command("unshare")
+            .args(["--map-root-user", "--mount", "sh", "-c", script])
+    };
     let mount = "mkdir -p small && mount -t tmpfs -o size=16k none small";
     if !in_own_mounts(mount).run().status.success() {
         kroof_tests::skip!("this user may not mount a small file system");
     }
-    let script = format!("{mount} && KROOF_OUTPUT=small \"$0\" init repeat 500 {{ for k# end }} finalize && ls -A small");
-    let run = in_own_mounts(&script).arg(host_program()).env("KOKKOS_TOOLS_LIBS", tool_library()).succeeds();
+    let script = format!(
+        "{mount} && KROOF_OUTPUT=small \"$0\" init repeat 500 {{ for k# end }} finalize && ls -A small"
+    );
+    let run = in_own_mounts(&script)
+        .arg(host_program())
+        .env("KOKKOS_TOOLS_LIBS", tool_library())
+        .succeeds();
     let profile = sandbox.profile();
-    run.assert_stderr("No space left").assert_stderr(profile.path.to_str().unwrap());
+    run.assert_stderr("No space left")
+        .assert_stderr(profile.path.to_str().unwrap());
     assert_eq!((profile.nodes().len(), run.stdout.as_str()), (501, ""));
 }
 
 #[test]
 fn with_nowhere_to_write_the_gist_is_printed() {
     let sandbox = Sandbox::new();
-    let script = format!("init repeat 500 {{ for k# end }} for slowest sleep 200 end limit {} 20000 finalize", libc::RLIMIT_FSIZE);
-    host(&sandbox, &script).succeeds().assert_stderr("nor anywhere else").assert_stderr("slowest");
+    let script = format!(
+        "init repeat 500 {{ for k# end }} for slowest sleep 200 end limit {} 20000 finalize",
+        libc::RLIMIT_FSIZE
+    );
+    host(&sandbox, &script)
+        .succeeds()
+        .assert_stderr("nor anywhere else")
+        .assert_stderr("slowest");
 }
 
 #[test]
 fn the_folder_stays_put_when_the_program_moves() {
     let sandbox = Sandbox::new();
-    host(&sandbox, "init chdir .. finalize").env("KROOF_OUTPUT", "results").succeeds();
+    host(&sandbox, "init chdir .. finalize")
+        .env("KROOF_OUTPUT", "results")
+        .succeeds();
     assert!(sandbox.profile().path.starts_with(sandbox.path("results")));
 }

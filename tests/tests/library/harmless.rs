@@ -6,8 +6,16 @@ use super::*;
 fn the_programs_view_of_itself_is_unchanged() {
     for (kokkos, threads) in [(Kokkos::V3, 1), (Kokkos::V5, 2)] {
         let sandbox = Sandbox::new();
-        let alone = sandbox.command(scenarios(kokkos)).arg("state").threads(threads).everything(true).succeeds();
-        let profiled = scenario(&sandbox, kokkos, "state").threads(threads).everything(true).succeeds();
+        let alone = sandbox
+            .command(scenarios(kokkos))
+            .arg("state")
+            .threads(threads)
+            .everything(true)
+            .succeeds();
+        let profiled = scenario(&sandbox, kokkos, "state")
+            .threads(threads)
+            .everything(true)
+            .succeeds();
         assert_eq!(profiled.stdout, alone.stdout);
         assert_eq!(sound(sandbox.profile()).node("fill")["calls"], 20);
     }
@@ -24,9 +32,20 @@ fn errno_and_trapping_arithmetic_survive_every_hook() {
 
 #[test]
 fn only_hooks_are_exported() {
-    let listing = Sandbox::new().command("nm").args(["--dynamic", "--defined-only", "--format=just-symbols"]).arg(tool_library()).succeeds();
+    let listing = Sandbox::new()
+        .command("nm")
+        .args(["--dynamic", "--defined-only", "--format=just-symbols"])
+        .arg(tool_library())
+        .succeeds();
     assert!(listing.stdout.lines().count() > 25);
-    assert!(listing.stdout.lines().all(|name| name.starts_with("kokkosp_")), "{}", listing.stdout);
+    assert!(
+        listing
+            .stdout
+            .lines()
+            .all(|name| name.starts_with("kokkosp_")),
+        "{}",
+        listing.stdout
+    );
 }
 
 #[test]
@@ -34,10 +53,19 @@ fn a_forked_child_leaves_the_profile_to_its_parent() {
     for all in [false, true] {
         let sandbox = Sandbox::new();
         let script = "init push r fork { for child end thread { for child end } join finalize } for k fork { end exit 3 } end fork { raise 15 } pop finalize";
-        let run = host(&sandbox, script).everything(all).env("KROOF_CHECKPOINT", "0.01").succeeds();
-        assert_eq!(run.stdout, "child status=0\nchild status=768\nchild status=15\n");
+        let run = host(&sandbox, script)
+            .everything(all)
+            .env("KROOF_CHECKPOINT", "0.01")
+            .succeeds();
+        assert_eq!(
+            run.stdout,
+            "child status=0\nchild status=768\nchild status=15\n"
+        );
         let profile = sound(sandbox.profile());
-        assert_eq!((profile.nodes().len(), &profile["complete"]), (3, &true.into()));
+        assert_eq!(
+            (profile.nodes().len(), &profile["complete"]),
+            (3, &true.into())
+        );
     }
 }
 
@@ -49,13 +77,20 @@ fn the_programs_own_signal_actions_hold() {
     running.wait_for_output("ready");
     running.signal(libc::SIGTERM);
     let run = running.wait();
-    assert_eq!((run.status.code(), run.stdout.as_str()), (Some(0), "chained\nready\nhandled, from kill\n"));
+    assert_eq!(
+        (run.status.code(), run.stdout.as_str()),
+        (Some(0), "chained\nready\nhandled, from kill\n")
+    );
     assert_eq!(sound(sandbox.profile())["ended_by"], "finalize");
 }
 
 #[test]
 fn odd_ways_to_leave() {
-    for script in ["init for k end finalize unload", "init for k end unload", "init thread { sleep 50 for k end } end-thread"] {
+    for script in [
+        "init for k end finalize unload",
+        "init for k end unload",
+        "init thread { sleep 50 for k end } end-thread",
+    ] {
         for profile in profiles_of(script) {
             assert_eq!(profile.node("k")["calls"], 1);
         }

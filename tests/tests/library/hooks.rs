@@ -8,7 +8,9 @@ use super::*;
 fn every_kind_of_event_lands_in_its_place() {
     for (kokkos, threads) in [(Kokkos::V3, 1), (Kokkos::V5, 1), (Kokkos::V5, 2)] {
         let sandbox = Sandbox::new();
-        let run = scenario(&sandbox, kokkos, "events").threads(threads).succeeds();
+        let run = scenario(&sandbox, kokkos, "events")
+            .threads(threads)
+            .succeeds();
         let profile = sound(sandbox.profile());
         for (path, kind, calls) in [
             (&["outer"][..], "region", 1),
@@ -20,23 +22,42 @@ fn every_kind_of_event_lands_in_its_place() {
             (&["phase"], "section", 5),
         ] {
             let node = profile.at(path);
-            assert_eq!((&node["kind"], &node["calls"]), (&kind.into(), &calls.into()), "{path:?}");
+            assert_eq!(
+                (&node["kind"], &node["calls"]),
+                (&kind.into(), &calls.into()),
+                "{path:?}"
+            );
         }
         assert_adds_up(&profile);
         assert_eq!(profile["warnings"], Value::Array(Vec::new()));
-        assert_eq!((&profile["complete"], &profile["ended_by"]), (&true.into(), &"finalize".into()));
+        assert_eq!(
+            (&profile["complete"], &profile["ended_by"]),
+            (&true.into(), &"finalize".into())
+        );
 
         // The program's own timer encloses the launch, and the launch encloses a nap of 50 ms.
         let nap = profile.total("nap", "wall_time");
-        assert!((0.05..=run.number("nap", "seconds") * 1.001).contains(&nap), "{nap}");
+        assert!(
+            (0.05..=run.number("nap", "seconds") * 1.001).contains(&nap),
+            "{nap}"
+        );
 
         let metadata = &profile["metadata"];
         assert_eq!(metadata["declared"]["mesh"], "coarse");
         assert_eq!(metadata["command"][1], "events");
         assert_eq!(metadata["threads"], threads);
-        assert_eq!(metadata["timing"]["serial"], "synchronous");
-        let major = if kokkos == Kokkos::V3 { "3.4" } else { "5." };
-        assert!(metadata["kokkos_version"].as_str().is_some_and(|version| version.starts_with(major)), "{metadata}");
+        let (major, backend) = if kokkos == Kokkos::V3 {
+            ("3.4", "serial")
+        } else {
+            ("5.", "openmp")
+        };
+        assert_eq!(metadata["timing"][backend], "synchronous");
+        assert!(
+            metadata["kokkos_version"]
+                .as_str()
+                .is_some_and(|version| version.starts_with(major)),
+            "{metadata}"
+        );
         if kokkos == Kokkos::V5 {
             assert_eq!(profile.at(&["outer", "my fence"])["kind"], "fence");
         }
@@ -46,7 +67,9 @@ fn every_kind_of_event_lands_in_its_place() {
 #[test]
 fn a_sleeping_kernel_uses_little_processor_time() {
     let sandbox = Sandbox::new();
-    scenario(&sandbox, Kokkos::V5, "events").env("KROOF_COMPONENTS", " CPU_Clock ;").succeeds();
+    scenario(&sandbox, Kokkos::V5, "events")
+        .env("KROOF_COMPONENTS", " CPU_Clock ;")
+        .succeeds();
     let profile = sandbox.profile();
     assert!(profile.total("nap", "cpu_time") < 0.01);
     assert!(profile.total("outer", "cpu_time") > profile.total("fill", "cpu_time"));
@@ -58,22 +81,43 @@ fn profiles_follow_the_published_schema() {
     let sandbox = Sandbox::new();
     let schema = repository("docs/profile.schema.json");
     let generated = sandbox.kroof(["schema"]).succeeds().json();
-    assert!(read_json(&schema) == generated, "run: kroof schema > docs/profile.schema.json");
+    assert!(
+        read_json(&schema) == generated,
+        "run: kroof schema > docs/profile.schema.json"
+    );
 
-    scenario(&sandbox, Kokkos::V5, "events").everything(true).succeeds();
+    scenario(&sandbox, Kokkos::V5, "events")
+        .everything(true)
+        .succeeds();
     let validate = "import json, sys, jsonschema; jsonschema.validate(*(json.load(open(path)) for path in sys.argv[1:]))";
-    let check = |file| sandbox.command(python()).args(["-c", validate]).arg(file).arg(&schema);
+    let check = |file| {
+        sandbox
+            .command(python())
+            .args(["-c", validate])
+            .arg(file)
+            .arg(&schema)
+    };
     let profile = sandbox.profile();
     check(profile.path.clone()).succeeds();
-    let damaged = profile.to_string().replace("\"parallel_scan\"", "\"parallel_scam\"");
+    let damaged = profile
+        .to_string()
+        .replace("\"parallel_scan\"", "\"parallel_scam\"");
     check(sandbox.write("damaged.json", damaged)).exits_with(1);
 }
 
 #[test]
 fn a_mistyped_setting_gets_one_message_and_the_rest_goes_on() {
     let sandbox = Sandbox::new();
-    let run = scenario(&sandbox, Kokkos::V5, "events").env("KROOF_COMPONENTS", "cpu_clock,memroy").env("KROOF_FENSE", "on").succeeds();
-    assert_eq!(run.stderr.matches("did you mean memory").count(), 1, "{}", run.stderr);
+    let run = scenario(&sandbox, Kokkos::V5, "events")
+        .env("KROOF_COMPONENTS", "cpu_clock,memroy")
+        .env("KROOF_FENSE", "on")
+        .succeeds();
+    assert_eq!(
+        run.stderr.matches("did you mean memory").count(),
+        1,
+        "{}",
+        run.stderr
+    );
     run.assert_stderr("did you mean KROOF_FENCE");
     assert_eq!(sandbox.profile().component("cpu_clock")["status"], "active");
 }
@@ -82,7 +126,9 @@ fn a_mistyped_setting_gets_one_message_and_the_rest_goes_on() {
 fn settings_come_as_tool_arguments_too() {
     for kokkos in BOTH {
         let sandbox = Sandbox::new();
-        let run = scenario(&sandbox, kokkos, "events").arg("--kokkos-tools-args=--components=cpu_clock -o chosen --flta").succeeds();
+        let run = scenario(&sandbox, kokkos, "events")
+            .arg("--kokkos-tools-args=--components=cpu_clock -o chosen --flta")
+            .succeeds();
         run.assert_stderr("did you mean --flat");
         let profile = sandbox.profile();
         assert!(profile.path.starts_with(sandbox.path("chosen")));
@@ -90,7 +136,9 @@ fn settings_come_as_tool_arguments_too() {
         assert!(!sandbox.path("kroof-output").exists());
     }
     let sandbox = Sandbox::new();
-    scenario(&sandbox, Kokkos::V5, "events").env("KOKKOS_TOOLS_ARGS", "components=cpu_clock").succeeds();
+    scenario(&sandbox, Kokkos::V5, "events")
+        .env("KOKKOS_TOOLS_ARGS", "components=cpu_clock")
+        .succeeds();
     assert!(sandbox.profile().total("fill", "cpu_time") > 0.0);
 }
 
@@ -98,7 +146,10 @@ fn settings_come_as_tool_arguments_too() {
 fn help_leaves_no_profile() {
     for kokkos in BOTH {
         let sandbox = Sandbox::new();
-        scenario(&sandbox, kokkos, "events").arg("--kokkos-tools-help").succeeds().assert_stderr("KROOF_COMPONENTS");
+        scenario(&sandbox, kokkos, "events")
+            .arg("--kokkos-tools-help")
+            .succeeds()
+            .assert_stderr("KROOF_COMPONENTS");
         assert!(!sandbox.path("kroof-output").exists());
     }
 }
@@ -107,16 +158,27 @@ fn help_leaves_no_profile() {
 fn the_tree_can_be_flat_cut_or_filtered() {
     let shaped = |name: &str, value: &str| {
         let sandbox = Sandbox::new();
-        let script = "init push a for k end push b for k end for other end push a pop pop pop finalize";
+        let script =
+            "init push a for k end push b for k end for other end push a pop pop pop finalize";
         host(&sandbox, script).env(name, value).succeeds();
         sandbox.profile()
     };
     let flat = shaped("KROOF_FLAT", "Yes");
-    assert_eq!((flat.nodes().len(), &flat.at(&["k"])["calls"], &flat.at(&["a"])["calls"]), (5, &2.into(), &2.into()));
+    assert_eq!(
+        (
+            flat.nodes().len(),
+            &flat.at(&["k"])["calls"],
+            &flat.at(&["a"])["calls"]
+        ),
+        (5, &2.into(), &2.into())
+    );
     assert!(flat.total("a", "wall_time") <= seconds(&flat["tree"]));
 
     let cut = shaped("KROOF_MAX_DEPTH", "1");
-    assert_eq!((cut.nodes().len(), &cut.node("a")["folded"]), (2, &true.into()));
+    assert_eq!(
+        (cut.nodes().len(), &cut.node("a")["folded"]),
+        (2, &true.into())
+    );
     assert_adds_up(&cut);
 
     let filtered = shaped("KROOF_FILTER", "^(k|b)$");

@@ -17,7 +17,10 @@ const BOTH: [Kokkos; 2] = [Kokkos::V3, Kokkos::V5];
 
 /// The variables that switch on every component. Those that lack their hardware say so.
 const EVERYTHING: [(&str, &str); 3] = [
-    ("KROOF_COMPONENTS", "cpu_clock memory trace roofline cupti_activity"),
+    (
+        "KROOF_COMPONENTS",
+        "cpu_clock memory trace roofline cupti_activity",
+    ),
     ("KROOF_PERF_EVENTS", "page-faults"),
     ("KROOF_PAPI_EVENTS", "perf::PAGE-FAULTS"),
 ];
@@ -29,17 +32,25 @@ trait Components {
 
 impl Components for Invocation {
     fn everything(self, all: bool) -> Self {
-        EVERYTHING.iter().filter(|_| all).fold(self, |command, (name, value)| command.env(name, value))
+        EVERYTHING
+            .iter()
+            .filter(|_| all)
+            .fold(self, |command, (name, value)| command.env(name, value))
     }
 }
 
 fn host_program() -> std::path::PathBuf {
-    Program::c("tests/programs/library/host.c").flags(["-pthread", "-ldl", "-lm"]).build()
+    Program::c("tests/programs/library/host.c")
+        .flags(["-pthread", "-ldl", "-lm"])
+        .build()
 }
 
 /// The host program, running `script`.
 fn host(sandbox: &Sandbox, script: &str) -> Invocation {
-    sandbox.command(host_program()).env("KOKKOS_TOOLS_LIBS", tool_library()).args(script.split_whitespace())
+    sandbox
+        .command(host_program())
+        .env("KOKKOS_TOOLS_LIBS", tool_library())
+        .args(script.split_whitespace())
 }
 
 /// The profile of `script`, which must succeed, once with the default components and once with all.
@@ -71,7 +82,12 @@ fn seconds(node: &Value) -> f64 {
 /// `profile`, after checking that no component failed and that kroof met no error of its own.
 #[track_caller]
 fn sound(profile: Profile) -> Profile {
-    for code in ["internal_error", "component_failed", "thread_missing", "event_lost"] {
+    for code in [
+        "internal_error",
+        "component_failed",
+        "thread_missing",
+        "event_lost",
+    ] {
         assert_eq!(profile.warning(code), None);
     }
     profile
@@ -82,14 +98,26 @@ fn sound(profile: Profile) -> Profile {
 fn assert_adds_up(profile: &Profile) {
     for node in profile.nodes() {
         let time = &node["metrics"]["wall_time"];
-        let Some(total) = time["total"].as_f64() else { continue };
-        let nested = children(node).iter().filter(|child| child["kind"] != "section");
-        let inside: f64 = nested.filter_map(|child| child["metrics"]["wall_time"]["total"].as_f64()).sum();
-        assert!((number(&time["self"]) + inside - total).abs() < 1e-9, "{} does not add up", node["label"]);
+        let Some(total) = time["total"].as_f64() else {
+            continue;
+        };
+        let nested = children(node)
+            .iter()
+            .filter(|child| child["kind"] != "section");
+        let inside: f64 = nested
+            .filter_map(|child| child["metrics"]["wall_time"]["total"].as_f64())
+            .sum();
+        assert!(
+            (number(&time["self"]) + inside - total).abs() < 1e-9,
+            "{} does not add up",
+            node["label"]
+        );
     }
 }
 
 #[track_caller]
 fn warnings(profile: &Profile, code: &str) -> u64 {
-    profile.warning(code).map_or(0, |warning| warning["count"].as_u64().expect("a count"))
+    profile
+        .warning(code)
+        .map_or(0, |warning| warning["count"].as_u64().expect("a count"))
 }

@@ -9,9 +9,17 @@ use super::*;
 fn extra_pops_and_leaked_regions() {
     for kokkos in BOTH {
         let sandbox = Sandbox::new();
-        let run = scenario(&sandbox, kokkos, "unbalanced").everything(true).succeeds();
+        let run = scenario(&sandbox, kokkos, "unbalanced")
+            .everything(true)
+            .succeeds();
         let profile = sound(sandbox.profile());
-        assert_eq!((warnings(&profile, "unmatched_pop"), warnings(&profile, "unclosed_region")), (2, 1));
+        assert_eq!(
+            (
+                warnings(&profile, "unmatched_pop"),
+                warnings(&profile, "unclosed_region")
+            ),
+            (2, 1)
+        );
         assert_eq!(run.stderr.matches("popRegion was called").count(), 1);
         assert_eq!(profile.at(&["leaked", "fill"])["calls"], 1);
         assert_adds_up(&profile);
@@ -20,13 +28,26 @@ fn extra_pops_and_leaked_regions() {
 
 #[test]
 fn what_follows_a_kernel_that_threw_is_not_inside_it() {
-    for (kokkos, all) in [(Kokkos::V3, false), (Kokkos::V3, true), (Kokkos::V5, false), (Kokkos::V5, true)] {
+    for (kokkos, all) in [
+        (Kokkos::V3, false),
+        (Kokkos::V3, true),
+        (Kokkos::V5, false),
+        (Kokkos::V5, true),
+    ] {
         let sandbox = Sandbox::new();
-        scenario(&sandbox, kokkos, "throw").everything(all).succeeds();
+        scenario(&sandbox, kokkos, "throw")
+            .everything(all)
+            .succeeds();
         let profile = sound(sandbox.profile());
         let thrower = profile.at(&["retry", "thrower"]);
-        assert_eq!((&thrower["calls"], &thrower["unfinished_calls"]), (&100.into(), &100.into()));
-        assert!(thrower["metrics"]["wall_time"]["total"].is_null() && thrower["metrics"]["wall_time"]["reason"].is_string());
+        assert_eq!(
+            (&thrower["calls"], &thrower["unfinished_calls"]),
+            (&100.into(), &100.into())
+        );
+        assert!(
+            thrower["metrics"]["wall_time"]["total"].is_null()
+                && thrower["metrics"]["wall_time"]["reason"].is_string()
+        );
         assert_eq!(profile.at(&["retry", "fill"])["calls"], 1);
         assert_eq!(warnings(&profile, "unfinished_call"), 100);
         assert_adds_up(&profile);
@@ -35,9 +56,17 @@ fn what_follows_a_kernel_that_threw_is_not_inside_it() {
 
 #[test]
 fn a_kernel_that_threw_once_keeps_its_other_calls() {
-    for profile in profiles_of("init for k fence f end end for k throw for k end for next end finalize") {
+    for profile in
+        profiles_of("init for k fence f end end for k throw for k end for next end finalize")
+    {
         let kernel = profile.at(&["k"]);
-        assert_eq!((&kernel["calls"], &kernel["metrics"]["wall_time"]["measured_calls"]), (&3.into(), &2.into()));
+        assert_eq!(
+            (
+                &kernel["calls"],
+                &kernel["metrics"]["wall_time"]["measured_calls"]
+            ),
+            (&3.into(), &2.into())
+        );
         assert_eq!(profile.at(&["k", "f"])["calls"], 1);
         assert_eq!(profile.at(&["next"])["calls"], 1);
         assert_adds_up(&profile);
@@ -46,9 +75,15 @@ fn a_kernel_that_threw_once_keeps_its_other_calls() {
 
 #[test]
 fn ends_out_of_turn() {
-    for profile in profiles_of("init for a for b end-outer sleep 20 end end-id 99 end-id 0 end-copy finalize") {
+    for profile in
+        profiles_of("init for a for b end-outer sleep 20 end end-id 99 end-id 0 end-copy finalize")
+    {
         assert!(profile.total("b", "wall_time") >= 0.02);
-        assert_eq!(["overlapping_calls", "unmatched_end", "unfinished_call"].map(|code| warnings(&profile, code)), [1, 3, 0]);
+        assert_eq!(
+            ["overlapping_calls", "unmatched_end", "unfinished_call"]
+                .map(|code| warnings(&profile, code)),
+            [1, 3, 0]
+        );
     }
 }
 
@@ -57,7 +92,13 @@ fn sections_overlap_each_other_and_regions() {
     let script = "init section 0 a section 1 b start 0 push r sleep 20 start 1 start 1 pop sleep 20 stop 0 stop 0 sleep 20 finalize";
     for profile in profiles_of(script) {
         assert!(seconds(profile.at(&["a"])) >= 0.04 && seconds(profile.at(&["b"])) >= 0.04);
-        assert_eq!((warnings(&profile, "unmatched_section"), warnings(&profile, "unclosed_section")), (2, 1));
+        assert_eq!(
+            (
+                warnings(&profile, "unmatched_section"),
+                warnings(&profile, "unclosed_section")
+            ),
+            (2, 1)
+        );
         assert_adds_up(&profile);
     }
 }
@@ -66,7 +107,9 @@ fn sections_overlap_each_other_and_regions() {
 fn launching_threads_are_merged() {
     for kokkos in BOTH {
         let sandbox = Sandbox::new();
-        scenario(&sandbox, kokkos, "threads").everything(true).succeeds();
+        scenario(&sandbox, kokkos, "threads")
+            .everything(true)
+            .succeeds();
         assert_eq!(sound(sandbox.profile()).at(&["shared"])["calls"], 400);
     }
     let script = "init repeat 32 { thread { push r repeat 500 { for k end } pop } } join finalize";
@@ -80,19 +123,43 @@ fn launching_threads_are_merged() {
 fn short_lived_threads_take_no_more_memory() {
     let sandbox = Sandbox::new();
     let threads = |count| format!("repeat {count} {{ thread {{ push leak for k end }} join }}");
-    let run = host(&sandbox, &format!("init {} faults early {} faults late finalize", threads(10), threads(2000))).succeeds();
+    let run = host(
+        &sandbox,
+        &format!(
+            "init {} faults early {} faults late finalize",
+            threads(10),
+            threads(2000)
+        ),
+    )
+    .succeeds();
     // A recorder for each would take 20 kB.
     assert!(run.number("late", "peak_kb") - run.number("early", "peak_kb") < 2000.0);
     let profile = sound(sandbox.profile());
-    assert_eq!((&profile.at(&["leak", "k"])["calls"], warnings(&profile, "unclosed_region")), (&2010.into(), 2010));
+    assert_eq!(
+        (
+            &profile.at(&["leak", "k"])["calls"],
+            warnings(&profile, "unclosed_region")
+        ),
+        (&2010.into(), 2010)
+    );
 }
 
 #[test]
 fn hooks_before_initialize_and_after_finalize() {
-    for profile in profiles_of("finalize for early end pop init for k end finalize for late end free view finalize") {
-        assert_eq!((profile.nodes().len(), warnings(&profile, "event_outside_run")), (2, 2));
+    for profile in profiles_of(
+        "finalize for early end pop init for k end finalize for late end free view finalize",
+    ) {
+        assert_eq!(
+            (
+                profile.nodes().len(),
+                warnings(&profile, "event_outside_run")
+            ),
+            (2, 2)
+        );
     }
-    for profile in profiles_of("init thread { repeat 99999999999 { for k end } } sleep 30 finalize sleep 10") {
+    for profile in
+        profiles_of("init thread { repeat 99999999999 { for k end } } sleep 30 finalize sleep 10")
+    {
         assert_eq!(profile["complete"], true);
     }
 }
@@ -101,16 +168,42 @@ fn hooks_before_initialize_and_after_finalize() {
 fn each_initialisation_has_its_own_profile() {
     for all in [false, true] {
         let sandbox = Sandbox::new();
-        host(&sandbox, "init for first end finalize init for second end finalize").everything(all).succeeds();
+        host(
+            &sandbox,
+            "init for first end finalize init for second end finalize",
+        )
+        .everything(all)
+        .succeeds();
         let mut profiles: Vec<_> = sandbox.profiles().into_iter().map(sound).collect();
         profiles.sort_by_key(|profile| profile["metadata"]["initialisation"].as_u64());
-        let labels: Vec<_> = profiles.iter().map(|profile| (profile.nodes().len(), &profile["tree"]["children"][0]["label"])).collect();
+        let labels: Vec<_> = profiles
+            .iter()
+            .map(|profile| {
+                (
+                    profile.nodes().len(),
+                    &profile["tree"]["children"][0]["label"],
+                )
+            })
+            .collect();
         assert_eq!(labels, [(2, &"first".into()), (2, &"second".into())]);
-        let statuses = |profile: &Profile| profile["components"].as_array().unwrap().iter().map(|it| it["status"].clone()).collect::<Vec<_>>();
+        let statuses = |profile: &Profile| {
+            profile["components"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["status"].clone())
+                .collect::<Vec<_>>()
+        };
         assert_eq!(statuses(&profiles[0]), statuses(&profiles[1]));
     }
     for profile in profiles_of("init init for a end finalize for b end finalize") {
-        assert_eq!((profile.nodes().len(), warnings(&profile, "nested_initialize")), (3, 1));
+        assert_eq!(
+            (
+                profile.nodes().len(),
+                warnings(&profile, "nested_initialize")
+            ),
+            (3, 1)
+        );
     }
 }
 
@@ -134,8 +227,14 @@ fn any_bytes_in_a_label() {
     assert!(!run.stderr.contains('\x1b'));
     let profile = sound(sandbox.profile());
     for (_, text) in labels {
-        assert_eq!(profile.node(text)["calls"], if text.is_empty() { 2 } else { 1 });
+        assert_eq!(
+            profile.node(text)["calls"],
+            if text.is_empty() { 2 } else { 1 }
+        );
     }
-    let names: std::collections::HashSet<_> = children(&profile["tree"]).iter().map(|node| node["name"].as_str()).collect();
+    let names: std::collections::HashSet<_> = children(&profile["tree"])
+        .iter()
+        .map(|node| node["name"].as_str())
+        .collect();
     assert_eq!(names.len(), labels.len() + 1);
 }
