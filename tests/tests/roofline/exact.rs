@@ -64,7 +64,7 @@ fn both_runs_read_the_same_input() {
     let sandbox = Sandbox::with_roofs();
     let input = std::fs::File::open(sandbox.write("input", "triad 1000 4\n")).unwrap();
     let launcher = sandbox.kroof(["roofline", "--exact", "-o", "out", "--", "xargs", "-r"]).arg(kernels());
-    launcher.with(|command| drop(command.stdin(input))).succeeds();
+    launcher.with(|command| command.stdin(input)).succeeds();
     assert_eq!(Roofline::read(&sandbox, "out").point("triad")["flops"], 8000.0);
 }
 

@@ -28,7 +28,8 @@ fn a_point_is_one_rank_under_its_share_of_the_node() {
     let across = &drawn.stdout[drawn.stdout.find("ranks: min").unwrap()..];
     assert_eq!(row(across, "spmv")[1..], ["2.00 s / 2.50 s / 4.00 s", "0.250 / 0.438 / 0.500", "20.0% / 35.0% / 40.0%", "1.60x", "2"]);
 
-    sandbox.kroof(["merge", "run", "-o", "merged/profile.json"]).with(|_| std::fs::create_dir(sandbox.path("merged")).unwrap()).succeeds();
+    sandbox.write("merged/profile.json", "");
+    sandbox.kroof(["merge", "run", "-o", "merged/profile.json"]).succeeds();
     sandbox.kroof(["roofline", "merged"]).succeeds();
     for folder in ["run", "merged"] {
         let roofline = Roofline::read(&sandbox, folder);
