@@ -10,10 +10,12 @@ use crate::table::{Column, Table};
 use crate::terminal::{Terminal, shorten};
 use crate::units::{NOT_MEASURED, counted, percent, seconds, significant};
 
-/// The verdict lists this many kernels of a device; the files have them all.
+/// The verdict lists the longest kernels of a device, and then those with a real share of the run.
+const LONGEST_ROWS: usize = 25;
+const REAL_SHARE: f64 = 0.001;
 const MOST_ROWS: usize = 60;
 /// The tables by level and by rank list this many.
-const MOST_DETAILED_ROWS: usize = 15;
+const MOST_DETAILED_ROWS: usize = 12;
 const MOST_REMARKS: usize = 12;
 
 /// `roofs`, with what each was measured on and how.
@@ -45,7 +47,7 @@ impl Roofline {
             let points: Vec<&Point> = self.points_on(device).collect();
             if !points.is_empty() {
                 text += &self.section(device, &points, terminal);
-                shown.extend(points.into_iter().take(MOST_ROWS));
+                shown.extend(&points[..listed(&points)]);
             }
         }
         if shown.is_empty() {
@@ -61,17 +63,26 @@ impl Roofline {
     }
 
     fn section(&self, device: Device, points: &[&Point], terminal: &Terminal) -> String {
-        let roofs: Vec<String> = self.roofs_on(device).map(describe_roof).collect();
-        let roofs = if roofs.is_empty() {
-            String::new()
-        } else {
-            format!(" {}.", roofs.join(", "))
+        let is_main = |roof: &&Roof| {
+            !roof.name.contains('_')
+                || points
+                    .iter()
+                    .any(|point| point.limited_by.as_ref() == Some(&roof.name))
         };
-        let mut text = terminal.paragraph("", &format!("{}.{roofs}", self.describe_roofs(device)));
+        let roofs: Vec<String> = self
+            .roofs_on(device)
+            .filter(is_main)
+            .map(describe_roof)
+            .collect();
+        let mut text = terminal.paragraph("", &format!("{}.", self.describe_roofs(device)));
+        if !roofs.is_empty() {
+            text += &terminal.paragraph("  ", &roofs.join(", "));
+        }
         text += &terminal.paragraph("", &self.describe_counts(device));
         text += "\n";
-        text += &verdicts(&points[..points.len().min(MOST_ROWS)]).render(terminal);
-        if let Some(rest) = points.get(MOST_ROWS..).filter(|rest| !rest.is_empty()) {
+        let (longest, rest) = points.split_at(listed(points));
+        text += &verdicts(longest).render(terminal);
+        if !rest.is_empty() {
             let share = percent(rest.iter().map(|point| point.share_of_run).sum());
             text += &terminal.paragraph(
                 "",
@@ -123,6 +134,15 @@ impl Roofline {
         }
         table
     }
+}
+
+/// How many of `points` get a row.
+fn listed(points: &[&Point]) -> usize {
+    let real = points
+        .iter()
+        .take_while(|point| point.share_of_run >= REAL_SHARE)
+        .count();
+    real.clamp(LONGEST_ROWS, MOST_ROWS).min(points.len())
 }
 
 fn verdicts(points: &[&Point]) -> Table {
@@ -256,16 +276,20 @@ fn remarks(points: &[&Point]) -> Vec<String> {
             Some(remedy) => format!("{}; {remedy}", reason.trim_end_matches('.')),
             None => reason.clone(),
         });
-        let spread = point.spread.iter().map(|spread| {
-            let range = [spread.min, spread.max]
-                .map(crate::units::count)
-                .join(" to ");
-            format!(
-                "counted launches had {range} {}, with a deviation of {}",
-                spread.of,
-                percent(spread.relative_stddev)
-            )
-        });
+        let spread = point
+            .spread
+            .iter()
+            .filter(|_| point.estimate)
+            .map(|spread| {
+                let range = [spread.min, spread.max]
+                    .map(crate::units::count)
+                    .join(" to ");
+                format!(
+                    "counted launches had {range} {}, with a deviation of {}",
+                    spread.of,
+                    percent(spread.relative_stddev)
+                )
+            });
         for remark in reason
             .chain(point.notes.iter().cloned())
             .chain(spread)

@@ -145,7 +145,9 @@ impl<'a> Kernel<'a> {
             .ranks
             .as_ref()
             .and_then(|ranks| ranks.flops_per_second);
-        if let (Some(range), Some(&(_, (intensity, _)))) = (ranks, self.places.last()) {
+        if let (Some(range), Some(&(_, (intensity, _)))) = (ranks, self.places.last())
+            && !self.is_off_scale(axes)
+        {
             let ends = [range.min, range.max].map(|rate| at((intensity, rate / 1e9)));
             line(scene, ends[0], ends[1]);
             ends.into_iter()

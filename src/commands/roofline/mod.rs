@@ -19,6 +19,7 @@ use kroof_core::profile::Profile;
 use kroof_core::settings::{SIMULATE_CACHE, Settings};
 
 use super::ceilings::this_host;
+use super::report;
 use crate::launch::{Finished, Launch, make_writable, say};
 use roofs::Supplier;
 
@@ -67,8 +68,7 @@ fn draw_saved(args: &Args) -> Result<ExitCode> {
             program.display()
         );
     }
-    let (run, note) = newest_run(&args.paths)?;
-    note.into_iter().for_each(say);
+    let run = report::newest(&args.paths)?;
     let folder = args.output.as_deref().unwrap_or(run.folder());
     make_writable(folder)?;
     let (roofline, _) = roofline_of(&run, false)?;
@@ -111,9 +111,10 @@ fn draw_finished(finished: &Finished) -> Result<()> {
     let (roofline, supplier) = roofline_of(&run, true)?;
     let saved = files::add_roofs(run.files(), &supplier.supplied)
         .and_then(|()| files::write_roofline(&roofline, &finished.folder));
-    let table = roofline.table(&Terminal::of(io::stderr()));
     // With standard error gone, the files still hold everything.
-    let _ = io::stderr().write_all(format!("\n{table}").as_bytes());
+    let _ = report::print_to_stderr(&finished.profiles);
+    let table = roofline.table(&Terminal::of(io::stderr()));
+    let _ = io::stderr().write_all(table.as_bytes());
     saved.inspect(|()| say_where(&finished.folder))
 }
 

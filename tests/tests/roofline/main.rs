@@ -27,7 +27,11 @@ impl Roofline {
 
     #[track_caller]
     fn entry(&self, list: &str, key: &str, value: &str) -> &Value {
-        let found = self.0[list].as_array().unwrap().iter().find(|entry| entry[key] == value);
+        let found = self.0[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|entry| entry[key] == value);
         found.unwrap_or_else(|| panic!("no {value} in {:#}", self.0[list]))
     }
 
@@ -68,5 +72,9 @@ fn kernel(label: &str, seconds: f64, flops: f64, bytes: f64) -> Value {
 #[track_caller]
 fn row<'a>(table: &'a str, name: &str) -> Vec<&'a str> {
     let line = table.lines().find(|line| line.starts_with(name));
-    line.unwrap_or_else(|| panic!("no {name} in\n{table}")).split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect()
+    line.unwrap_or_else(|| panic!("no {name} in\n{table}"))
+        .split("  ")
+        .map(str::trim)
+        .filter(|cell| !cell.is_empty())
+        .collect()
 }

@@ -15,31 +15,67 @@ fn a_profile_is_drawn_under_the_roofs_of_the_machine_that_ran_it() {
     let mut uncounted = kernel("uncounted", 0.5, 0.0, 0.0);
     uncounted["work"] = Value::Null;
     let region = json!({"name": "step", "label": "step", "kind": "region", "calls": 1, "children": [kernel("axpy", 1.0, 1e9, 1.2e10)]});
-    let kernels = [kernel("axpy", 3.0, 3e9, 3.6e10), kernel("gemm", 2.0, 2.4e11, 2e10), kernel("copy", 1.0, 0.0, 1e10)];
-    save(&sandbox, &foreign_profile([&kernels[..], &[uncounted, region]].concat()));
+    let kernels = [
+        kernel("axpy", 3.0, 3e9, 3.6e10),
+        kernel("gemm", 2.0, 2.4e11, 2e10),
+        kernel("copy", 1.0, 0.0, 1e10),
+    ];
+    save(
+        &sandbox,
+        &foreign_profile([&kernels[..], &[uncounted, region]].concat()),
+    );
 
     let drawn = sandbox.kroof(["roofline", "run"]).succeeds();
     assert!(!drawn.stderr.contains(MEASURING));
-    assert_eq!(row(&drawn.stdout, "axpy"), ["axpy", "40.0%", "4.00 s", "1.00", "12.0", "0.0833", "DRAM?", "60.0%", "16.0%"]);
-    assert_eq!(row(&drawn.stdout, "gemm")[6..], ["fp64?", "120.0%!", "0.0%"]);
-    assert_eq!(row(&drawn.stdout, "copy")[3..8], ["0", "10.0", "0", "DRAM?", "50.0%"]);
+    assert_eq!(
+        row(&drawn.stdout, "axpy"),
+        [
+            "axpy", "40.0%", "4.00 s", "1.00", "12.0", "0.0833", "DRAM?", "60.0%", "16.0%"
+        ]
+    );
+    assert_eq!(
+        row(&drawn.stdout, "gemm")[6..],
+        ["fp64?", "120.0%!", "0.0%"]
+    );
+    assert_eq!(
+        row(&drawn.stdout, "copy")[3..8],
+        ["0", "10.0", "0", "DRAM?", "50.0%"]
+    );
     assert_eq!(row(&drawn.stdout, "uncounted")[3..], ["-"; 6]);
     drawn.assert_stdout("--simulate-cache");
 
     let roofline = Roofline::read(&sandbox, "run");
     assert_eq!(roofline.roof("DRAM"), 2e10);
     let axpy = roofline.point("axpy");
-    assert_eq!((&axpy["calls"], &axpy["flops"], &axpy["bytes"]["core"]), (&json!(20), &json!(4e9), &json!(4.8e10)));
+    assert_eq!(
+        (&axpy["calls"], &axpy["flops"], &axpy["bytes"]["core"]),
+        (&json!(20), &json!(4e9), &json!(4.8e10))
+    );
     assert_near(number(&axpy["fraction_of_roof"]), 0.6, 1e-9);
     assert_eq!(roofline.point("copy")["flops"], 0.0);
     let uncounted = roofline.point("uncounted");
-    assert!(uncounted["flops"].is_null() && uncounted["remedy"].as_str().unwrap().contains("kroof roofline"));
+    assert!(
+        uncounted["flops"].is_null()
+            && uncounted["remedy"]
+                .as_str()
+                .unwrap()
+                .contains("kroof roofline")
+    );
 
     assert!(sandbox.read("run/roofline.svg").contains("Elsewhere 9000"));
-    assert!(std::fs::read(sandbox.path("run/roofline.png")).unwrap().starts_with(b"\x89PNG"));
+    assert!(
+        std::fs::read(sandbox.path("run/roofline.png"))
+            .unwrap()
+            .starts_with(b"\x89PNG")
+    );
     let csv = sandbox.read("run/roofline.csv");
     assert_eq!(csv.lines().count(), 5);
-    assert!(csv.lines().nth(1).unwrap().starts_with("axpy,axpy,parallel_for,cpu,20,20,4,0.4,4000000000,48000000000,,"));
+    assert!(
+        csv.lines()
+            .nth(1)
+            .unwrap()
+            .starts_with("axpy,axpy,parallel_for,cpu,20,20,4,0.4,4000000000,48000000000,,")
+    );
 }
 
 #[test]
@@ -48,12 +84,20 @@ fn on_other_hardware_the_points_are_drawn_and_the_command_for_the_roofs_is_given
     let mut profile = foreign_profile(vec![kernel("axpy", 4.0, 4e9, 4.8e10)]);
     profile["roofs"] = json!([]);
     save(&sandbox, &profile);
-    let drawn = sandbox.kroof(["roofline", "run", "-o", "new/folder"]).succeeds();
+    let drawn = sandbox
+        .kroof(["roofline", "run", "-o", "new/folder"])
+        .succeeds();
     drawn.assert_stdout("`kroof ceilings --threads 4 --cpus 0-3` on node7");
     assert!(!drawn.stderr.contains(MEASURING) && !sandbox.path("run/roofline.svg").exists());
     let roofline = Roofline::read(&sandbox, "new/folder");
     assert_eq!(roofline.0["roofs"], json!([]));
-    assert_eq!((&roofline.point("axpy")["flops_per_second"], &roofline.point("axpy")["limited_by"]), (&json!(1e9), &Value::Null));
+    assert_eq!(
+        (
+            &roofline.point("axpy")["flops_per_second"],
+            &roofline.point("axpy")["limited_by"]
+        ),
+        (&json!(1e9), &Value::Null)
+    );
     assert!(sandbox.read("new/folder/roofline.svg").contains(">axpy<"));
 }
 
@@ -70,11 +114,17 @@ fn host_and_device_kernels_of_one_label_each_have_their_own_roofs() {
         profile["roofs"].as_array_mut().unwrap().push(roof);
     }
     save(&sandbox, &profile);
-    sandbox.kroof(["roofline", "run"]).succeeds().assert_stdout("1500 (25.0%)");
+    sandbox
+        .kroof(["roofline", "run"])
+        .succeeds()
+        .assert_stdout("1500 (25.0%)");
     let roofline = Roofline::read(&sandbox, "run");
     for (device, fraction, inferred) in [("cpu", 0.6, true), ("gpu", 0.4, false)] {
         let point = roofline.entry("points", "device", device);
-        assert_eq!((&point["limited_by"], &point["inferred"]), (&json!("DRAM"), &json!(inferred)));
+        assert_eq!(
+            (&point["limited_by"], &point["inferred"]),
+            (&json!("DRAM"), &json!(inferred))
+        );
         assert_near(number(&point["fraction_of_roof"]), fraction, 1e-9);
     }
 }
@@ -86,14 +136,20 @@ fn labels_stay_text_and_absurd_numbers_break_nothing() {
     let extremes = [0.0, -1.0, 1e-300, 1e300];
     let mut kernels = vec![kernel(label, 4.0, 4e9, 4.8e10)];
     for nth in 0..64 {
-        kernels.push(kernel(&format!("k{nth}"), extremes[nth % 4], extremes[nth / 4 % 4], extremes[nth / 16]));
+        kernels.push(kernel(
+            &format!("k{nth}"),
+            extremes[nth % 4],
+            extremes[nth / 4 % 4],
+            extremes[nth / 16],
+        ));
     }
     let mut profile = foreign_profile(kernels);
     profile["roofs"][1]["value"] = json!(0);
     profile["roofs"][0]["hardware"] = json!(label);
     save(&sandbox, &profile);
     let drawn = sandbox.kroof(["roofline", "run"]).succeeds();
-    let [svg, csv] = ["svg", "csv"].map(|extension| sandbox.read(format!("run/roofline.{extension}")));
+    let [svg, csv] =
+        ["svg", "csv"].map(|extension| sandbox.read(format!("run/roofline.{extension}")));
     for text in [&drawn.stdout, &svg, &csv] {
         assert!(!text.contains('\u{1b}') && !text.contains("NaN"), "{text}");
     }
@@ -106,9 +162,21 @@ fn labels_stay_text_and_absurd_numbers_break_nothing() {
 fn mistakes_get_an_error_that_gives_the_fix() {
     let sandbox = Sandbox::new();
     sandbox.write("bad/profile.json", "{\"format\": \"kroof-profile\", \"vers");
-    sandbox.kroof(["roofline", "bad"]).exits_with(2).assert_stderr("bad/profile.json");
-    sandbox.kroof(["roofline", "/bin/sh"]).exits_with(2).assert_stderr("kroof roofline -- /bin/sh");
+    sandbox
+        .kroof(["roofline", "bad"])
+        .exits_with(2)
+        .assert_stderr("bad/profile.json");
+    sandbox
+        .kroof(["roofline", "/bin/sh"])
+        .exits_with(2)
+        .assert_stderr("kroof roofline -- /bin/sh");
     save(&sandbox, &foreign_profile(Vec::new()));
-    sandbox.kroof(["roofline", "--exact", "run"]).exits_with(2).assert_stderr("--exact");
-    sandbox.kroof(["roofline", "run", "-o", "run/profile.json"]).exits_with(2).assert_stderr("-o");
+    sandbox
+        .kroof(["roofline", "--exact", "run"])
+        .exits_with(2)
+        .assert_stderr("--exact");
+    sandbox
+        .kroof(["roofline", "run", "-o", "run/profile.json"])
+        .exits_with(2)
+        .assert_stderr("-o");
 }
