@@ -249,7 +249,7 @@ fn key_to_marks(points: &[&Point]) -> impl Iterator<Item = (&'static str, &'stat
             any(|point| point.above_roof),
             "! ",
             "Above its roof. The roof may have been measured under load or on fewer threads (`kroof ceilings` \
-             measures it again), a simulated cache may differ from the real one, or the kernel mixes adds with FMAs \
+             measures it again for later runs), a simulated cache may differ from the real one, or the kernel mixes adds with FMAs \
              on a processor that issues both at once.",
         ),
         (

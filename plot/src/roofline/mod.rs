@@ -12,6 +12,8 @@ mod tests;
 use std::collections::HashMap;
 
 use kroof_analysis::roofline::{Point, Roofline};
+use kroof_analysis::terminal::shorten;
+use kroof_analysis::units::percent;
 use kroof_core::profile::Device;
 use kroof_core::text::printable;
 
@@ -29,6 +31,8 @@ const FRAME_SIDES: (f64, f64) = (88.0, 680.0);
 const FRAME_HEIGHT: f64 = 450.0;
 /// Beyond this many, further markers would only hide one another.
 const MOST_MARKERS: usize = 2000;
+
+const MOST_DESCRIBED: usize = 100;
 
 /// A roofline, laid out and ready to be written.
 pub struct RooflinePlot(Scene);
@@ -63,6 +67,13 @@ impl RooflinePlot {
         let mut scene = Scene::new(WIDTH, title.clone());
         scene.write(title, TITLE, (MARGIN, 30.0), 0.0);
         scene.size.1 = 34.0;
+        scene.description = roofline
+            .points
+            .iter()
+            .take(MOST_DESCRIBED)
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join(" ");
         let has_places = |&device: &Device| {
             roofline
                 .points_on(device)
@@ -85,6 +96,19 @@ impl RooflinePlot {
             .for_each(|device| add_panel(&mut scene, roofline, device, before));
         Self(scene)
     }
+}
+
+/// A point in words, for those who cannot see the plot.
+fn describe(point: &Point) -> String {
+    let verdict = point.limited_by.as_ref().zip(point.fraction_of_roof);
+    let verdict = verdict.map_or(String::new(), |(roof, part)| {
+        format!(", at {} of the {roof} roof", percent(part))
+    });
+    format!(
+        "{}: {} of the run{verdict}.",
+        shorten(&point.title(), 200),
+        percent(point.share_of_run)
+    )
 }
 
 fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[Point]) {

@@ -191,10 +191,11 @@ fn the_legend_of_fifty_kernels_names_the_longest_and_sums_the_rest() {
         )
     };
     let svg = svg_of("fifty", &profile((0..50).map(one).collect()));
-    assert!(svg.contains("_15<") && !svg.contains("_16<") && svg.contains(">34 more<"));
+    assert!(svg.contains("compute_49: &lt;0.1%"));
+    assert!(svg.contains("15<") && !svg.contains("_16<") && svg.contains(">34 more<"));
     assert_eq!(centres(&svg, "#A8A8A8").len(), 34);
     let rows: Vec<f64> = (0..16)
-        .map(|nth| coordinate(&svg, ">Pair", "y", nth))
+        .map(|nth| coordinate(&svg, "\">Pair", "y", nth))
         .collect();
     assert!(rows.windows(2).all(|pair| pair[1] - pair[0] > 15.0));
 }

@@ -56,6 +56,8 @@ pub(crate) struct Scene {
     pub size: Xy,
     /// What a screen reader says.
     pub title: String,
+    /// What it says next, and what a search of the SVG finds.
+    pub description: String,
     shapes: Vec<Shape>,
     texts: Vec<Text>,
 }
@@ -65,6 +67,7 @@ impl Scene {
         Self {
             size: (width, 0.0),
             title,
+            description: String::new(),
             shapes: Vec::new(),
             texts: Vec::new(),
         }

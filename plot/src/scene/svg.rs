@@ -18,10 +18,11 @@ impl Scene {
         Ok(format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{}\" height=\"{}\" \
              viewBox=\"0 0 {width} {height}\" role=\"img\" font-family=\"{FAMILY}\">\n\
-             <title>{}</title>\n{shapes}{texts}</svg>\n",
+             <title>{}</title>\n<desc>{}</desc>\n{shapes}{texts}</svg>\n",
             self.size.0.ceil(),
             self.size.1.ceil(),
             markup(&self.title),
+            markup(&self.description),
         ))
     }
 }

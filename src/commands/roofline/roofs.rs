@@ -4,13 +4,17 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use kroof_analysis::roofline::Machine;
-use kroof_core::profile::{Card, Device, Hardware, Roof};
+use kroof_core::profile::{Card, CpuList, Device, Hardware, Placement, Roof};
 use kroof_core::settings::Settings;
 
 use crate::commands::ceilings::Meter;
 
+/// Each takes seconds, and a job on shared nodes may lie differently on every one.
+const MOST_MEASUREMENTS: u32 = 4;
+
 pub struct Supplier {
     meter: Meter,
+    measurements: u32,
     /// Why nothing may be measured now.
     hindrance: Option<&'static str>,
     /// What came of each kind of node so far: a thousand like nodes need one measurement.
@@ -26,6 +30,7 @@ impl Supplier {
         let meter = Meter::new(settings);
         Self {
             meter,
+            measurements: 0,
             hindrance,
             answers: HashMap::new(),
             supplied: HashMap::new(),
@@ -87,7 +92,7 @@ impl Supplier {
         }
     }
 
-    fn measure(&self, hardware: &Hardware, device: Device) -> Result<Vec<Roof>> {
+    fn measure(&mut self, hardware: &Hardware, device: Device) -> Result<Vec<Roof>> {
         let is_here = |card: &Card| {
             kroof_cuda::cards().is_ok_and(|cards| cards.iter().any(|own| own.same_model(card)))
         };
@@ -102,23 +107,38 @@ impl Supplier {
             bail!(hindrance);
         }
         let _turn = self.meter.take_turn();
-        if let Some(roofs) = self.cached(hardware, device) {
+        let here = Hardware {
+            placement: placement_here(&hardware.placement),
+            ..hardware.clone()
+        };
+        // Another command may have measured meanwhile, or other ranks may have lain the same way.
+        if let Some(roofs) = self.cached(&here, device) {
             return Ok(roofs);
         }
+        self.measurements += 1;
         match card {
-            Some(card) => self.meter.measure_card(card),
-            None => {
-                let placement =
-                    kroof_ceilings::placement(hardware.placement.threads, &hardware.placement.cpus);
-                // Ranks on other CPUs may have lain the same way.
-                let cached = self
-                    .meter
-                    .cache
-                    .as_ref()
-                    .and_then(|cache| cache.of_cpu(&hardware.cpu, &placement));
-                cached.map_or_else(|| self.meter.measure_cpu(&hardware.cpu, &placement), Ok)
+            _ if self.measurements > MOST_MEASUREMENTS => {
+                bail!("the run has too many kinds of node")
             }
+            Some(card) => self.meter.measure_card(card),
+            None => self.meter.measure_cpu(&here.cpu, &here.placement),
         }
+    }
+}
+
+/// `placement` on this node: on the CPUs that this command was given, if a lone process's threads
+/// lie the same way there, and else on the program's own.
+fn placement_here(placement: &Placement) -> Placement {
+    let on = |cpus: &CpuList| kroof_ceilings::placement(placement.busy_cpus(), cpus);
+    let (theirs, ours) = (on(&placement.cpus), on(&kroof_ceilings::allowed_cpus()));
+    let lie_alike = Placement {
+        cpus: ours.cpus.clone(),
+        ..theirs.clone()
+    } == ours;
+    if lie_alike && placement.ranks.is_none() {
+        ours
+    } else {
+        theirs
     }
 }
 
