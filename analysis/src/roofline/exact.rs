@@ -6,8 +6,11 @@ use kroof_core::profile::{Node, Profile, Warning, Work};
 use kroof_core::sampling::TIMED_WHILE_COUNTED;
 
 use super::kernel::{device_of, own_seconds};
+use crate::units;
 
 pub(super) const RUNS_DIFFER: &str = "exact_runs_differ";
+/// Runs whose allocations differ by more than this fraction solved problems of different sizes.
+const SIZE_TOLERANCE: f64 = 0.01;
 
 /// Gives each node of `timed` the work of the same node in `counted`.
 ///
@@ -15,6 +18,20 @@ pub(super) const RUNS_DIFFER: &str = "exact_runs_differ";
 pub fn add_counts(timed: &mut Profile, counted: &Profile) {
     let mut differences = Vec::new();
     graft(&mut timed.tree, Some(&counted.tree), &mut differences);
+    let [first, second] = [&*timed, counted].map(|run| run.metadata.allocated_bytes as f64);
+    if (first - second).abs() > SIZE_TOLERANCE * first {
+        let difference = format!(
+            "it allocated {} when timed and {} when counted",
+            units::bytes(first),
+            units::bytes(second)
+        );
+        timed.tree.walk_mut(|node| {
+            node.work
+                .iter_mut()
+                .for_each(|work| mark(work, &difference))
+        });
+        differences.push(difference);
+    }
     if !counted.complete && timed.complete {
         differences.insert(0, format!("the counted one ended by {}", counted.ended_by));
     }
@@ -65,7 +82,7 @@ fn graft(timed: &mut Node, counted: Option<&Node>, differences: &mut Vec<String>
             let mut work = retimed(work, seconds);
             scale(&mut work, timed.calls as f64 / counted_calls.max(1) as f64);
             work.counted_calls = work.counted_calls.min(timed.calls);
-            work.mark_estimate(format!("the two runs differ: {difference}"));
+            mark(&mut work, difference);
             Some(Box::new(work))
         }
         (None, Some(_)) if timed.kind.is_kernel() && counted_calls == 0 => Some(Box::new(Work {
@@ -95,6 +112,10 @@ fn graft(timed: &mut Node, counted: Option<&Node>, differences: &mut Vec<String>
             .filter(|node| node.kind.is_kernel())
             .map(|node| describe(&node.name, 0, node.calls)),
     );
+}
+
+fn mark(work: &mut Work, difference: &str) {
+    work.mark_estimate(format!("the two runs differ: {difference}"));
 }
 
 fn describe(name: &str, timed: u64, counted: u64) -> String {

@@ -123,7 +123,7 @@ fn roofline_of(run: &Run, has_just_ended: bool) -> Result<(Roofline, Supplier)> 
     let mut survey = Survey::default();
     let mut hindrance = None;
     let host = this_host();
-    for profile in run.files().map(kroof_analysis::read::read_profile) {
+    for profile in run.profiles() {
         let profile = profile?;
         survey.add(&profile);
         hindrance = hindrance.or_else(|| hindrance_to_measuring(&profile, &host, has_just_ended));
