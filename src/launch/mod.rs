@@ -28,7 +28,7 @@ use crate::tool_library;
 pub use kokkos_variables::{CURRENT as TOOLS_VARIABLE, OLD as OLD_TOOLS_VARIABLE};
 pub use messages::say;
 use messages::shown;
-use signals::Relay;
+use signals::{Heard, Relay};
 
 /// A program to profile, and how.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,7 +56,7 @@ pub struct Finished {
     /// falls to another launcher to report them.
     pub profiles: Vec<PathBuf>,
     status: ExitStatus,
-    interrupted: bool,
+    heard: Heard,
 }
 
 impl Finished {
@@ -65,11 +65,16 @@ impl Finished {
         self.status.success()
     }
 
+    /// Whether a signal asked the job to end, even if the program then exited with 0.
+    pub fn was_told_to_stop(&self) -> bool {
+        self.heard.stop
+    }
+
     /// The program's status as a shell gives it, for the launcher to end with.
     ///
     /// If Ctrl-C ended the program, it ends the launcher here too: only then does a shell loop stop.
     pub fn exit_code(&self) -> ExitCode {
-        if self.interrupted && self.status.signal() == Some(libc::SIGINT) {
+        if self.heard.interrupt && self.status.signal() == Some(libc::SIGINT) {
             let _ = signal_hook::low_level::emulate_default_handler(libc::SIGINT);
         }
         let code = self
@@ -163,7 +168,7 @@ impl Launch<'_> {
             folder,
             profiles,
             status,
-            interrupted: relay.interrupted(),
+            heard: relay.heard(),
         })
     }
 

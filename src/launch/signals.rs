@@ -1,6 +1,7 @@
 //! Waits for the program while passing signals on, so that it gets each exactly once and the
 //! launcher lives to report.
 
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,7 +26,16 @@ const DELIVERY_TIME: Duration = Duration::from_millis(20);
 pub struct Relay {
     signals: Signals,
     idle: &'static AtomicBool,
-    interrupted: bool,
+    heard: Heard,
+}
+
+/// What the launcher was told while the program ran.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Heard {
+    /// The whole job got SIGINT, as it does from Ctrl-C.
+    pub interrupt: bool,
+    /// A signal came that asks for the end.
+    pub stop: bool,
 }
 
 impl Relay {
@@ -50,43 +60,43 @@ impl Relay {
         Ok(Self {
             signals,
             idle,
-            interrupted: false,
+            heard: Heard::default(),
         })
     }
 
     /// Runs `command` to its end.
     pub fn run(&mut self, command: &mut Command) -> io::Result<ExitStatus> {
         let mut witness = Witness::start();
-        let mut program = command.spawn()?;
+        let mut program = sys::start_as_a_shell_does(command)?;
         loop {
-            if let Some(status) = program.try_wait()? {
-                self.interrupted =
-                    witness.is_some_and(|witness| witness.saw(SIGINT)) || self.interrupted;
-                return Ok(status);
-            }
-            let received: Vec<_> = self
-                .signals
-                .wait()
-                .filter(|&signal| signal != SIGCHLD)
-                .collect();
-            if received.is_empty() {
-                continue;
-            }
-            thread::sleep(DELIVERY_TIME);
-            let seen = std::mem::replace(&mut witness, Witness::start());
-            for signal in received {
-                let sent_to_all = seen.as_ref().is_some_and(|witness| witness.saw(signal));
-                self.interrupted |= sent_to_all && signal == SIGINT;
-                if !(sent_to_all && sys::shares_our_group(&program)) {
-                    sys::send(&program, signal);
+            let ended = program.try_wait()?;
+            let arrived = if ended.is_some() {
+                self.signals.pending()
+            } else {
+                self.signals.wait()
+            };
+            let mut received: BTreeSet<_> = arrived.filter(|&signal| signal != SIGCHLD).collect();
+            if !received.is_empty() {
+                thread::sleep(DELIVERY_TIME);
+                let seen = std::mem::replace(&mut witness, Witness::start());
+                received.extend(self.signals.pending().filter(|&signal| signal != SIGCHLD));
+                for signal in received {
+                    let sent_to_all = seen.as_ref().is_some_and(|witness| witness.saw(signal));
+                    self.heard.interrupt |= sent_to_all && signal == SIGINT;
+                    self.heard.stop |= ![SIGUSR1, SIGUSR2, SIGALRM].contains(&signal);
+                    if ended.is_none() && !(sent_to_all && sys::shares_our_group(&program)) {
+                        sys::send(&program, signal);
+                    }
                 }
+            }
+            if let Some(status) = ended {
+                return Ok(status);
             }
         }
     }
 
-    /// Whether the whole job got SIGINT, as it does from Ctrl-C.
-    pub fn interrupted(&self) -> bool {
-        self.interrupted
+    pub fn heard(&self) -> Heard {
+        self.heard
     }
 }
 

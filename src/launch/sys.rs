@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::ptr;
+use std::{io, ptr};
 
 pub fn is_ignored(signal: c_int) -> bool {
     let mut action = MaybeUninit::<libc::sigaction>::zeroed();
@@ -25,6 +25,13 @@ pub fn send(child: &Child, signal: c_int) {
 pub fn shares_our_group(child: &Child) -> bool {
     // SAFETY: neither call touches memory.
     unsafe { libc::getpgid(child.id() as libc::pid_t) == libc::getpgrp() }
+}
+
+/// Forks and executes. Unlike `posix_spawn`, that runs a script which lacks a `#!` line, and leaves
+/// none of glibc's own signals ignored.
+pub fn start_as_a_shell_does(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: the closure does nothing; having one is what rules `posix_spawn` out.
+    unsafe { command.pre_exec(|| Ok(())) }.spawn()
 }
 
 /// Makes `command` start with every signal blocked.
