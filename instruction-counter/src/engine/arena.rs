@@ -48,8 +48,9 @@ pub struct Context {
     pub program_signals: u64,
     /// The start and end of this thread's stack, and of the stack of its team's launcher.
     pub stacks: [[u64; 2]; 2],
-    /// Where the next record of the trace goes.
+    /// Where the next record of the trace goes, and from where on that makes a whole batch.
     pub trace_cursor: u64,
+    pub trace_limit: u64,
 }
 
 /// All that translated code reads and writes. The private stack ends where this starts.
@@ -85,10 +86,8 @@ impl Layout {
         self.context(offset_of!(Data, lookup))
     }
 
-    /// Where the trace starts: the first address in its buffer with the alignment that it needs.
     pub fn trace(self) -> u64 {
-        let buffer = self.context(offset_of!(Data, trace));
-        buffer.next_multiple_of(trace::BATCH_BYTES)
+        self.context(offset_of!(Data, trace))
     }
 
     /// The room for translated blocks.

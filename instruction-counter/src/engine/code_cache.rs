@@ -13,7 +13,7 @@ use super::arena::Arena;
 use super::block::Block;
 use super::code_map::{self, Landmark, Module};
 use super::openmp;
-use super::trace::Tracer;
+use super::trace::{self, Tracer};
 use super::translate::{Exit, Translations};
 use super::{keeping_errno, switch, thread};
 use crate::{CacheModel, Gap, Quantity, Tally};
@@ -71,6 +71,7 @@ impl CodeCache {
         let translations = Translations::new(&mut arena)?;
         arena.context().all_signals = u64::MAX;
         arena.context().trace_cursor = arena.layout().trace();
+        arena.context().trace_limit = arena.layout().trace() + 8 * trace::BATCH_WORDS as u64;
         Some(Self {
             arena,
             translations,
@@ -185,8 +186,7 @@ impl CodeCache {
         let start = self.arena.layout().trace();
         let data = self.arena.data();
         let end = std::mem::replace(&mut data.context.trace_cursor, start);
-        let word = |address| (address - data.trace.as_ptr() as u64) as usize / 8;
-        tracer.replay(&data.trace[word(start)..word(end)], &mut self.tally);
+        tracer.replay(&data.trace[..(end - start) as usize / 8], &mut self.tally);
     }
 
     /// Moves the counters and the trace into the tally.

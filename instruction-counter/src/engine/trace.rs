@@ -6,21 +6,18 @@
 //! a gather the eight words of the index vector.
 
 use super::cost::{Access, Layout, Times};
-use crate::cache_model::{Hierarchy, ThreadCaches, Transfer};
+use crate::cache_model::{Hierarchy, Transfer};
 use crate::{CacheModel, Tally};
 
-/// The trace is replayed once it is this long. It starts at a multiple of this, so that one byte
-/// of the cursor tells when.
-pub const BATCH_BYTES: u64 = 1 << 16;
-/// Room to align the start, for a batch, and for the records of the block that overfills it.
-pub const BUFFER_WORDS: usize = 3 * BATCH_BYTES as usize / 8;
+/// The trace is replayed once it has this many words.
+pub const BATCH_WORDS: usize = 1 << 14;
+/// Room for a batch, and for the records of the block that overfills it.
+pub const BUFFER_WORDS: usize = BATCH_WORDS + super::block::MAX_STEPS * (3 + INDEX_WORDS);
 pub const VARIABLE: u8 = 0xc0;
 const INDEX_WORDS: usize = 8;
 const BELOW_TAG: u64 = u64::MAX >> 8;
 /// A string instruction that would run further than this faults first.
 const LONGEST_STRING: u64 = 1 << 40;
-
-const _: () = assert!(super::block::MAX_STEPS * (3 + INDEX_WORDS) * 8 < BATCH_BYTES as usize);
 
 /// The tag of a one-word record.
 pub fn tag(access: &Access) -> u8 {
@@ -38,7 +35,7 @@ pub fn variable_words(access: &Access) -> usize {
 
 /// One thread's share of the cache model.
 pub struct Tracer {
-    caches: ThreadCaches,
+    caches: Box<Hierarchy>,
     /// The accesses that records tagged [`VARIABLE`] refer to.
     pub variable: Vec<Access>,
 }
@@ -46,7 +43,7 @@ pub struct Tracer {
 impl Tracer {
     pub fn new(model: &'static CacheModel) -> Self {
         Self {
-            caches: ThreadCaches::new(model),
+            caches: Box::new(Hierarchy::new(model)),
             variable: Vec::new(),
         }
     }
@@ -55,23 +52,31 @@ impl Tracer {
     pub fn replay(&mut self, mut records: &[u64], tally: &mut Tally) {
         // SAFETY: `sched_getcpu` has no requirements.
         let cpu = usize::try_from(unsafe { libc::sched_getcpu() }).unwrap_or(0);
-        let mut hierarchy = self.caches.on_cpu(cpu);
-        while let [word, rest @ ..] = records {
-            let (payload, bytes) = (word & BELOW_TAG, (word >> 56 & 63) + 1);
-            match word >> 62 {
-                0 => hierarchy.access(Transfer::Load, payload, bytes),
-                1 => hierarchy.access(Transfer::Store, payload, bytes),
-                2 => hierarchy.access(Transfer::Stream, payload, bytes),
-                _ => {
-                    let access = &self.variable[payload as usize];
-                    replay_variable(&mut hierarchy, access, rest);
-                    records = &records[variable_words(access)..];
-                    continue;
-                }
+        self.caches.move_to(cpu);
+        let decode = |word: u64| (word >> 62, word & BELOW_TAG, (word >> 56 & 63) + 1);
+        loop {
+            // Plain loads and stores are nearly all there is, so they get a loop of their own.
+            let mut plain = 0;
+            let words = records.iter().map(|&word| decode(word));
+            let accesses = words.take_while(|&(kind, ..)| kind <= Transfer::Store as u64);
+            self.caches
+                .access_all(accesses.map(|(kind, address, bytes)| {
+                    plain += 1;
+                    (kind != 0, address, bytes)
+                }));
+            let [word, rest @ ..] = &records[plain..] else {
+                return self.caches.add_traffic_to(tally);
+            };
+            let (kind, payload, bytes) = decode(*word);
+            if kind == Transfer::Stream as u64 {
+                self.caches.access(Transfer::Stream, payload, bytes);
+                records = rest;
+            } else {
+                let access = &self.variable[payload as usize];
+                replay_variable(&mut self.caches, access, rest);
+                records = &rest[variable_words(access) - 1..];
             }
-            records = rest;
         }
-        hierarchy.add_traffic_to(tally);
     }
 }
 

@@ -13,7 +13,7 @@ use kroof_instruction_counter::Quantity::{LoadBytes, StoreBytes};
 use crate::repertoire::Extension;
 use crate::stepper::{Access, Effect, Shape};
 
-pub const DATA_BYTES: usize = 1 << 17;
+pub const DATA_BYTES: usize = 1 << 15;
 pub const VALUES: [Register; 9] = [RAX, RBX, RDX, RBP, R8, R9, R11, R12, R13];
 const SAVED: [Register; 6] = [RBX, RBP, R12, R13, R14, R15];
 const FRAME: i32 = 64;

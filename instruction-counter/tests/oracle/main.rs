@@ -51,8 +51,8 @@ fn load(code: &[u8]) -> Function {
 /// Caches that evict nothing, so that L1 fetches each line once.
 fn roomy_caches() -> &'static CacheModel {
     let level = CacheLevel {
-        bytes: 1 << 20,
-        ways: 256,
+        bytes: 1 << 16,
+        ways: 16,
     };
     Box::leak(Box::new(CacheModel::new(&[level; 2], vec![]).unwrap()))
 }

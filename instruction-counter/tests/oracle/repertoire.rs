@@ -161,9 +161,9 @@ impl Generator<'_> {
         }
         let word = self.random.word();
         let constant = self.constant(&word.to_le_bytes());
-        let (code, register, bytes) = self
+        let (code, register) = self
             .random
-            .one_of(&[(Add_r64_rm64, value, 8), (Adc_r8_rm8, BH, 1)]);
+            .one_of(&[(Add_r64_rm64, value), (Adc_r8_rm8, BH)]);
         self.free(Instruction::with2(code, register, memory(RIP, constant)));
     }
 

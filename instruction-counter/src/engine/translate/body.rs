@@ -49,16 +49,13 @@ pub fn write(
         borrow_if(needs_scratch),
         borrow_if(tracer.is_some()),
         // A counter in memory would make each turn of a short loop wait for the one before.
-        borrow_if(block.is_loop() && tracer.is_none() && !plan.price.is_empty()),
+        borrow_if(block.is_loop() && !plan.price.is_empty()),
     ];
     let [scratch, cursor, turns] = borrowed.map(Option::unwrap_or_default);
     let borrowed = (0..)
         .zip(borrowed)
         .filter_map(|(slot, register)| Some((slot, register?)));
 
-    if tracer.is_some() {
-        writer.make_room_in_trace(block.address());
-    }
     for (slot, register) in borrowed.clone() {
         writer
             .hot
@@ -78,6 +75,9 @@ pub fn write(
     }
 
     let again = writer.hot.here();
+    if tracer.is_some() {
+        writer.make_room_in_trace(cursor, &block.steps[0]);
+    }
     let mut traced_bytes = 0;
     for (position, (step, charges)) in block.steps.iter().zip(plan.charges).enumerate() {
         let is_last = position + 1 == block.steps.len();
@@ -97,6 +97,9 @@ pub fn write(
         writer.refund_repeats(unspent);
     }
 
+    if tracer.is_some() {
+        writer.hot.lea(cursor, offset(cursor, traced_bytes));
+    }
     if let Some(counter) = loop_counter {
         writer.hot.lea(turns, offset(turns, 1));
         writer
@@ -105,7 +108,6 @@ pub fn write(
         writer.hot.store(counter, turns);
     }
     if tracer.is_some() {
-        writer.hot.lea(cursor, offset(cursor, traced_bytes));
         writer
             .hot
             .store(context!(writer.layout, trace_cursor), cursor);

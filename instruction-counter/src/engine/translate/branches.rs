@@ -103,14 +103,6 @@ impl Writer<'_> {
         self.hot.branch(branch, stub);
     }
 
-    /// Leaves by an exit unless `rcx` is zero. Either way, control goes on after this code.
-    pub(super) fn exit_unless_rcx_is_zero(&mut self, exit: impl FnOnce(u64) -> Exit) {
-        let is_zero = self.hot.forward(Code::Jrcxz_rel8_64);
-        let stub = self.stub(exit(self.hot.here() + JUMP_BYTES));
-        self.hot.jump(stub);
-        self.hot.land(is_zero);
-    }
-
     fn push_return_address(&mut self, address: u64) {
         let constant = self.cold.here();
         self.cold.raw(&address.to_le_bytes());
@@ -141,8 +133,11 @@ impl Writer<'_> {
     /// The dispatcher vets every call but `futex`. `rcx` is free, since `syscall` overwrites it.
     fn system_call(&mut self, call: &Instruction) {
         self.hot.lea(RCX, offset(RAX, -libc::SYS_futex));
-        let target = call.ip();
-        self.exit_unless_rcx_is_zero(|resume| Exit::SystemCall { target, resume });
+        let is_futex = self.hot.forward(Code::Jrcxz_rel8_64);
+        let (target, resume) = (call.ip(), self.hot.here() + JUMP_BYTES);
+        let stub = self.stub(Exit::SystemCall { target, resume });
+        self.hot.jump(stub);
+        self.hot.land(is_futex);
         emit!(self.hot, Syscall);
         self.go_to(call.next_ip());
     }

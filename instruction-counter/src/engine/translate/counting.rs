@@ -222,7 +222,7 @@ pub fn read_mask(code: &mut Assembler, mask: Mask, register: Register) {
 }
 
 /// `pushf` would write below the stack pointer, and `popf` is slow.
-fn save_flags(code: &mut Assembler, layout: Layout) {
+pub fn save_flags(code: &mut Assembler, layout: Layout) {
     code.store(context!(layout, parked_rax), RAX);
     emit!(code, Lahf);
     emit!(code, Seto_rm8, AL);
@@ -230,7 +230,7 @@ fn save_flags(code: &mut Assembler, layout: Layout) {
     code.load(RAX, context!(layout, parked_rax));
 }
 
-fn restore_flags(code: &mut Assembler, layout: Layout) {
+pub fn restore_flags(code: &mut Assembler, layout: Layout) {
     code.store(context!(layout, parked_rax), RAX);
     emit!(code, Mov_r32_rm32, EAX, context!(layout, parked_flags));
     // This overflows exactly if `seto` stored 1.

@@ -35,6 +35,9 @@ use crate::{Gap, Quantity, Tally};
 const BLOCK_BYTES: u64 = 512 * MAX_STEPS as u64;
 const BLOCK_COUNTERS: usize = 4 * MAX_STEPS;
 
+/// The length of what [`Writer::stub`] writes.
+const STUB_BYTES: u64 = 11 + JUMP_BYTES;
+
 /// Why control left translated code. `target` is an address in the program.
 #[derive(Clone, Copy)]
 pub enum Exit {
@@ -236,6 +239,7 @@ impl Writer<'_> {
             number as i32
         );
         self.cold.jump(self.translations.leave);
+        debug_assert_eq!(self.cold.here(), stub + STUB_BYTES);
         stub
     }
 

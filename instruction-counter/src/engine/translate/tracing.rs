@@ -1,27 +1,37 @@
-//! The code that records addresses for the cache model. None of it changes the flags.
+//! The code that records addresses for the cache model.
 
-use iced_x86::Register::{ECX, RCX};
-use iced_x86::{MemoryOperand, Register};
+use iced_x86::Register::RCX;
+use iced_x86::{Code, MemoryOperand, Register};
 
 use super::assembler::{emit, offset};
-use super::counting::read_mask;
-use super::{Exit, Writer};
+use super::counting::{read_mask, restore_flags, save_flags};
+use super::{Exit, STUB_BYTES, Writer};
+use crate::engine::block::Step;
 use crate::engine::cost::{Access, Layout, Times};
 use crate::engine::trace::{self, Tracer};
 
 impl Writer<'_> {
-    /// Has the trace replayed if it holds a whole batch, before the block at `target` adds to it.
-    pub(super) fn make_room_in_trace(&mut self, target: u64) {
-        const BATCH_BYTE: u32 = trace::BATCH_BYTES.ilog2() / 8;
-        let first_batch = self.layout.trace().to_le_bytes()[BATCH_BYTE as usize];
-        let mut batch = context!(self.layout, trace_cursor);
-        batch.displacement += i64::from(BATCH_BYTE);
-
-        self.hot.store(context!(self.layout, parked_rcx), RCX);
-        emit!(self.hot, Movzx_r32_rm8, ECX, batch);
-        self.hot.lea(RCX, offset(RCX, -i64::from(first_batch)));
-        self.exit_unless_rcx_is_zero(|resume| Exit::TraceFull { target, resume });
-        self.hot.load(RCX, context!(self.layout, parked_rcx));
+    /// Has the trace replayed if `cursor` is past a whole batch, before `first` and the rest of its
+    /// block add to it.
+    pub(super) fn make_room_in_trace(&mut self, cursor: Register, first: &Step) {
+        if first.flags_live {
+            save_flags(&mut self.hot, self.layout);
+        }
+        emit!(
+            self.hot,
+            Cmp_r64_rm64,
+            cursor,
+            context!(self.layout, trace_limit)
+        );
+        self.hot.branch(Code::Jae_rel32_64, self.cold.here());
+        self.cold.store(context!(self.layout, trace_cursor), cursor);
+        let (target, resume) = (first.instruction.ip(), self.cold.here() + STUB_BYTES);
+        self.stub(Exit::TraceFull { target, resume });
+        self.cold.load(cursor, context!(self.layout, trace_cursor));
+        self.cold.jump(self.hot.here());
+        if first.flags_live {
+            restore_flags(&mut self.hot, self.layout);
+        }
     }
 
     /// Writes the record of `access` at `record`, and returns its length in bytes.
