@@ -1,4 +1,4 @@
-//! L1, which sees every access, and so is built for hits to cost a few instructions.
+//! L1, built so that a hit costs a few instructions.
 
 use super::{CacheLevel, Evicted, LINES_IN_PAGE, PAGE};
 
@@ -47,7 +47,7 @@ impl FirstLevel {
     }
 
     /// Uses `line`. If it had to be fetched, says what made room for it.
-    #[inline(always)]
+    #[inline(never)]
     pub fn search(&mut self, line: u64, is_store: bool, now: u64) -> Option<Evicted> {
         let set = self.set(line);
         let found = set.clone().find(|&slot| self.lines[slot % SLOTS] == line);

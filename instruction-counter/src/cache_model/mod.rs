@@ -3,18 +3,27 @@
 //! A miss fills every level, and no level evicts on behalf of another. Each thread has its own
 //! inner levels; the last level is shared by the threads whose processors share it. Prefetching
 //! and coherence are not modelled.
+//!
+//! To simulate every access at every level would take 50 times as long as a fast kernel does, so
+//! the model samples: L1 in time (`windows`), and the levels behind it by set (`outer_level`).
 
 mod first_level;
 mod outer_level;
 #[cfg(test)]
 mod tests;
+mod windows;
 
 use std::sync::OnceLock;
 
 use self::first_level::FirstLevel;
-use self::outer_level::{OuterLevel, SAMPLING, is_sampled};
+use self::outer_level::{OuterLevel, is_sampled};
+use self::windows::Windows;
 use crate::tally::{MAX_LEVELS, Quantity, Tally};
 
+/// One set in this many is simulated behind L1.
+pub(crate) const SAMPLING: u64 = 16;
+/// 2³² over the golden ratio.
+pub(crate) const SPREADER: u32 = 0x9e37_79b9;
 /// Bytes in a cache line, on every x86-64 processor.
 const LINE: u64 = 64;
 const PAGE: u64 = 4096;
@@ -60,8 +69,7 @@ impl CacheModel {
 /// Hashes consecutive numbers to 32-bit ones that lie as evenly as they can.
 #[inline(always)]
 fn spread(number: u64) -> u64 {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    number.wrapping_mul(GOLDEN_RATIO) >> 32
+    (number as u32).wrapping_mul(SPREADER).into()
 }
 
 /// What was in the place that a fetched line took.
@@ -85,6 +93,9 @@ pub(crate) struct Hierarchy {
     model: &'static CacheModel,
     first: FirstLevel,
     clock: u64,
+    windows: Windows,
+    /// The traffic behind L1 in this batch, if its window is open.
+    window_traffic: u64,
     middle: Vec<OuterLevel>,
     last: &'static OuterLevel,
     traffic: [u64; MAX_LEVELS],
@@ -97,6 +108,8 @@ impl Hierarchy {
             model,
             first: FirstLevel::new(model.inner[0]),
             clock: 0,
+            windows: Windows::default(),
+            window_traffic: 0,
             middle: model.inner[1..]
                 .iter()
                 .copied()
@@ -113,77 +126,85 @@ impl Hierarchy {
         self.last = self.model.shared(cpu);
     }
 
-    /// Loads or stores, for each item, that many bytes (1 to 64) at that address.
-    #[inline(always)]
-    pub fn access_all(&mut self, accesses: impl Iterator<Item = (bool, u64, u64)>) {
-        let mut now = self.clock;
-        for (is_store, address, bytes) in accesses {
-            now += FirstLevel::TICK;
-            self.use_line(address / LINE, is_store, now);
-            if address % LINE + bytes > LINE {
-                self.use_line(address / LINE + 1, is_store, now);
-            }
-        }
-        self.clock = now;
+    /// Whether the coming batch can leave out the accesses that touch no sampled line.
+    pub fn needs_only_samples(&self) -> bool {
+        !self.windows.is_open()
     }
 
     /// Accesses `bytes` (at least one) at `address`.
+    #[inline(always)]
     pub fn access(&mut self, transfer: Transfer, address: u64, bytes: u64) {
-        let lines = address / LINE..address.saturating_add(bytes - 1) / LINE + 1;
         if transfer == Transfer::Stream {
             self.traffic[self.middle.len() + 1] += bytes;
-            lines.for_each(|line| self.forget(line));
-        } else {
-            self.access_all(lines.map(|line| (transfer == Transfer::Store, line * LINE, 1)));
+            return lines(address, bytes).for_each(|line| self.forget(line));
+        }
+        for line in lines(address, bytes) {
+            if self.windows.is_open() {
+                self.window_traffic += self.use_first(line, transfer == Transfer::Store);
+            }
+            self.use_outer(line, transfer == Transfer::Store);
         }
     }
 
-    /// Moves the traffic so far to `tally`.
-    pub fn add_traffic_to(&mut self, tally: &mut Tally) {
+    /// Like [`Self::access`], for a string instruction, whose length no window can stand for.
+    pub fn access_string(&mut self, transfer: Transfer, address: u64, bytes: u64) {
+        for line in lines(address, bytes) {
+            self.traffic[0] += self.use_first(line, transfer == Transfer::Store);
+            self.use_outer(line, transfer == Transfer::Store);
+        }
+    }
+
+    /// Ends a batch of accesses, whose record had this `length`.
+    pub fn end_batch(&mut self, length: usize) {
+        let traffic = std::mem::take(&mut self.window_traffic);
+        self.traffic[0] += self.windows.end_batch(length as u64, traffic);
+    }
+
+    /// Moves the traffic so far to `tally`. What follows may be another kernel.
+    pub fn settle(&mut self, tally: &mut Tally) {
+        self.windows = Windows::default();
         for (level, bytes) in std::mem::take(&mut self.traffic).into_iter().enumerate() {
             tally[Quantity::TrafficBehind(level)] += bytes;
         }
     }
 
+    /// Returns the traffic behind L1.
     #[inline(always)]
-    fn use_line(&mut self, line: u64, is_store: bool, now: u64) {
-        if !self.first.hit(line, is_store, now) {
-            self.search(line, is_store, now);
+    fn use_first(&mut self, line: u64, is_store: bool) -> u64 {
+        self.clock += FirstLevel::TICK;
+        if self.first.hit(line, is_store, self.clock) {
+            return 0;
         }
+        let evicted = self.first.search(line, is_store, self.clock);
+        evicted.map_or(0, |evicted| LINE + LINE * u64::from(evicted.is_dirty))
     }
 
-    #[inline(never)]
-    fn search(&mut self, line: u64, is_store: bool, now: u64) {
-        let Some(evicted) = self.first.search(line, is_store, now) else {
-            return;
-        };
-        self.traffic[0] += LINE + LINE * u64::from(evicted.is_dirty);
-        if evicted.is_dirty & is_sampled(evicted.line) {
-            self.send(1, evicted.line, true);
-        }
+    /// L2 sees L1's hits too. They are hits in L2 as well, and so cause no traffic.
+    #[inline(always)]
+    fn use_outer(&mut self, line: u64, is_store: bool) {
         if is_sampled(line) {
-            self.send(1, line, false);
+            self.send(1, line, is_store, true);
         }
     }
 
-    /// Fetches `line` from the cache with index `level`, or writes it back there.
+    /// Uses `line` in the cache with index `level`. A write-back needs no fetch, being a whole line.
     #[inline(never)]
-    fn send(&mut self, level: usize, line: u64, is_write_back: bool) {
+    fn send(&mut self, level: usize, line: u64, is_store: bool, needs_fetch: bool) {
         let cache = match self.middle.get(level - 1) {
             Some(cache) => cache,
             None if level == self.middle.len() + 1 => self.last,
             None => return,
         };
-        let Some(evicted) = cache.touch(line, is_write_back) else {
+        let Some(evicted) = cache.touch(line, is_store) else {
             return;
         };
         if evicted.is_dirty {
             self.traffic[level] += LINE * SAMPLING;
-            self.send(level + 1, evicted.line, true);
+            self.send(level + 1, evicted.line, true, false);
         }
-        if !is_write_back {
+        if needs_fetch {
             self.traffic[level] += LINE * SAMPLING;
-            self.send(level + 1, line, false);
+            self.send(level + 1, line, false, true);
         }
     }
 
@@ -199,4 +220,9 @@ impl Hierarchy {
                 .for_each(|cache| cache.forget(line));
         }
     }
+}
+
+#[inline(always)]
+fn lines(address: u64, bytes: u64) -> std::ops::Range<u64> {
+    address / LINE..address.saturating_add(bytes - 1) / LINE + 1
 }

@@ -7,9 +7,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{CacheLevel, Evicted, LINES_IN_PAGE, PAGE, spread};
+use super::{CacheLevel, Evicted, LINES_IN_PAGE, PAGE, SAMPLING, spread};
 
-pub const SAMPLING: u64 = 8;
 const SETS_IN_COLOUR: u64 = LINES_IN_PAGE / SAMPLING;
 /// An entry is a line's number, shifted past this bit. Zero is empty.
 const DIRTY: u64 = 1;

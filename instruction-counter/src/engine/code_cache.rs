@@ -186,12 +186,15 @@ impl CodeCache {
         let start = self.arena.layout().trace();
         let data = self.arena.data();
         let end = std::mem::replace(&mut data.context.trace_cursor, start);
-        tracer.replay(&data.trace[..(end - start) as usize / 8], &mut self.tally);
+        tracer.replay(&data.trace[..(end - start) as usize / 8]);
     }
 
     /// Moves the counters and the trace into the tally.
     fn settle(&mut self) {
         self.replay_trace();
+        if let Some(tracer) = &mut self.tracer {
+            tracer.settle(&mut self.tally);
+        }
         self.translations
             .drain_counters(&mut self.arena, &mut self.tally);
     }
