@@ -74,10 +74,10 @@ fn check(subject: &str, outcome: Result<String, Unavailable>) -> Check {
 
 fn print(page: &mut Listing, Check { subject, outcome }: &Check) {
     match outcome {
-        Ok(found) => page.entry("ok", 4, &format!("{subject}: {found}")),
+        Ok(found) => page.paragraph("  ok  ", &format!("{subject}: {found}")),
         Err(Unavailable { reason, remedy }) => {
-            page.entry("no", 4, &format!("{subject}: {reason}"));
-            page.entry("", 4, &format!("Remedy: {remedy}"));
+            page.paragraph("  no  ", &format!("{subject}: {reason}"));
+            page.paragraph("      ", &format!("Remedy: {remedy}"));
         }
     }
 }

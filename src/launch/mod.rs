@@ -15,7 +15,8 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
-use std::{env, fs};
+use std::time::Duration;
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail};
 use kroof_components::REGISTRY;
@@ -111,11 +112,7 @@ impl Launch<'_> {
         let settings = settings_with(&variables);
         let job = place_in_run(&settings);
         let speaks_for_run = job.rank.is_none_or(|rank| rank == 0);
-        let fatal = settings.problems().iter().filter(|problem| problem.fatal);
-        let fatal: Vec<_> = fatal.map(|problem| printable(&problem.message)).collect();
-        if !fatal.is_empty() {
-            bail!("{}", fatal.join("\n"));
-        }
+        refuse_bad_settings(&settings, speaks_for_run)?;
 
         let library = tool_library::install(&settings, speaks_for_run)?;
         let folder = job.output_folder(&settings);
@@ -203,6 +200,20 @@ fn settings_with(variables: &[(&str, OsString)]) -> Settings {
         .iter()
         .map(|(name, value)| (name.into(), value.clone()));
     Settings::from_variables(env::vars_os().chain(given), REGISTRY)
+}
+
+/// Every rank finds the same mistake. The others give the MPI launcher time to end them over rank
+/// 0's refusal, and repeat it only if that does not happen.
+fn refuse_bad_settings(settings: &Settings, speaks_for_run: bool) -> Result<()> {
+    let fatal = settings.problems().iter().filter(|problem| problem.fatal);
+    let messages: Vec<_> = fatal.map(|problem| printable(&problem.message)).collect();
+    if messages.is_empty() {
+        return Ok(());
+    }
+    if !speaks_for_run {
+        thread::sleep(Duration::from_secs(5));
+    }
+    bail!("{}", messages.join("\n"))
 }
 
 /// This launcher's place. Its `rank` is none unless other launchers share the run.

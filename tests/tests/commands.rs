@@ -158,6 +158,20 @@ fn list_shows_everything_and_searches() {
 }
 
 #[test]
+fn list_and_doctor_fit_a_narrow_terminal() {
+    for command in ["list", "doctor"] {
+        let narrow = Sandbox::new()
+            .kroof([command])
+            .env("COLUMNS", "50")
+            .succeeds();
+        assert!(
+            narrow.stdout.lines().all(|line| line.chars().count() <= 50),
+            "{narrow}"
+        );
+    }
+}
+
+#[test]
 fn the_settings_page_is_up_to_date() {
     let generated = Sandbox::new()
         .kroof(["list", "--markdown"])

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use kroof_tests::{
-    Invocation, Kokkos, Mpi, Outcome, Profile, Program, Sandbox, kroof, number, repository,
-    tool_library,
+    Invocation, Kokkos, Mpi, Outcome, Profile, Program, Sandbox, assert_near, kroof, number,
+    read_json, repository, tool_library,
 };
 
 const SAVED: &str = "kroof: saved";
@@ -186,6 +186,40 @@ fn a_failing_rank_keeps_its_status_and_is_reported() {
         .into_iter()
         .find(|profile| profile["metadata"]["rank"] == 1);
     assert_eq!(failed.unwrap()["ended_by"], "exit");
+}
+
+#[test]
+fn a_mistake_beneath_mpirun_gets_one_message() {
+    let sandbox = Sandbox::new();
+    let ranks = start(&sandbox, Way::BeneathMpirun, Mpi::OpenMpi, 3, Kokkos::V5);
+    let run = ranks
+        .arg("true")
+        .env("KROOF_COMPONENTS", "memroy")
+        .exits_with(2);
+    assert_eq!(
+        run.stderr.matches("did you mean memory").count(),
+        1,
+        "{run}"
+    );
+}
+
+#[test]
+fn ranks_beneath_mpirun_draw_one_roofline() {
+    let sandbox = Sandbox::with_roofs();
+    let kernels = Program::kokkos(Kokkos::V3, "examples/kernels.cpp").build();
+    let ranks = sandbox
+        .mpirun(Mpi::OpenMpi, 2)
+        .arg(kroof())
+        .args(["roofline", "-o", "out", "--"]);
+    let run = ranks.arg(kernels).args(["triad", "10000", "20"]).succeeds();
+    assert_eq!(run.stderr.matches("out/roofline").count(), 1, "{run}");
+    let roofline = read_json(sandbox.path("out/roofline.json"));
+    let points = roofline["points"].as_array().unwrap();
+    let triad = points
+        .iter()
+        .find(|point| point["label"] == "triad")
+        .unwrap();
+    assert_near(number(&triad["flops"]) / number(&triad["calls"]), 2e4, 0.01);
 }
 
 #[test]

@@ -153,16 +153,19 @@ fn events(
                     .map(|entry| (entry.name.as_str(), entry.summary.clone())),
             );
             if entries.len() > limit {
-                listing.note(&format!(
-                    "and {} more: `kroof list {} [PATTERN]`",
-                    entries.len() - limit,
-                    component.name
-                ));
+                listing.paragraph(
+                    "  ",
+                    &format!(
+                        "and {} more: `kroof list {} [PATTERN]`",
+                        entries.len() - limit,
+                        component.name
+                    ),
+                );
             }
         }
         Err(unavailable) => {
             listing.heading(&heading);
-            listing.note(&format!("Nothing: {unavailable}"));
+            listing.paragraph("  ", &format!("Nothing: {unavailable}"));
         }
     }
 }
