@@ -29,7 +29,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let run = newest(&args.paths)?;
     let profile = run.load()?;
     if let Some(file) = &args.html {
-        bail!("cannot write {}: the page is not in this build", file.display());
+        write_output(file, &run, &kroof_plot::html::page(&profile))?;
     } else {
         let detail = if args.all { Detail::All } else { Detail::Largest };
         io::stdout().write_all(render(&profile, Terminal::of(io::stdout()), detail).as_bytes())?;

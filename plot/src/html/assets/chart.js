@@ -1,0 +1,100 @@
+// Draws roofs and points on logarithmic axes.
+
+const SHAPES = {
+  core: { sign: "●", path: "M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0" },
+  L1: { sign: "●", path: "M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0" },
+  L2: { sign: "▲", path: "M0-1.25L1.15.8H-1.15Z" },
+  L3: { sign: "◆", path: "M0-1.25L1.25 0 0 1.25-1.25 0Z" },
+  DRAM: { sign: "■", path: "M-.9-.9H.9V.9H-.9Z" },
+};
+
+/** A logarithmic axis over whole decades that hold all `values`, from one pixel to another. */
+function logAxis(values, from, to) {
+  const low = Math.floor(Math.log10(smallest(values)) - 0.1);
+  const high = Math.ceil(Math.log10(largest(values)) + 0.1);
+  const stride = Math.ceil((high - low) / 12);
+  const ticks = Array.from({ length: Math.floor((high - low) / stride) + 1 }, (_, index) => Number(`1e${low + index * stride}`));
+  const place = (value) => from + ((Math.log10(value) - low) / (high - low)) * (to - from);
+  return Object.assign(place, { ticks, from, to, least: 10 ** low, most: 10 ** high });
+}
+
+function drawAxes(x, y) {
+  const tick = (value) => (value >= 1e-4 && value <= 1e6 ? String(Number(value.toPrecision(1))) : value.toExponential(0));
+  return [
+    ...x.ticks.flatMap((value) => [
+      svg("line", { class: "grid", x1: x(value), x2: x(value), y1: y.from, y2: y.to }),
+      svg("text", { x: x(value), y: y.from + 16, "text-anchor": "middle" }, tick(value)),
+    ]),
+    ...y.ticks.flatMap((value) => [
+      svg("line", { class: "grid", x1: x.from, x2: x.to, y1: y(value), y2: y(value) }),
+      svg("text", { x: x.from - 6, y: y(value) + 4, "text-anchor": "end" }, tick(value / 1e9)),
+    ]),
+    svg("text", { x: (x.from + x.to) / 2, y: y.from + 36, "text-anchor": "middle" }, "Arithmetic intensity (FLOP/byte)"),
+    svg("text", { transform: `translate(12 ${(y.from + y.to) / 2}) rotate(-90)`, "text-anchor": "middle" }, "GFLOP/s"),
+  ];
+}
+
+/** Each roof ends where it meets the highest one of the other kind, or the frame. */
+function drawRoofs(compute, bandwidth, x, y) {
+  const [peak, widest] = [compute, bandwidth].map((roofs) => (roofs.length ? largest(roofs.map(({ value }) => value)) : Infinity));
+  let lastLabel = -Infinity;
+  const flat = compute.toSorted((a, b) => b.value - a.value).flatMap(({ value, text, lower }) => {
+    lastLabel = Math.max(y(value) + 4, lastLabel + 13);
+    return [
+      svg("line", { class: lower ? "roof lower" : "roof", x1: x(Math.max(x.least, value / widest)), x2: x.to, y1: y(value), y2: y(value) }),
+      svg("text", { x: x.to + 6, y: lastLabel }, text),
+    ];
+  });
+  let previous = null;
+  const sloped = bandwidth.toSorted((a, b) => b.value - a.value).flatMap(({ value, text }) => {
+    const ends = [Math.max(x.least, y.least / value), Math.min(x.most, Math.min(peak, y.most) / value)];
+    const [[x1, y1], [x2, y2]] = ends.map((intensity) => [x(intensity), y(intensity * value)]);
+    // A label that would lie on the roof above moves along its own.
+    const along = previous && y(value) - y(previous.value) < 18 ? previous.along + 130 : 10;
+    previous = { value, along };
+    const transform = `translate(${x1} ${y1}) rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI})`;
+    return [svg("line", { class: "roof", x1, y1, x2, y2 }), svg("text", { class: "label", transform, x: along, y: -5 }, text)];
+  });
+  return [...flat, ...sloped];
+}
+
+/** Names beside their marks, wherever they cover no other name or mark. */
+function drawNames(marks, x) {
+  const taken = marks.flatMap(({ places, radius }) => places.map((place) => ({ x: place.x - radius, y: place.y - radius, width: 2 * radius, height: 2 * radius })));
+  const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+  return marks.slice(0, 12).map(({ point, places, radius }) => {
+    const text = shorten(point.name, 28);
+    const [width, height, gap] = [6.8 * text.length, 13, radius + 4];
+    const offsets = [[gap, -height / 2], [-gap - width, -height / 2], [-width / 2, gap], [-width / 2, -gap - height], [gap, gap], [-gap - width, -gap - height]];
+    const boxes = places.toReversed().flatMap((place) => offsets.map(([right, down]) => ({ x: place.x + right, y: place.y + down, width, height })));
+    const box = boxes.find((box) => box.x > x.from && box.x + width < x.to && !taken.some((other) => overlap(box, other)));
+    if (!box) return null;
+    taken.push(box);
+    return svg("text", { class: "label", x: box.x + width / 2, y: box.y + 10, "text-anchor": "middle", style: `color:${point.colour}` }, text);
+  });
+}
+
+/** The chart of `shown`, and the element of each point. The axes also hold the rest of `points`. */
+function rooflineChart({ roofs, points, shown, levels, width }) {
+  const height = 480;
+  const [compute, bandwidth] = ["compute", "bandwidth"].map((kind) => roofs.filter((roof) => roof.kind === kind));
+  const ridges = compute.flatMap((flat) => bandwidth.map((sloped) => flat.value / sloped.value));
+  const x = logAxis([0.2, 5, ...ridges, ...points.flatMap((point) => point.intensities.map(([, intensity]) => intensity))], 56, width - 215);
+  const y = logAxis([...compute.map(({ value }) => value), ...bandwidth.map(({ value }) => value * 0.2), ...points.map(({ rate }) => rate)], height - 44, 10);
+
+  const marks = shown.map((point) => ({
+    point,
+    radius: 4 + 7 * Math.sqrt(Math.min(1, point.share)),
+    places: point.intensities.filter(([level]) => levels.has(level)).map(([level, intensity]) => ({ level, x: x(intensity), y: y(point.rate) })),
+  })).filter(({ places }) => places.length);
+  const elements = new Map(marks.map(({ point, places, radius }) => {
+    const shape = (place) => svg("path", { d: SHAPES[place.level].path, transform: `translate(${place.x} ${place.y}) scale(${radius})`, "vector-effect": "non-scaling-stroke" });
+    const across = places.map((place) => place.x);
+    const link = svg("line", { x1: smallest(across), x2: largest(across), y1: y(point.rate), y2: y(point.rate) });
+    return [point, svg("g", { class: point.uncertain ? "point uncertain" : "point", style: `color:${point.colour}` }, link, places.map(shape))];
+  }));
+  const slopes = bandwidth.filter(({ name }) => levels.has(name) || !points.some((point) => point.intensities.some(([level]) => level === name)));
+  const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" },
+    drawAxes(x, y), drawRoofs(compute, slopes, x, y), [...elements.values()], drawNames(marks, x));
+  return { chart, elements };
+}

@@ -1,0 +1,91 @@
+//! Memory on the host and the device, and the copies between them.
+
+use kroof_analysis::memory_text::{Listing, listings};
+use kroof_analysis::units::{NOT_MEASURED, bandwidth, bytes, count, percent, seconds};
+use kroof_core::profile::{MemorySpace, Profile, Traffic, Views};
+
+use super::markup::{Bar, bars, columns, heading, note, pairs, table};
+
+pub(super) fn section(profile: &Profile) -> String {
+    let body = |listing: &Listing| {
+        table(&listing.columns, listing.rows.clone())
+            + &listing
+                .notes
+                .iter()
+                .map(|text| note(text))
+                .collect::<String>()
+    };
+    let listings = listings(profile, Views::LISTED);
+    let (Some(memory), [overview, details @ ..]) = (&profile.memory, &listings[..]) else {
+        return note("Allocations were not recorded. For them, add `memory` to the components.");
+    };
+    body(overview)
+        + &columns(memory.spaces.iter().map(history))
+        + &columns(
+            details
+                .iter()
+                .map(|listing| heading(&listing.title) + &body(listing)),
+        )
+}
+
+fn history(space: &MemorySpace) -> String {
+    let (peak, step) = (&space.peak, space.peak.history.step_seconds);
+    let bar = |(index, &level): (usize, &u64)| Bar {
+        value: level as f64,
+        text: format!(
+            "{} after {}",
+            bytes(level as f64),
+            seconds(index as f64 * step)
+        ),
+        marked: false,
+    };
+    let steps: Vec<_> = peak.history.bytes.iter().enumerate().map(bar).collect();
+    let rank = peak
+        .rank
+        .map(|rank| format!(", on rank {rank}"))
+        .unwrap_or_default();
+    let caption = format!("allocated, up to {}", bytes(peak.bytes as f64));
+    heading(&format!("{} over time{rank}", space.name))
+        + &bars(
+            &steps,
+            false,
+            ["0 s", &caption, &seconds(steps.len() as f64 * step)],
+        )
+}
+
+/// The card's activity; empty without one.
+pub(super) fn device(profile: &Profile) -> String {
+    let Some(gpu) = &profile.gpu else {
+        return String::new();
+    };
+    let tiles = [
+        ("Watched", seconds(gpu.seconds)),
+        ("Busy", seconds(gpu.busy_seconds)),
+        ("In kernels", seconds(gpu.kernel_seconds)),
+        (
+            "Idle",
+            gpu.idle_share
+                .map_or("unknown: records were lost".into(), percent),
+        ),
+    ];
+    let row = |(direction, traffic): (&String, &Traffic)| {
+        let rate = traffic
+            .bytes_per_second()
+            .map_or(NOT_MEASURED.into(), bandwidth);
+        vec![
+            direction.replace('_', " "),
+            count(traffic.count as f64),
+            bytes(traffic.bytes as f64),
+            seconds(traffic.seconds),
+            rate,
+        ]
+    };
+    let headings = [
+        ("Timed on the device", false),
+        ("Copies", true),
+        ("Size", true),
+        ("Time", true),
+        ("Rate", true),
+    ];
+    pairs("tiles", tiles) + &table(&headings, gpu.copies.0.iter().map(row))
+}

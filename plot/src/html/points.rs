@@ -1,0 +1,183 @@
+//! The roofline as the scripts draw it, with its figures already in words.
+
+use kroof_analysis::roofline::{Point, Roofline, describe_roof};
+use kroof_analysis::units::{NOT_MEASURED, bandwidth, percent, seconds, significant};
+use kroof_core::profile::{Device, Roof, RoofKind};
+use kroof_core::text::printable;
+use serde::Serialize;
+
+/// The name's heading, then those of [`Mark::cells`].
+const HEADINGS: [&str; 8] = [
+    "Kernel",
+    "Share",
+    "Time",
+    "GFLOP/s",
+    "FLOP/byte",
+    "Limited by",
+    "Of that roof",
+    "Possible gain",
+];
+
+#[derive(Serialize)]
+pub(super) struct DeviceRoofline<'a> {
+    device: String,
+    description: String,
+    headings: [&'static str; 8],
+    roofs: Vec<Line<'a>>,
+    points: Vec<Mark>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    name: &'a str,
+    kind: RoofKind,
+    value: f64,
+    text: String,
+    /// Whether it holds only for code that leaves part of the processor unused.
+    lower: bool,
+}
+
+#[derive(Serialize)]
+struct Mark {
+    name: String,
+    label: String,
+    share: f64,
+    rate: Option<f64>,
+    /// FLOPs for each byte, by memory level; empty if it has no place on logarithmic axes.
+    intensities: Vec<(&'static str, f64)>,
+    uncertain: bool,
+    cells: [String; 7],
+    facts: Vec<(String, String)>,
+    notes: Vec<String>,
+}
+
+/// Each device on which work was counted, the GPU first.
+pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline<'_>> {
+    let is_counted = |device: &Device| {
+        roofline
+            .points_on(*device)
+            .any(|point| point.flops.is_some() || !point.bytes.is_empty())
+    };
+    let of_device = |device: Device| DeviceRoofline {
+        device: device.as_str().to_uppercase(),
+        description: printable(&format!(
+            "{}. {}",
+            roofline.describe_roofs(device),
+            roofline.describe_counts(device)
+        )),
+        headings: HEADINGS,
+        roofs: roofline
+            .roofs_on(device)
+            .filter(|roof| roof.is_sound())
+            .map(line)
+            .collect(),
+        points: roofline.points_on(device).map(mark).collect(),
+    };
+    [Device::Gpu, Device::Cpu]
+        .into_iter()
+        .filter(is_counted)
+        .map(of_device)
+        .collect()
+}
+
+fn line(roof: &Roof) -> Line<'_> {
+    let lower = roof.name.ends_with("_no_fma") || roof.name.ends_with("_scalar");
+    Line {
+        name: &roof.name,
+        kind: roof.kind,
+        value: roof.value,
+        text: printable(&describe_roof(roof)),
+        lower,
+    }
+}
+
+fn mark(point: &Point) -> Mark {
+    let is_drawable = |value: &f64| (1e-30..1e30).contains(value);
+    let rate = point.flops_per_second.filter(is_drawable);
+    let intensity = |(level, bytes)| {
+        Some((
+            level,
+            rate.and(point.flops)
+                .map(|flops| flops / bytes)
+                .filter(is_drawable)?,
+        ))
+    };
+    let intensities: Vec<_> = point.traffic().filter_map(intensity).collect();
+    let sign = match point {
+        Point {
+            incomplete: true, ..
+        } => ">",
+        Point { estimate: true, .. } => "~",
+        _ => "",
+    };
+    let cells = [
+        Some(percent(point.share_of_run)),
+        Some(seconds(point.seconds)),
+        point
+            .flops_per_second
+            .map(|rate| format!("{sign}{}", significant(rate / 1e9))),
+        point.intensity.map(significant),
+        point
+            .limited_by
+            .as_ref()
+            .map(|roof| printable(roof) + if point.inferred { " (inferred)" } else { "" }),
+        point.fraction_of_roof.map(percent),
+        point.possible_gain.map(percent),
+    ];
+    let traffic = point
+        .traffic()
+        .filter(|_| point.seconds > 0.0)
+        .map(|(level, bytes)| {
+            let name = if level == "core" {
+                "Loads and stores".into()
+            } else {
+                format!("{level} traffic")
+            };
+            (name, format!("{sign}{}", bandwidth(bytes / point.seconds)))
+        });
+    let mut facts: Vec<_> = traffic.collect();
+    facts.extend(
+        point
+            .vector_fraction
+            .map(|share| ("Vectorised".into(), percent(share))),
+    );
+    facts.push((
+        "Launches".into(),
+        format!("{}, of which {} counted", point.calls, point.counted_calls),
+    ));
+
+    let reason: Vec<_> = point
+        .reason
+        .iter()
+        .chain(&point.remedy)
+        .map(String::as_str)
+        .collect();
+    let reason = reason.join("; ");
+    let remarks = [
+        (!reason.is_empty(), reason.as_str()),
+        (
+            point.flops == Some(0.0),
+            "no floating-point work, so it is not drawn",
+        ),
+        (
+            point.above_roof,
+            "above its roof: the roof may have been measured under load",
+        ),
+    ];
+    let notes = remarks
+        .into_iter()
+        .filter(|remark| remark.0)
+        .map(|remark| remark.1)
+        .chain(point.notes.iter().map(String::as_str));
+    Mark {
+        name: printable(&point.title()),
+        label: printable(&point.label),
+        share: point.share_of_run,
+        rate,
+        intensities,
+        uncertain: !sign.is_empty(),
+        cells: cells.map(|cell| cell.unwrap_or_else(|| NOT_MEASURED.into())),
+        facts,
+        notes: notes.map(printable).collect(),
+    }
+}
