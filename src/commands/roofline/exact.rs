@@ -38,8 +38,11 @@ pub fn run_twice(counting: Launch) -> Result<(Finished, Option<Finished>)> {
     .run()?;
     if timed.profiles.is_empty() {
         return Ok((timed, None));
-    } else if !timed.succeeded() {
-        say("the program failed, so it is not run again, and nothing is counted".into());
+    } else if !timed.succeeded() || timed.was_told_to_stop() {
+        say(
+            "the program failed or was stopped, so it is not run again, and nothing is counted"
+                .into(),
+        );
         return Ok((timed, None));
     }
 

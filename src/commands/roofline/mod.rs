@@ -94,7 +94,7 @@ fn profile_and_draw(args: &Args) -> Result<ExitCode> {
         (launch.run()?, None)
     };
     let last = second.as_ref().unwrap_or(&finished);
-    match draw_finished(&finished) {
+    match draw_finished(&finished, last.was_told_to_stop()) {
         Err(error) if last.succeeded() => return Err(error),
         // The program's own failure is the one to end with.
         Err(error) => say(format!("{error:#}")),
@@ -103,12 +103,12 @@ fn profile_and_draw(args: &Args) -> Result<ExitCode> {
     Ok(last.exit_code())
 }
 
-fn draw_finished(finished: &Finished) -> Result<()> {
+fn draw_finished(finished: &Finished, was_told_to_stop: bool) -> Result<()> {
     if finished.profiles.is_empty() {
         return Ok(());
     }
     let (run, _) = newest_run(&finished.profiles)?;
-    let (roofline, supplier) = roofline_of(&run, true)?;
+    let (roofline, supplier) = roofline_of(&run, was_told_to_stop)?;
     let saved = files::add_roofs(run.files(), &supplier.supplied)
         .and_then(|()| files::write_roofline(&roofline, &finished.folder));
     // With standard error gone, the files still hold everything.
@@ -119,14 +119,16 @@ fn draw_finished(finished: &Finished) -> Result<()> {
 }
 
 /// The roofline of `run`, and what became of its missing roofs.
-fn roofline_of(run: &Run, has_just_ended: bool) -> Result<(Roofline, Supplier)> {
+fn roofline_of(run: &Run, was_told_to_stop: bool) -> Result<(Roofline, Supplier)> {
     let mut survey = Survey::default();
-    let mut hindrance = None;
+    let mut hindrance = was_told_to_stop.then_some("the run was told to stop");
     let host = this_host();
     for profile in run.profiles() {
         let profile = profile?;
         survey.add(&profile);
-        hindrance = hindrance.or_else(|| hindrance_to_measuring(&profile, &host, has_just_ended));
+        if is_running_here(&profile, &host) {
+            hindrance = Some("the program is still running here, and would compete");
+        }
     }
     let mut supplier = Supplier::new(&Settings::from_environment(REGISTRY), hindrance);
     let mut roofline = survey.finish(|machine| supplier.supply(machine));
@@ -136,23 +138,13 @@ fn roofline_of(run: &Run, has_just_ended: bool) -> Result<(Roofline, Supplier)> 
     Ok((roofline, supplier))
 }
 
-fn hindrance_to_measuring(
-    profile: &Profile,
-    host: &str,
-    has_just_ended: bool,
-) -> Option<&'static str> {
+fn is_running_here(profile: &Profile, host: &str) -> bool {
     let Profile {
         metadata, ended_by, ..
     } = profile;
-    match ended_by.as_str() {
-        "checkpoint"
-            if metadata.host == host && Path::new(&format!("/proc/{}", metadata.pid)).exists() =>
-        {
-            Some("the program is still running here, and would compete")
-        }
-        "SIGINT" | "SIGTERM" if has_just_ended => Some("the run was told to stop"),
-        _ => None,
-    }
+    ended_by == "checkpoint"
+        && metadata.host == host
+        && Path::new(&format!("/proc/{}", metadata.pid)).exists()
 }
 
 fn is_program(path: &Path) -> bool {

@@ -101,6 +101,17 @@ fn a_failure_of_either_run_is_the_status_and_a_failed_first_run_is_the_last() {
 }
 
 #[test]
+fn a_program_that_ends_well_when_told_to_stop_is_not_run_again() {
+    let run = twice(
+        &Sandbox::new(),
+        "triad 1000 4; trap 'exit 0' TERM; kill $PPID; while :; do sleep 0.1; done",
+        "triad 1000 4",
+    );
+    run.assert_stderr("not run again");
+    assert_eq!(run.stdout.matches("checksum").count(), 1);
+}
+
+#[test]
 fn both_runs_read_the_same_input() {
     let sandbox = Sandbox::with_roofs();
     let input = std::fs::File::open(sandbox.write("input", "triad 1000 4\n")).unwrap();

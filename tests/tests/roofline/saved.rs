@@ -103,6 +103,22 @@ fn on_other_hardware_the_points_are_drawn_and_the_command_for_the_roofs_is_given
 }
 
 #[test]
+fn nothing_is_measured_while_the_program_still_runs_here() {
+    let sandbox = Sandbox::new();
+    let mut profile = foreign_profile(vec![kernel("axpy", 4.0, 4e9, 4.8e10)]);
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    profile["metadata"] =
+        json!({"run": "r", "rank": 0, "host": host.trim(), "pid": std::process::id()});
+    profile["hardware"] = json!(kroof_ceilings::hardware(1));
+    (profile["roofs"], profile["complete"], profile["ended_by"]) =
+        (json!([]), json!(false), json!("checkpoint"));
+    save(&sandbox, &profile);
+    let drawn = sandbox.kroof(["roofline", "run"]).succeeds();
+    drawn.assert_stdout("still running");
+    assert!(!drawn.stderr.contains(MEASURING));
+}
+
+#[test]
 fn host_and_device_kernels_of_one_label_each_have_their_own_roofs() {
     let sandbox = Sandbox::new();
     let mut on_card = kernel("axpy", 1.0, 1e11, 0.0);
