@@ -1,0 +1,43 @@
+//! The `papi-sys` feature: the PAPI that was linked at build time counts.
+
+#![cfg(feature = "papi-sys")]
+
+use kroof_core::component::{PathId, Report};
+use kroof_core::profile::Node;
+use kroof_counters::{Groups, Interface, Meter, Plan};
+
+const EVENT: &str = "perf::PAGE-FAULTS";
+const PAGES: usize = 20_000;
+
+fn touch_new_pages() {
+    // SAFETY: the writes are within a new private mapping.
+    unsafe {
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let (access, private) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+        );
+        let memory = libc::mmap(std::ptr::null_mut(), PAGES * page, access, private, -1, 0);
+        assert_ne!(memory, libc::MAP_FAILED);
+        libc::madvise(memory, PAGES * page, libc::MADV_NOHUGEPAGE);
+        (0..PAGES).for_each(|index| memory.cast::<u8>().add(index * page).write_volatile(1));
+    }
+}
+
+#[test]
+fn counts_the_page_faults_of_a_later_thread() {
+    let plan = Plan::new(&Interface::Papi(None), &[EVENT], &Groups::built_in(), true).unwrap();
+    // SAFETY: it takes no arguments.
+    assert_ne!(
+        unsafe { papi_sys::PAPI_is_initialized() },
+        0,
+        "another PAPI was used"
+    );
+    let meter = Meter::start(plan, 1.0, |_| true).unwrap();
+    std::thread::spawn(touch_new_pages).join().unwrap();
+    meter.stop();
+    let mut report = Report::new(vec![(PathId::ROOT, Node::default())]);
+    meter.report(&mut report, str::to_owned);
+    let faults = report.finish().tree.total(EVENT).unwrap();
+    assert!((faults / PAGES as f64 - 1.0).abs() < 0.01, "{faults}");
+}

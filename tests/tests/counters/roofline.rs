@@ -1,0 +1,83 @@
+//! The roofline takes counters that pass its check, and instructions otherwise.
+
+use crate::*;
+use kroof_tests::{assert_near, number};
+
+fn roofline(source: &str, set_up: impl FnOnce(Invocation) -> Invocation) -> Profile {
+    profile(&["flops"], |run| {
+        set_up(
+            on_skylake(run)
+                .env("KROOF_COMPONENTS", "cpu_roofline")
+                .env("KROOF_ROOFLINE_SOURCE", source),
+        )
+    })
+}
+
+#[track_caller]
+fn assert_work<'a>(profile: &'a Profile, source: &str) -> &'a Value {
+    let work = &profile.node("mixed")["work"];
+    assert_eq!(
+        work["source"],
+        source,
+        "{}",
+        profile.component("cpu_roofline")
+    );
+    assert_near(number(&work["flops"]), 50.0 * 2600.0, 0.02);
+    assert_near(
+        number(&work["flops_by_precision"]["fp32"]),
+        50.0 * 800.0,
+        0.02,
+    );
+    work
+}
+
+#[test]
+fn counters_that_pass_give_flops_and_bytes_by_level() {
+    let profile = roofline("auto", |run| run.threads(2));
+    let work = assert_work(&profile, "perf");
+    for level in ["L2", "L3", "DRAM"] {
+        assert_near(number(&work["bytes"][level]), 50.0 * 1600.0, 0.05);
+    }
+    assert_eq!(work["estimate"], true);
+    let metrics = profile.node("mixed")["metrics"].as_object().unwrap();
+    assert!(
+        metrics.keys().all(|name| name.ends_with("_time")),
+        "{metrics:?}"
+    );
+}
+
+/// The stand-in does not play the event of `PAPI_L2_DCM`, so that level must fail its check.
+#[test]
+fn papi_presets_serve_too_and_a_level_that_fails_is_left_out() {
+    let profile = roofline("papi", with_newest_libpfm);
+    let work = assert_work(&profile, "papi");
+    assert_near(number(&work["bytes"]["DRAM"]), 50.0 * 1600.0, 0.05);
+    assert!(work["bytes"]["L3"].is_null());
+    assert!(
+        profile.component("cpu_roofline")["notes"]
+            .to_string()
+            .contains("left out bytes_L3")
+    );
+}
+
+#[test]
+fn a_wrong_formula_is_caught() {
+    let profile = roofline("perf", |run| run.env("PMU_FMA_ONCE", "1"));
+    let component = profile.component("cpu_roofline");
+    assert_eq!(component["status"], "unavailable");
+    assert_says(&component["reason"], "gave 3000 instead of 4000");
+    assert!(profile.node("mixed")["work"].is_null());
+}
+
+#[test]
+fn instructions_are_counted_where_the_counters_fail_or_by_choice() {
+    // Without its traps, the stand-in accepts every event and counts no arithmetic.
+    for (source, counters) in [("auto", "4"), ("auto", "0"), ("instructions", "4")] {
+        assert_work(
+            &roofline(source, |run| {
+                run.env("PMU_TRAP", "0").env("PMU_COUNTERS", counters)
+            }),
+            "instructions",
+        );
+    }
+}
