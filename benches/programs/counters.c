@@ -7,6 +7,7 @@
 #include <linux/perf_event.h>
 #include <papi.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,20 @@ static int threads, ids[MAX_THREADS], handles[MAX_THREADS];
 static pthread_barrier_t started;
 static void (*begin)(const char *, uint32_t, uint64_t *), (*end)(uint64_t);
 static __typeof__(&PAPI_read) papi_read;
+
+// PAPI attaches only where a hardware event opens, so on any machine one does: as a software event.
+long syscall(long number, ...) {
+    static __typeof__(&syscall) real;
+    long a[6];
+    va_list list;
+    va_start(list, number);
+    for (int i = 0; i < 6; i++) a[i] = va_arg(list, long);
+    va_end(list);
+    struct perf_event_attr *attr = (void *)a[0];
+    if (number == SYS_perf_event_open && attr->type == PERF_TYPE_HARDWARE) attr->type = PERF_TYPE_SOFTWARE;
+    if (!real) real = dlsym(RTLD_NEXT, "syscall");
+    return real(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
 
 static double now(void) {
     struct timespec time;

@@ -149,8 +149,21 @@ impl Plan {
         causes.into_iter().map(describe).collect()
     }
 
+    /// What is worth knowing about how the events are counted.
+    pub fn notes(&self) -> Vec<String> {
+        let sets = self.rotating_sets();
+        let multiplexed = format!(
+            "the events do not fit the counters together, so they are multiplexed in {sets} sets"
+        );
+        (sets > 0)
+            .then_some(multiplexed)
+            .into_iter()
+            .chain(self.source.note())
+            .collect()
+    }
+
     /// How many sets of events take turns on the counters; 0 where all fit at once.
-    pub fn rotating_sets(&self) -> usize {
+    pub(crate) fn rotating_sets(&self) -> usize {
         self.sets.iter().filter(|set| set.rotates).count()
     }
 

@@ -14,6 +14,11 @@ pub(crate) trait Source: Send {
     /// Says that no more names will come.
     fn finish_resolving(&mut self) {}
 
+    /// What a reader should know about how it counts.
+    fn note(&self) -> Option<String> {
+        None
+    }
+
     /// Names to suggest for a mistyped one.
     fn known_names(&self) -> Vec<String>;
 

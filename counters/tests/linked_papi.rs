@@ -1,10 +1,11 @@
 //! The `papi-sys` feature: the PAPI that was linked at build time counts.
 
-#![cfg(feature = "papi-sys")]
+#![cfg(all(feature = "papi-sys", target_arch = "x86_64"))]
 
 use kroof_core::component::{PathId, Report};
 use kroof_core::profile::Node;
 use kroof_counters::{Groups, Interface, Meter, Plan};
+use kroof_tests::{Program, Sandbox, dev_cache};
 
 const EVENT: &str = "perf::PAGE-FAULTS";
 const PAGES: usize = 20_000;
@@ -24,7 +25,22 @@ fn touch_new_pages() {
     }
 }
 
+/// PAPI attaches to threads only where there is a PMU, and Debian's libpfm does not know recent CPUs.
 #[test]
+fn the_linked_papi_counts() {
+    let stand_in = Program::c("tests/programs/counters/pmu.c").build_library("libpmu.so");
+    let sandbox = Sandbox::new();
+    let this_test = sandbox
+        .command(std::env::current_exe().unwrap())
+        .arg("--ignored");
+    let run = this_test
+        .env("LD_PRELOAD", stand_in)
+        .env("LD_LIBRARY_PATH", dev_cache("papi7.2/lib"));
+    run.succeeds().assert_stdout("1 passed");
+}
+
+#[test]
+#[ignore = "the_linked_papi_counts runs it on the stand-in PMU"]
 fn counts_the_page_faults_of_a_later_thread() {
     let plan = Plan::new(&Interface::Papi(None), &[EVENT], &Groups::built_in(), true).unwrap();
     // SAFETY: it takes no arguments.
@@ -33,6 +49,7 @@ fn counts_the_page_faults_of_a_later_thread() {
         0,
         "another PAPI was used"
     );
+    assert_eq!(plan.notes(), [""; 0]);
     let meter = Meter::start(plan, 1.0, |_| true).unwrap();
     std::thread::spawn(touch_new_pages).join().unwrap();
     meter.stop();

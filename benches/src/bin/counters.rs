@@ -18,7 +18,9 @@ const COMPONENTS: [(&str, &str, &str); 2] = [
 ];
 
 fn driver(sandbox: &Sandbox, mode: &str, threads: u32) -> Invocation {
-    let program = Program::c("benches/programs/counters.c").build();
+    let program = Program::c("benches/programs/counters.c")
+        .flags(["-rdynamic"])
+        .build();
     let papi = Some(dev_cache("papi7.2/lib/libpapi.so")).filter(|newest| newest.exists());
     let command = sandbox
         .command(program)

@@ -1,6 +1,6 @@
 //! What `kroof doctor` and `kroof list` say of the counters. They try the same plans as a run does.
 
-use super::settings::{Choices, multiplexing_note};
+use super::settings::Choices;
 use kroof_core::component::{CatalogueEntry, Check, Unavailable};
 use kroof_counters::{Group, Interface, cpu_id, hardware_counters};
 
@@ -19,10 +19,8 @@ pub(super) fn checks(choices: &Choices) -> Vec<Check> {
         Ok(plan) => plan,
         Err(problem) => return vec![check(through, Err(problem))],
     };
-    let mut checks = vec![check(
-        through,
-        Ok(multiplexing_note(&plan).unwrap_or("works".into())),
-    )];
+    let findings = [vec!["works".to_owned()], plan.notes()].concat();
+    let mut checks = vec![check(through, Ok(findings.join("; ")))];
     if choices.interface == Interface::Perf {
         checks.push(check(
             "hardware counters",

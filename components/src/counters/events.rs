@@ -1,6 +1,6 @@
 //! The component that gives each node the events that the user named.
 
-use super::settings::{Choices, combine, multiplexing_note};
+use super::settings::{Choices, combine};
 use kroof_core::component::{Component, Context, Opened, PathId, Probe, Report};
 use kroof_core::profile::Kind;
 use kroof_counters::Meter;
@@ -34,7 +34,7 @@ pub(super) fn open(choices: &Choices, context: &Context) -> Opened {
             format!("{name} does not count {problem}"),
         );
     }
-    let notes = multiplexing_note(&plan).into_iter().collect();
+    let notes = plan.notes();
     // Kokkos fences inside kernels and copies, where reads would add to what is measured.
     let meter = Meter::start(plan, choices.overhead(), |call| call.kind != Kind::Fence)?;
     Ok(Box::new(Events { meter, name, notes }))

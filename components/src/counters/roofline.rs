@@ -1,6 +1,6 @@
 //! The roofline from counters, once their formulas have passed a check on known kernels.
 
-use super::settings::{Choices, OVERHEAD, combine, multiplexing_note};
+use super::settings::{Choices, OVERHEAD, combine};
 use kroof_core::component::{Call, Component, Context, Opened, Probe, Report, Unavailable};
 use kroof_core::profile::{Kind, Metric, Node, WALL_TIME, Work};
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, SIMULATE_CACHE, Settings};
@@ -19,7 +19,7 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
         "counted through {}, with formulas that passed a check on known kernels",
         choices.interface.name()
     )];
-    notes.extend(multiplexing_note(&plan));
+    notes.extend(plan.notes());
     notes.extend(
         plan.problems()
             .iter()

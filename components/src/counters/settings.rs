@@ -137,13 +137,3 @@ pub(super) fn combine(problems: &[Unavailable]) -> Unavailable {
         join(|problem| &problem.remedy),
     )
 }
-
-/// Says how a plan's events share the counters, where they have to.
-pub(super) fn multiplexing_note(plan: &Plan) -> Option<String> {
-    let sets = plan.rotating_sets();
-    (sets > 0).then(|| {
-        format!(
-            "the events do not fit the counters together, so they are multiplexed in {sets} sets"
-        )
-    })
-}

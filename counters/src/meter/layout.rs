@@ -7,6 +7,8 @@ use std::ops::Range;
 
 /// The slot that rises whenever counts are shared out by guess.
 pub(super) const GUESSES: usize = 0;
+/// The slot that rises whenever another component has slowed a call, and so added to the counts.
+pub(super) const DISTURBANCES: usize = 1;
 
 /// The slots of one event set.
 #[derive(Clone, Debug)]
@@ -30,7 +32,7 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(planned: &[PlannedSet]) -> Self {
-        let mut width = GUESSES + 1;
+        let mut width = DISTURBANCES + 1;
         let mut place = |set: &PlannedSet| {
             let exposed = width;
             width += 2 + set.events.len();

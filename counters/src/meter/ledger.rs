@@ -5,7 +5,7 @@
 //! there are several, they get equal parts, and their values become estimates.
 
 use super::bank::Bank;
-use super::layout::{GUESSES, Layout, credit};
+use super::layout::{DISTURBANCES, GUESSES, Layout, credit};
 use super::tally::Tally;
 use crate::plan::Plan;
 use crate::source::ThreadId;
@@ -296,6 +296,16 @@ impl Ledger {
         self.tallies
             .get_or(path, || Tally::new(&self.layout))
             .sampled = true;
+    }
+
+    /// Notes that another component has slowed the call at `path`, whose work the open calls now hold.
+    pub fn mark_disturbed(&mut self, launcher: usize, path: PathId) {
+        let tally = self.tallies.get_or(path, || Tally::new(&self.layout));
+        (tally.sampled, tally.disturbed) = (true, true);
+        self.whole_run[DISTURBANCES] += 1;
+        if let Some(launcher) = &mut self.launchers[launcher] {
+            launcher.account[DISTURBANCES] += 1;
+        }
     }
 
     pub fn tally(&self, path: PathId) -> Option<&Tally> {

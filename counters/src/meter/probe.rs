@@ -137,16 +137,28 @@ impl Probe for CountingProbe {
     }
 
     fn exit(&mut self, end: &End) {
-        let (began, launcher) = match (self.open.pop(), self.launcher) {
-            (Some(Open::Counted { began }), Some(launcher)) => (began, launcher),
-            (Some(Open::Skipped), _) => return self.activity[level(end.kind)].end(),
-            _ => return,
+        let (Some(open), Some(launcher)) = (self.open.pop(), self.launcher) else {
+            return;
+        };
+        // The counts of a kernel that was slowed, as by instruction counting, are mostly not its own.
+        let is_spoilt = end.disturbed && end.kind.is_kernel();
+        if is_spoilt {
+            lock(&self.shared.state)
+                .ledger
+                .mark_disturbed(launcher, end.path);
+        }
+        let began = match open {
+            Open::Counted { began } => began,
+            Open::Skipped => return self.activity[level(end.kind)].end(),
+            Open::Ignored => return,
         };
         let mut state = lock(&self.shared.state);
         let ended = Instant::now();
         state.ledger.read(ended);
         self.activity[level(end.kind)].end();
-        state.ledger.end_call(launcher, !end.abandoned);
+        state
+            .ledger
+            .end_call(launcher, !end.abandoned && !is_spoilt);
         if let Some(rotation) = &mut state.rotation {
             rotation.after_call(end.path);
         }

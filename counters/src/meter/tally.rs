@@ -6,7 +6,7 @@
 //!
 //! The sums are integers: floating-point arithmetic here would be counted as the program's.
 
-use super::layout::{GUESSES, Layout};
+use super::layout::{DISTURBANCES, GUESSES, Layout};
 
 /// One call, in the fixed point of [`SetSums::seen`].
 const WHOLE: u64 = 1 << 16;
@@ -61,6 +61,10 @@ pub(super) struct Tally {
     pub sampled: bool,
     /// Whether it holds counts that were shared out by guess.
     pub guessed: bool,
+    /// Whether it holds the work of another component.
+    pub inflated: bool,
+    /// Whether calls were left out because another component slowed them.
+    pub disturbed: bool,
 }
 
 /// The total of one event.
@@ -136,6 +140,8 @@ impl Tally {
             extremes,
             sampled: false,
             guessed: false,
+            inflated: false,
+            disturbed: false,
         }
     }
 
@@ -144,6 +150,7 @@ impl Tally {
         let rise = |slot: usize| end[slot].wrapping_sub(start[slot]);
         let product = |a: u64, b: u64| u128::from(a) * u128::from(b);
         let add = |sum: &mut u128, a: u64, b: u64| *sum = sum.saturating_add(product(a, b));
+        self.inflated |= rise(DISTURBANCES) > 0;
         self.guessed |= rise(GUESSES) > 0;
         let stratum = if self.first.calls == 0 {
             &mut self.first
@@ -243,9 +250,9 @@ mod tests {
         }]);
         let mut tally = Tally::new(&layout);
         for &[exposed, covered, count, weight] in calls {
-            tally.add(&layout, &[0; 4], &[0, exposed, covered, count], weight);
+            tally.add(&layout, &[0; 5], &[0, 0, exposed, covered, count], weight);
         }
-        tally.total(0, 3, all)
+        tally.total(0, 4, all)
     }
 
     #[test]

@@ -5,6 +5,8 @@ use super::tally::{Tally, Total};
 use crate::formula::Formula;
 use kroof_core::profile::Metric;
 
+const SEPARATE_RUN: &str = "count events in a run without the roofline";
+
 /// The value of `formula` over `calls` calls, of which `tally` holds some or all.
 pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u64) -> Metric {
     let place = |event: usize| {
@@ -64,6 +66,10 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
                 "it was multiplexed: it took turns with other events, and is scaled",
                 "count fewer events in one run",
             ),
+            (_, true) if tally.disturbed => (
+                "the calls that another component slowed were left out",
+                SEPARATE_RUN,
+            ),
             (_, true) => (
                 "a sample of the calls was counted, to keep the cost down",
                 "KROOF_COUNTER_OVERHEAD=100 counts every call",
@@ -75,6 +81,12 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
         };
         metric.mark_estimate(reason);
         metric.remedy = Some(remedy.into());
+    }
+    if tally.inflated {
+        metric.mark_estimate(
+            "it includes the work of another component, which slowed kernels inside it",
+        );
+        metric.remedy.get_or_insert(SEPARATE_RUN.into());
     }
     if tally.guessed {
         metric.mark_estimate(
@@ -100,6 +112,9 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
 }
 
 fn never_ran(tally: &Tally) -> Metric {
+    if tally.counted_calls() == 0 && tally.disturbed {
+        return Metric::missing("another component slowed each of its calls", SEPARATE_RUN);
+    }
     if tally.counted_calls() == 0 {
         return Metric::missing(
             "none of its calls ended",

@@ -119,8 +119,16 @@ impl Library {
     pub fn restore(&self) {
         if self.initialised_here {
             let _calls = lock();
-            // SAFETY: it takes no arguments.
-            unsafe { (self.table.PAPI_shutdown)() }
+            // SAFETY: the pointers are null or to locals, for which zero is valid.
+            unsafe {
+                // Shutting down stops the profiling timer and ignores its signal, whoever was using them.
+                let (mut action, mut timer) = std::mem::zeroed();
+                libc::sigaction(libc::SIGPROF, std::ptr::null(), &mut action);
+                libc::getitimer(libc::ITIMER_PROF, &mut timer);
+                (self.table.PAPI_shutdown)();
+                libc::sigaction(libc::SIGPROF, &action, std::ptr::null_mut());
+                libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut());
+            }
         }
     }
 

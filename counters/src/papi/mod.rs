@@ -34,21 +34,32 @@ struct Native {
 pub(crate) struct Papi {
     library: Arc<Library>,
     natives: Vec<Native>,
-    /// Where the program uses PAPI too, event sets of ours would take its counters and break its
-    /// `PAPI_thread_init`. PAPI then only translates names, and perf_event, which yields, counts.
-    beside_program: Option<Perf>,
+    /// Where PAPI cannot or must not count, it only translates names and this counts, for the reason given.
+    instead: Option<(Perf, &'static str)>,
 }
 
 impl Papi {
     pub fn new(library: Option<&Path>) -> Result<Self, Unavailable> {
         let perf = Perf::new()?;
+        let why_not_papi = if in_program::links_papi() {
+            // Event sets of ours would take its counters, and break its `PAPI_thread_init`.
+            Some("the program uses PAPI itself")
+        } else {
+            // `PAPI_attach` first opens a hardware event, even for a set of software events.
+            diagnosis::hardware_counters()
+                .err()
+                .map(|_| "without a PMU, PAPI cannot attach to other threads")
+        };
         let papi = Self {
             library: Arc::new(Library::open(library)?),
             natives: Vec::new(),
-            beside_program: in_program::links_papi().then_some(perf),
+            instead: why_not_papi.map(|reason| (perf, reason)),
         };
         match papi.library.component(CPU_COMPONENT) {
-            Some((_, disabled)) if !disabled.is_empty() => Err(cpu_component_disabled(&disabled)),
+            Some((_, disabled)) if !disabled.is_empty() => {
+                papi.library.restore();
+                Err(cpu_component_disabled(&disabled))
+            }
             _ => Ok(papi),
         }
     }
@@ -73,7 +84,7 @@ impl Papi {
                 "choose an event of PAPI's perf_event component",
             )));
         }
-        if let Some(perf) = &mut self.beside_program {
+        if let Some((perf, _)) = &mut self.instead {
             return perf.resolve(name);
         }
         if generic.is_some_and(|event| event.kernel) {
@@ -131,9 +142,16 @@ impl Source for Papi {
     }
 
     fn finish_resolving(&mut self) {
-        if self.beside_program.is_some() {
+        if self.instead.is_some() {
             self.library.restore();
         }
+    }
+
+    fn note(&self) -> Option<String> {
+        let (_, reason) = self.instead.as_ref()?;
+        Some(format!(
+            "PAPI resolves the events and perf_event counts them: {reason}"
+        ))
     }
 
     fn known_names(&self) -> Vec<String> {
@@ -144,14 +162,14 @@ impl Source for Papi {
     }
 
     fn needs_counter(&self, event: usize) -> bool {
-        match &self.beside_program {
-            Some(perf) => perf.needs_counter(event),
+        match &self.instead {
+            Some((perf, _)) => perf.needs_counter(event),
             None => !self.natives[event].is_software,
         }
     }
 
     fn open(&self, events: &[usize], thread: ThreadId) -> Result<Box<dyn EventSet>, Unavailable> {
-        if let Some(perf) = &self.beside_program {
+        if let Some((perf, _)) = &self.instead {
             return perf.open(events, thread);
         }
         let codes: Vec<c_int> = events
@@ -159,19 +177,13 @@ impl Source for Papi {
             .map(|&event| self.natives[event].code)
             .collect();
         let set = set::Set::open(&self.library, &codes, thread).map_err(|status| {
-            let on_hardware = events.iter().any(|&event| self.needs_counter(event));
-            diagnosis::hardware_counters()
-                .err()
-                .filter(|_| on_hardware)
-                .unwrap_or_else(|| {
-                    Unavailable::new(
-                        format!(
-                            "PAPI cannot count it here: {}",
-                            self.library.error_text(status)
-                        ),
-                        "choose another event; `kroof list` shows the presets that count here",
-                    )
-                })
+            Unavailable::new(
+                format!(
+                    "PAPI cannot count it here: {}",
+                    self.library.error_text(status)
+                ),
+                "choose another event; `kroof list` shows the presets that count here",
+            )
         })?;
         Ok(Box::new(set))
     }

@@ -79,15 +79,15 @@ void late_threads() {
 
 // Two threads are inside their kernels for as long as either works.
 void overlap() {
-    auto spaces = Kokkos::Experimental::partition_space(Kokkos::OpenMP(), std::vector{1, 1});
     std::barrier meet(2);
-    auto run = [&](const char *label, int count, Kokkos::OpenMP space) {
+    auto run = [&](const char *label, int count) {
+        Kokkos::OpenMP space(1);
         Pages pages(count);
         launch("warm_up", 1, [](int) {}, space);
         meet.arrive_and_wait();
         launch(label, 1, [&](int) { meet.arrive_and_wait(), pages.touch_all(), meet.arrive_and_wait(); }, space);
     };
-    std::jthread left(run, "left", 4000, spaces[0]), right(run, "right", 12000, spaces[1]);
+    std::jthread left(run, "left", 4000), right(run, "right", 12000);
 }
 
 // 10,000 launches of 20 microseconds, which take 7, 8 and 9 faults in turn.

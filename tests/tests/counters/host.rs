@@ -6,9 +6,7 @@ use kroof_tests::{Outcome, assert_near};
 fn four_events(through: &Through) -> &'static str {
     match through {
         Through::Perf => "page-faults,task-clock,minor-faults,major-faults",
-        Through::Papi(_) => {
-            "perf::PAGE-FAULTS,perf::TASK-CLOCK,perf::MINOR-FAULTS,perf::MAJOR-FAULTS"
-        }
+        _ => "perf::PAGE-FAULTS,perf::TASK-CLOCK,perf::MINOR-FAULTS,perf::MAJOR-FAULTS",
     }
 }
 
@@ -27,7 +25,7 @@ fn on_256_threads(through: &Through, ulimit: &str) -> (Outcome, Profile) {
 
 #[test]
 fn a_large_node_keeps_its_descriptors_and_its_limit() {
-    for through in both() {
+    for through in with_and_without_pmu(both()) {
         let (outcome, profile) = on_256_threads(&through, "-Sn 512");
         for event in four_events(&through).split(',') {
             assert!(
@@ -45,7 +43,7 @@ fn a_large_node_keeps_its_descriptors_and_its_limit() {
 
 #[test]
 fn a_hard_limit_costs_the_last_events_and_says_so() {
-    for through in both() {
+    for through in with_and_without_pmu(both()) {
         let (outcome, profile) = on_256_threads(&through, "-n 1024");
         assert_near(profile.total("touch", through.faults()), 20_000.0, 0.01);
         let last = metric(
@@ -61,7 +59,7 @@ fn a_hard_limit_costs_the_last_events_and_says_so() {
 
 #[test]
 fn initialising_twice_gives_two_profiles() {
-    for through in every_version() {
+    for through in with_and_without_pmu(every_version()) {
         let sandbox = Sandbox::new();
         let run = sandbox
             .profiled(Kokkos::V5, app())
@@ -93,6 +91,9 @@ fn a_program_that_uses_papi_keeps_working() {
             .succeeds();
         assert_near(outcome.number("own", "faults"), 7_000.0, 0.01);
         let profile = sandbox.profile();
+        if through.component() == "papi" {
+            assert_says(&profile.component("papi")["notes"][0], "uses PAPI itself");
+        }
         assert_near(profile.total("inside", through.faults()), 7_000.0, 0.01);
         assert_near(profile.total("touch", through.faults()), 20_000.0, 0.01);
     }

@@ -19,13 +19,16 @@ use std::sync::OnceLock;
 enum Through {
     Perf,
     Papi(PathBuf),
+    /// PAPI's own event sets, which attach to a thread only where a hardware event opens.
+    #[cfg(target_arch = "x86_64")]
+    PapiWithPmu(PathBuf),
 }
 
 impl Through {
     fn component(&self) -> &'static str {
         match self {
             Self::Perf => "perf",
-            Self::Papi(_) => "papi",
+            _ => "papi",
         }
     }
 
@@ -33,13 +36,17 @@ impl Through {
     fn faults(&self) -> &'static str {
         match self {
             Self::Perf => "page-faults",
-            Self::Papi(_) => "perf::PAGE-FAULTS",
+            _ => "perf::PAGE-FAULTS",
         }
     }
 
     fn count(&self, command: Invocation, events: &str) -> Invocation {
         match self {
             Self::Perf => command.env("KROOF_PERF_EVENTS", events),
+            #[cfg(target_arch = "x86_64")]
+            Self::PapiWithPmu(library) => {
+                Self::Papi(library.clone()).count(on_stand_in(command), events)
+            }
             Self::Papi(library) => with_newest_libpfm(command)
                 .env("KROOF_PAPI_LIBRARY", library)
                 .env("KROOF_PAPI_EVENTS", events),
@@ -49,14 +56,7 @@ impl Through {
 
 /// Debian's libpfm does not know recent CPUs, and conda-forge's does.
 fn with_newest_libpfm(command: Invocation) -> Invocation {
-    let (newest, folder) = (dev_cache("papi7.2/lib/libpfm.so.4"), dev_cache("libpfm"));
-    if !newest.exists() {
-        return command;
-    }
-    std::fs::create_dir_all(&folder).unwrap();
-    // It fails where another test has made the link already.
-    let _ = std::os::unix::fs::symlink(newest, folder.join("libpfm.so.4"));
-    command.env("LD_LIBRARY_PATH", folder)
+    command.env("LD_LIBRARY_PATH", dev_cache("papi7.2/lib"))
 }
 
 fn debian_libraries() -> String {
@@ -89,6 +89,16 @@ fn every_version() -> Vec<Through> {
         }
     }
     all
+}
+
+/// `ways`, and each PAPI among them again on the stand-in.
+fn with_and_without_pmu(ways: impl Into<Vec<Through>>) -> Vec<Through> {
+    let each = |way: Through| match &way {
+        #[cfg(target_arch = "x86_64")]
+        Through::Papi(library) => vec![Through::PapiWithPmu(library.clone()), way],
+        _ => vec![way],
+    };
+    ways.into().into_iter().flat_map(each).collect()
 }
 
 fn app() -> PathBuf {

@@ -61,6 +61,23 @@ fn papi_presets_serve_too_and_a_level_that_fails_is_left_out() {
 }
 
 #[test]
+fn the_cost_of_counting_instructions_is_kept_out_of_the_events() {
+    let profile = profile(&["short", "faults"], |run| {
+        let run = run
+            .env("KROOF_COMPONENTS", "cpu_roofline")
+            .env("KROOF_ROOFLINE_SOURCE", "instructions");
+        Through::Perf.count(run, "page-faults")
+    });
+    assert_near(profile.total("short", "page-faults"), 80_000.0, 0.05);
+    assert_eq!(metric(&profile, "short", "page-faults")["estimate"], true);
+    assert_says(
+        &metric(&profile, "loop", "page-faults")["reason"],
+        "another component",
+    );
+    assert!(metric(&profile, "touch", "page-faults")["total"].is_null());
+}
+
+#[test]
 fn a_wrong_formula_is_caught() {
     let profile = roofline("perf", |run| run.env("PMU_FMA_ONCE", "1"));
     let component = profile.component("cpu_roofline");

@@ -18,6 +18,13 @@ fn assert_faults(profile: &Profile, through: &Through) {
             "{through:?}"
         );
     }
+    #[cfg(target_arch = "x86_64")]
+    if let Through::PapiWithPmu(_) = through {
+        assert!(
+            profile.component("papi")["notes"].is_null(),
+            "PAPI did not count"
+        );
+    }
     assert_near(
         number(&metric(profile, "outer", faults)["self"]),
         3_000.0,
@@ -27,7 +34,7 @@ fn assert_faults(profile: &Profile, through: &Through) {
 
 #[test]
 fn page_faults_are_the_same_on_1_2_and_8_threads() {
-    for through in every_version() {
+    for through in with_and_without_pmu(every_version()) {
         for threads in [1, 2, 8] {
             let profile = profile(&["faults"], |run| {
                 through.count(run.threads(threads), through.faults())
@@ -49,7 +56,7 @@ fn an_ordinary_user_counts_too() {
             paranoid.trim()
         );
     }
-    for (through, threads) in both()
+    for (through, threads) in with_and_without_pmu(both())
         .iter()
         .flat_map(|through| [1, 2, 8].map(|threads| (through, threads)))
     {
@@ -75,7 +82,7 @@ fn an_ordinary_user_counts_too() {
 
 #[test]
 fn threads_made_later_are_counted() {
-    for through in every_version() {
+    for through in with_and_without_pmu(every_version()) {
         let profile = profile(&["late_threads"], |run| {
             through.count(run.threads(2), through.faults())
         });
@@ -86,7 +93,7 @@ fn threads_made_later_are_counted() {
 
 #[test]
 fn overlapping_kernels_keep_their_own_counts() {
-    for through in both() {
+    for through in with_and_without_pmu(both()) {
         let profile = profile(&["overlap"], |run| {
             through.count(run.threads(2), through.faults())
         });
@@ -97,7 +104,7 @@ fn overlapping_kernels_keep_their_own_counts() {
 
 #[test]
 fn reads_that_cost_too_much_are_sampled_and_marked() {
-    for through in both() {
+    for through in with_and_without_pmu(both()) {
         let faults = through.faults();
         let run = |overhead| {
             profile(&["short"], |run| {
