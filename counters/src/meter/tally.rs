@@ -203,6 +203,13 @@ impl Tally {
         self.rest.sets[set].seen
     }
 
+    /// The count of each later call, where several agree and the first was not seen whole.
+    fn steady_count(&self, set: usize, slot: usize) -> Option<f64> {
+        let Extremes { min, max, .. } = self.extremes[slot];
+        let telling = self.first.sets[set].whole_calls == 0 && self.rest.sets[set].whole_calls > 1;
+        (telling && max - min <= max / 100).then_some(max as f64)
+    }
+
     /// The total of the event at `slot` over `calls` calls, or `None` where its set never ran.
     pub fn total(&self, set: usize, slot: usize, calls: u64) -> Option<Total> {
         let (first, rest) = (&self.first, &self.rest);
@@ -226,8 +233,16 @@ impl Tally {
             .filter(|_| first.calls_seen(set) > 0.05)
             .or(rest_rate)
             .or(first_rate)?;
-        let value = counted
-            + missed(first, rate_in_first, 1.0, first_time)
+        let first_count = first.events[slot].count as f64;
+        let first_total = first_count + missed(first, rate_in_first, 1.0, first_time);
+        // Where the other calls are all alike, a sliced first call that may be one of them is taken to be.
+        let plausible = |steady: &f64| first_count <= *steady && first_total < 8.0 * steady;
+        let first_total = self
+            .steady_count(set, slot)
+            .filter(plausible)
+            .unwrap_or(first_total);
+        let value = first_total
+            + rest.events[slot].count as f64
             + missed(rest, rest_rate.or(first_rate)?, later_calls, later_time);
         let covered = first.sets[set].covered as f64 + rest.sets[set].covered as f64;
         Some(Total {
@@ -303,6 +318,17 @@ mod tests {
             [1000, 0, 0, 1],
         ];
         assert_eq!(total(&calls, 4).unwrap().value, 2140.0);
+    }
+
+    #[test]
+    fn a_sliced_first_call_is_like_equal_later_ones_unless_it_shows_otherwise() {
+        let with_first = |count| {
+            total(&[[900, 300, count, 1], [9, 9, 50, 1], [9, 9, 50, 1]], 3)
+                .unwrap()
+                .value
+        };
+        assert_eq!([with_first(0), with_first(50)], [150.0; 2]);
+        assert!((with_first(1000) - 3100.0).abs() < 1.0);
     }
 
     #[test]

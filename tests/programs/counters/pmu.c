@@ -16,7 +16,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -263,10 +262,5 @@ __attribute__((constructor)) static void start(void) {
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = after_step, .sa_flags = SA_SIGINFO}, NULL);
     fma_once = setting("PMU_FMA_ONCE", 0);
     trapping = true;
-}
-
-// Threads that a program starts before anything counts must trap too.
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument) {
-    if (open_played || end_fd == 0) trap_this_thread();
-    return REAL(pthread_create)(thread, attributes, run, argument);
+    trap_this_thread();
 }

@@ -46,17 +46,35 @@ fn counters_that_pass_give_flops_and_bytes_by_level() {
     );
 }
 
-/// The stand-in does not play the event of `PAPI_L2_DCM`, so that level must fail its check.
 #[test]
-fn papi_presets_serve_too_and_a_level_that_fails_is_left_out() {
+fn papi_presets_serve_too() {
     let profile = roofline("papi", with_newest_libpfm);
-    let work = assert_work(&profile, "papi");
-    assert_near(number(&work["bytes"]["DRAM"]), 50.0 * 1600.0, 0.05);
-    assert!(work["bytes"]["L3"].is_null());
+    assert_near(
+        number(&assert_work(&profile, "papi")["bytes"]["L2"]),
+        50.0 * 1600.0,
+        0.05,
+    );
+}
+
+#[test]
+fn a_level_that_fails_is_left_out() {
+    let files = Sandbox::new();
+    let wrong = "[[group]]
+name = 'traffic'
+events = { lines = 'r412e' }
+metrics = { bytes_L2 = '128 * lines', bytes_DRAM = '64 * lines' }";
+    let profile = roofline("auto", |run| {
+        run.env("KROOF_EVENT_GROUPS", files.write("groups.toml", wrong))
+    });
+    let bytes = &assert_work(&profile, "perf")["bytes"];
+    assert!(
+        bytes["L2"].is_null() && bytes["DRAM"].is_number(),
+        "{bytes}"
+    );
     assert!(
         profile.component("cpu_roofline")["notes"]
             .to_string()
-            .contains("left out bytes_L3")
+            .contains("left out bytes_L2")
     );
 }
 
