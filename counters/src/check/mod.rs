@@ -179,3 +179,21 @@ impl Trial<'_> {
         counts.flatten().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kernel_runs_on_this_cpu_and_leaves_its_data_alone() {
+        for kernel in kernels::arithmetic() {
+            (kernel.run)();
+            let size = if kernel.precision == "dp" { 64 } else { 32 };
+            assert_eq!(kernel.lanes * size, kernel.bits.unwrap_or(size));
+        }
+        let data = vec![0.5; 1000];
+        kernels::evict(&data);
+        kernels::stream(&data);
+        assert_eq!(data, [0.5; 1000]);
+    }
+}
