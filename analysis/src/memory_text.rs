@@ -140,6 +140,16 @@ fn overview(profile: &Profile, memory: &Memory) -> Listing {
             space.estimate.as_ref()?
         ))
     }));
+    let live = memory.spaces.iter().flat_map(|space| &space.live);
+    let internal = live
+        .filter(|views| views.internal)
+        .fold(0, |sum, views| views.bytes.saturating_add(sum));
+    notes.extend((internal > 0).then(|| {
+        format!(
+            "At the end Kokkos still held {} of its own buffers.",
+            bytes(internal)
+        )
+    }));
     if memory.unmatched_frees > 0 {
         notes.push(format!(
             "Left out: {} of memory whose allocation Kokkos never reported.",

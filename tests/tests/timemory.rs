@@ -49,7 +49,7 @@ fn the_usual_roofline_settings_give_the_right_flops() {
 #[test]
 fn the_tree_takes_the_shape_asked_for() {
     assert_eq!(
-        profile_of_cg(&[]).at(&["solve", "cg_dot"])["kind"],
+        profile_of_cg(&[]).at(&["cg example", "solve", "cg_dot"])["kind"],
         "parallel_reduce"
     );
     assert_eq!(
@@ -57,7 +57,7 @@ fn the_tree_takes_the_shape_asked_for() {
         "parallel_reduce"
     );
     assert_eq!(
-        profile_of_cg(&[("TIMEMORY_MAX_DEPTH", "1")]).at(&["solve"])["children"],
+        profile_of_cg(&[("TIMEMORY_MAX_DEPTH", "2")]).at(&["cg example", "solve"])["children"],
         serde_json::json!([])
     );
     let filtered = profile_of_cg(&[("KOKKOS_PROFILE_REGEX", "dot$")]);

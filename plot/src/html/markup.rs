@@ -22,6 +22,15 @@ pub(super) fn note(text: &str) -> String {
     format!("<p class=\"quiet\">{}</p>\n", markup(text))
 }
 
+/// A note that ends with something to type.
+pub(super) fn advice(text: &str, command: &str) -> String {
+    format!(
+        "<p class=\"quiet\">{} <code>{}</code></p>\n",
+        markup(text),
+        markup(command)
+    )
+}
+
 /// Names and values, as a list of the class `class`. Empty values are left out.
 pub(super) fn pairs<N: AsRef<str>, V: AsRef<str>>(
     class: &str,

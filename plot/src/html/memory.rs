@@ -4,7 +4,7 @@ use kroof_analysis::memory_text::{Listing, listings};
 use kroof_analysis::units::{NOT_MEASURED, bandwidth, bytes, count, percent, seconds};
 use kroof_core::profile::{MemorySpace, Profile, Traffic, Views};
 
-use super::markup::{Bar, bars, columns, heading, note, pairs, table};
+use super::markup::{Bar, advice, bars, columns, heading, note, pairs, table};
 
 pub(super) fn section(profile: &Profile) -> String {
     let body = |listing: &Listing| {
@@ -17,15 +17,17 @@ pub(super) fn section(profile: &Profile) -> String {
     };
     let listings = listings(profile, Views::LISTED);
     let (Some(memory), [overview, details @ ..]) = (&profile.memory, &listings[..]) else {
-        return note("Allocations were not recorded. For them, add `memory` to the components.");
+        return advice(
+            "Allocations were not recorded. To see them:",
+            "kroof run -c memory -- ./app",
+        );
     };
     body(overview)
         + &columns(memory.spaces.iter().map(history))
-        + &columns(
-            details
-                .iter()
-                .map(|listing| heading(&listing.title) + &body(listing)),
-        )
+        + &details
+            .iter()
+            .map(|listing| heading(&listing.title) + &body(listing))
+            .collect::<String>()
 }
 
 fn history(space: &MemorySpace) -> String {
@@ -45,7 +47,7 @@ fn history(space: &MemorySpace) -> String {
         .map(|rank| format!(", on rank {rank}"))
         .unwrap_or_default();
     let caption = format!("allocated, up to {}", bytes(peak.bytes as f64));
-    heading(&format!("{} over time{rank}", space.name))
+    heading(&format!("{} over elapsed time{rank}", space.name))
         + &bars(
             &steps,
             false,

@@ -18,7 +18,7 @@ use kroof_core::profile::Profile;
 use kroof_core::text::markup;
 use serde::Serialize;
 
-use markup::{note, substitute};
+use markup::{advice, note, substitute};
 
 const STYLE: &str = concat!(
     include_str!("assets/page.css"),
@@ -54,8 +54,9 @@ pub fn page(profile: &Profile) -> String {
         rooflines: points::by_device(&roofline),
     };
     let roofline = if data.rooflines.is_empty() {
-        note(
-            "No FLOPs or bytes were counted. For a roofline, start the program with `kroof roofline --`.",
+        advice(
+            "No FLOPs or bytes were counted. For a roofline:",
+            "kroof roofline -- ./app",
         )
     } else {
         include_str!("assets/roofline.html").to_owned()

@@ -35,6 +35,8 @@ struct Line<'a> {
     text: String,
     /// Whether it holds only for code that leaves part of the processor unused.
     lower: bool,
+    /// Whether any kernel has work of its kind.
+    used: bool,
 }
 
 #[derive(Serialize)]
@@ -69,7 +71,7 @@ pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline<'_>> {
         roofs: roofline
             .roofs_on(device)
             .filter(|roof| roof.is_sound())
-            .map(line)
+            .map(|roof| line(roof, roofline))
             .collect(),
         points: roofline.points_on(device).map(mark).collect(),
     };
@@ -80,14 +82,26 @@ pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline<'_>> {
         .collect()
 }
 
-fn line(roof: &Roof) -> Line<'_> {
-    let lower = roof.name.ends_with("_no_fma") || roof.name.ends_with("_scalar");
+fn line<'a>(roof: &'a Roof, roofline: &Roofline) -> Line<'a> {
+    let precision = roof
+        .name
+        .trim_end_matches("_no_fma")
+        .trim_end_matches("_scalar");
+    let has_work = |point: &Point| match point.flops_by_precision.get(precision) {
+        Some(&flops) => flops > 0.0,
+        None => {
+            precision == "fp64" && point.flops_by_precision.is_empty() && point.flops > Some(0.0)
+        }
+    };
+    let used = roof.kind == RoofKind::Bandwidth || roofline.points_on(roof.device).any(has_work);
+    let lower = precision != roof.name;
     Line {
         name: &roof.name,
         kind: roof.kind,
         value: roof.value,
         text: printable(&describe_roof(roof)),
         lower,
+        used,
     }
 }
 

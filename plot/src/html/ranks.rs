@@ -61,7 +61,7 @@ pub(super) fn section(profile: &Profile) -> String {
     ];
     let spread = heading("Self time of one rank, most uneven first")
         + &table(&headings, labels.into_iter().take(MOST_ROWS).map(row));
-    text + &columns([chart(ranks) + &list(ranks), spread])
+    text + &columns([chart(ranks), list(ranks)]) + &spread
 }
 
 fn busier(a: &&Rank, b: &&Rank) -> std::cmp::Ordering {

@@ -87,6 +87,18 @@ fn tiles(profile: &Profile, parts: &Breakdown) -> String {
     let tiles = [
         ("Run time", Some(seconds(longest_rank.unwrap_or(parts.run)))),
         (
+            "Left out: kroof's own time",
+            (parts.share(parts.tool) > 0.1).then(|| {
+                seconds(
+                    parts.tool
+                        / profile
+                            .ranks
+                            .as_ref()
+                            .map_or(1.0, |ranks| ranks.count.max(1).into()),
+                )
+            }),
+        ),
+        (
             "Ranks",
             profile.ranks.as_ref().map(|ranks| ranks.count.to_string()),
         ),

@@ -146,7 +146,7 @@ fn the_roofline_and_the_flame_graph_are_to_scale_and_respond() {
     assert_eq!(page.texts(".point path").len(), 4);
     page.click("#levels [value=L1]");
     assert_eq!(page.texts(".point path").len(), 2);
-    page.press("Tab Tab ArrowRight");
+    page.press("Tab Tab Tab ArrowRight");
     assert_eq!(page.text("#tip strong"), "dense");
     page.press("Enter");
     assert_eq!(page.text(SELECTED), "dense");

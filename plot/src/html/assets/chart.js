@@ -8,12 +8,12 @@ const SHAPES = {
   DRAM: { sign: "■", path: "M-.9-.9H.9V.9H-.9Z" },
 };
 
-/** A logarithmic axis over whole decades that hold all `values`, from one pixel to another. */
+/** A logarithmic axis that holds all `values` and two powers of ten, from one pixel to another. */
 function logAxis(values, from, to) {
-  const low = Math.floor(Math.log10(smallest(values)) - 0.1);
-  const high = Math.ceil(Math.log10(largest(values)) + 0.1);
-  const stride = Math.ceil((high - low) / 12);
-  const ticks = Array.from({ length: Math.floor((high - low) / stride) + 1 }, (_, index) => Number(`1e${low + index * stride}`));
+  const high = Math.log10(largest(values)) + 0.3;
+  const low = Math.min(Math.log10(smallest(values)) - 0.4, Math.floor(high) - 1.1);
+  const [first, stride] = [Math.ceil(low), Math.ceil((high - low) / 12)];
+  const ticks = Array.from({ length: Math.floor((high - first) / stride) + 1 }, (_, index) => Number(`1e${first + index * stride}`));
   const place = (value) => from + ((Math.log10(value) - low) / (high - low)) * (to - from);
   return Object.assign(place, { ticks, from, to, least: 10 ** low, most: 10 ** high });
 }
@@ -29,6 +29,7 @@ function drawAxes(x, y) {
       svg("line", { class: "grid", x1: x.from, x2: x.to, y1: y(value), y2: y(value) }),
       svg("text", { x: x.from - 6, y: y(value) + 4, "text-anchor": "end" }, tick(value / 1e9)),
     ]),
+    svg("path", { class: "grid", fill: "none", d: `M${x.from} ${y.from}H${x.to}V${y.to}H${x.from}Z` }),
     svg("text", { x: (x.from + x.to) / 2, y: y.from + 36, "text-anchor": "middle" }, "Arithmetic intensity (FLOP/byte)"),
     svg("text", { transform: `translate(12 ${(y.from + y.to) / 2}) rotate(-90)`, "text-anchor": "middle" }, "GFLOP/s"),
   ];
@@ -46,6 +47,7 @@ function drawRoofs(compute, bandwidth, x, y) {
     ];
   });
   let previous = null;
+  const labels = [];
   const sloped = bandwidth.toSorted((a, b) => b.value - a.value).flatMap(({ value, text }) => {
     const ends = [Math.max(x.least, y.least / value), Math.min(x.most, Math.min(peak, y.most) / value)];
     const [[x1, y1], [x2, y2]] = ends.map((intensity) => [x(intensity), y(intensity * value)]);
@@ -53,18 +55,22 @@ function drawRoofs(compute, bandwidth, x, y) {
     const along = previous && y(value) - y(previous.value) < 18 ? previous.along + 130 : 10;
     previous = { value, along };
     const transform = `translate(${x1} ${y1}) rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI})`;
-    return [svg("line", { class: "roof", x1, y1, x2, y2 }), svg("text", { class: "label", transform, x: along, y: -5 }, text)];
+    labels.push(svg("text", { class: "label", transform, x: along, y: -5 }, text));
+    return svg("line", { class: "roof", x1, y1, x2, y2 });
   });
-  return [...flat, ...sloped];
+  return [...flat, ...sloped, ...labels];
 }
 
 /** Names beside their marks, wherever they cover no other name or mark. */
 function drawNames(marks, x) {
-  const taken = marks.flatMap(({ places, radius }) => places.map((place) => ({ x: place.x - radius, y: place.y - radius, width: 2 * radius, height: 2 * radius })));
+  const taken = marks.flatMap(({ places, radius }) => [
+    ...places.map((place) => ({ x: place.x - radius, y: place.y - radius, width: 2 * radius, height: 2 * radius })),
+    { x: Math.min(places[0].x, places.at(-1).x), y: places[0].y, width: Math.abs(places.at(-1).x - places[0].x), height: 1 },
+  ]);
   const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
   return marks.slice(0, 12).map(({ point, places, radius }) => {
     const text = shorten(point.name, 28);
-    const [width, height, gap] = [6.8 * text.length, 13, radius + 4];
+    const [width, height, gap] = [7.2 * text.length, 13, radius + 5];
     const offsets = [[gap, -height / 2], [-gap - width, -height / 2], [-width / 2, gap], [-width / 2, -gap - height], [gap, gap], [-gap - width, -gap - height]];
     const boxes = places.toReversed().flatMap((place) => offsets.map(([right, down]) => ({ x: place.x + right, y: place.y + down, width, height })));
     const box = boxes.find((box) => box.x > x.from && box.x + width < x.to && !taken.some((other) => overlap(box, other)));
@@ -78,9 +84,9 @@ function drawNames(marks, x) {
 function rooflineChart({ roofs, points, shown, levels, width }) {
   const height = 480;
   const [compute, bandwidth] = ["compute", "bandwidth"].map((kind) => roofs.filter((roof) => roof.kind === kind));
-  const ridges = compute.flatMap((flat) => bandwidth.map((sloped) => flat.value / sloped.value));
-  const x = logAxis([0.2, 5, ...ridges, ...points.flatMap((point) => point.intensities.map(([, intensity]) => intensity))], 56, width - 215);
-  const y = logAxis([...compute.map(({ value }) => value), ...bandwidth.map(({ value }) => value * 0.2), ...points.map(({ rate }) => rate)], height - 44, 10);
+  const ridges = compute.filter(({ lower }) => !lower).flatMap((flat) => bandwidth.map((sloped) => flat.value / sloped.value));
+  const x = logAxis([0.1, 5, ...ridges, ...points.flatMap((point) => point.intensities.map(([, intensity]) => intensity))], 56, width - 215);
+  const y = logAxis([...compute.map(({ value }) => value), ...bandwidth.map(({ value }) => value * 0.1), ...points.map(({ rate }) => rate)], height - 44, 10);
 
   const marks = shown.map((point) => ({
     point,

@@ -115,6 +115,12 @@ for (const node of nodes) {
 }
 const metricOf = (node, name) => (Object.hasOwn(node.metrics, name) ? node.metrics[name] : undefined);
 
+/** The metric of a node's single calls, unless kroof's own time is much of it. */
+function callTime({ on_device, metrics, wall }) {
+  if (on_device) return metrics.gpu_time;
+  return metrics.native_time ?? (wall >= 0.9 * metrics.wall_time?.total ? metrics.wall_time : undefined);
+}
+
 const COLOURS = { parallel_for: "kernel", parallel_reduce: "kernel", parallel_scan: "kernel", deep_copy: "copy", gpu_copy: "copy", fence: "fence", gpu_kernel: "device" };
 const colourOf = (node) => (node.on_device && node.kind !== "gpu_copy" ? "device" : (COLOURS[node.kind] ?? "region"));
 

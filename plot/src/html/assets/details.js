@@ -3,7 +3,7 @@
 /** The distribution of the calls' times, from bins of a sixteenth of an octave. */
 function histogram(metric) {
   const bins = (metric?.histogram ?? []).filter(([bin]) => Math.abs(bin) < 1000);
-  if (bins.length < 2) return null;
+  if (bins.length < 3) return null;
   const first = smallest(bins.map(([bin]) => bin));
   const span = largest(bins.map(([bin]) => bin)) - first + 1;
   const width = Math.ceil(span / 64);
@@ -19,14 +19,16 @@ function histogram(metric) {
 }
 
 function metricsTable(node) {
-  const fields = ["total", "self", "mean", "min", "p50", "p99", "max", "stddev"];
+  const isTime = ([name]) => name.endsWith("_time");
+  const metrics = Object.entries(node.metrics).sort((a, b) => isTime(b) - isTime(a));
+  const headings = { total: "Total", self: "Self", mean: "Mean", min: "Least", p50: "Median", p99: "99%", max: "Most", stddev: "Deviation" };
+  const fields = node.calls > 1 ? Object.keys(headings) : ["total", "self", "mean"];
   const row = ([name, metric]) => [
     name,
     ...fields.map((field) => (metric.estimate && metric[field] != null ? "~" : "") + unitOf(name, metric.unit)(metric[field])),
-    [metric.reason, metric.remedy].filter(Boolean).join("; "),
+    html("span", { class: "quiet" }, [metric.reason, metric.remedy].filter(Boolean).join("; ")),
   ];
-  const headings = ["Metric", "Total", "Self", "Mean", "Least", "Median", "99%", "Most", "Deviation", ""];
-  return html("div", { class: "scroll" }, table(headings, Object.entries(node.metrics).map(row), [headings.length - 1]));
+  return html("div", { class: "scroll" }, table(["As recorded", ...fields.map((field) => headings[field]), ""], metrics.map(row), [fields.length + 1]));
 }
 
 function showDetails(node) {
@@ -43,6 +45,6 @@ function showDetails(node) {
   ]);
   byId("details").replaceChildren(
     html("h3", {}, node.name),
-    html("div", { class: "columns" }, summary, histogram(node.on_device ? node.metrics.gpu_time : node.metrics.wall_time)),
+    html("div", { class: "columns" }, summary, histogram(callTime(node))),
     metricsTable(node));
 }

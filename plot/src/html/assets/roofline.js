@@ -3,7 +3,7 @@
 (() => {
   if (!data.rooflines.length) return;
   const MOST_SHOWN = 200;
-  const [frame, filter, device, levelBoxes] = ["chart", "roofline-filter", "device", "levels"].map(byId);
+  const [frame, filter, device, levelBoxes, allRoofs] = ["chart", "roofline-filter", "device", "levels", "all-roofs"].map(byId);
   const current = () => data.rooflines[device.selectedIndex];
   const isPlotted = (point) => point.intensities.length > 0;
   let levels = new Set();
@@ -34,11 +34,10 @@
   }
 
   function drawTable(shown, elements) {
-    const name = (point) => [
+    const name = (point) => html("div", { class: "named" },
       html("span", { class: "swatch", style: `background:${isPlotted(point) ? point.colour : "none"}` }),
-      html("button", { class: "link", tabindex: -1, click: () => tree.reveal({ label: point.label }) }, shorten(point.name, 120)),
-    ];
-    const rows = shown.map((point) => [name(point), ...point.cells, point.notes[0] ?? ""]);
+      html("button", { class: "link", tabindex: -1, click: () => tree.reveal({ label: point.label }) }, shorten(point.name, 120)));
+    const rows = shown.map((point) => [name(point), ...point.cells, html("span", { class: "quiet" }, point.notes[0])]);
     const verdicts = table([...current().headings, ""], rows, [current().headings.length]);
     shown.forEach((point, index) => {
       const light = (on) => () => elements.get(point)?.classList.toggle("lit", on);
@@ -48,7 +47,8 @@
   }
 
   function draw() {
-    const { roofs, points } = current();
+    const { points } = current();
+    const roofs = current().roofs.filter((roof) => roof.used || allRoofs.checked);
     const matches = matcher(filter);
     const matching = points.filter((point) => matches(point.name, point.label));
     const shown = matching.slice(0, MOST_SHOWN);
@@ -84,6 +84,7 @@
     draw();
   });
   filter.addEventListener("input", draw);
+  allRoofs.addEventListener("change", draw);
   chooseDevice();
   drawToFit(frame, draw);
 })();

@@ -5,7 +5,6 @@ const tree = (() => {
   const ROWS_DRAWN = 40;
   const [grid, body, filter, grouping, extra] = ["rows", "body", "tree-filter", "grouping", "extra-column"].map(byId);
   const hasDevice = nodes.some((node) => node.on_device);
-  const callTime = (node) => (node.on_device ? node.metrics.gpu_time : (node.metrics.native_time ?? node.metrics.wall_time));
   const isFlat = () => grouping.value === "labels";
 
   const metricColumn = (name, title = name) => ({
@@ -25,8 +24,8 @@ const tree = (() => {
     hasDevice && metricColumn("gpu_time", "On GPU"),
     hasDevice && { title: "On host", value: (node) => node.wall, text: seconds },
     { title: "Calls", value: (node) => node.calls, text: count },
-    { title: "Mean", value: (node) => callTime(node)?.mean, text: seconds },
-    { title: "Longest", value: (node) => callTime(node)?.max, text: seconds },
+    { title: "Mean", value: (node) => (node.total ?? NaN) / (node.calls - node.unfinished_calls), text: seconds },
+    { title: "Longest", value: (node) => (node.calls === 1 ? node.total : callTime(node)?.max), text: seconds },
     nodes.some((node) => node.ranks) && { title: "Imbalance", value: (node) => node.ranks?.imbalance, text: measured((ratio) => `${ratio.toFixed(2)}×`) },
   ].filter(Boolean);
 
@@ -38,7 +37,7 @@ const tree = (() => {
 
   function compare(a, b) {
     const [x, y] = [a, b].map(order.column.value);
-    const [xMissing, yMissing] = [x, y].map((value) => value == null || Number.isNaN(value));
+    const [xMissing, yMissing] = [x, y].map((value) => typeof value !== "string" && !Number.isFinite(value));
     if (xMissing || yMissing) return xMissing - yMissing;
     return (x < y ? -1 : x > y ? 1 : 0) * (order.descending ? -1 : 1);
   }
