@@ -20,6 +20,16 @@ inline void require(cudaError_t status) {
   std::exit(1);
 }
 
+// Takes all but `mib` MiB of the card's free memory, for good. A negative number takes none.
+inline void leave_free(double mib) {
+  if (mib < 0) return;
+  size_t free = 0, total = 0;
+  require(cudaMemGetInfo(&free, &total));
+  void* taken = nullptr;
+  for (long bytes = free - mib * (1 << 20); bytes > 0 && cudaMalloc(&taken, bytes) != cudaSuccess;) bytes -= 1 << 20;
+  cudaGetLastError();
+}
+
 // Prints a hash of every bit of a view, so that two runs can be compared.
 template <class T>
 void print_hash(const Kokkos::View<T*>& view) {
@@ -27,6 +37,7 @@ void print_hash(const Kokkos::View<T*>& view) {
   std::uint64_t hash = 0;
   Kokkos::parallel_reduce(
       "hash", view.size() * sizeof(T) / 4,
-      KOKKOS_LAMBDA(std::uint64_t i, std::uint64_t& sum) { sum += (2 * i + 1) * words[i]; }, hash);
+      KOKKOS_LAMBDA(std::uint64_t i, std::uint64_t& sum) { sum += (i * 0x9e3779b97f4a7c15 | 1) * (words[i] ^ i); },
+      hash);
   std::printf("hash %s %016llx\n", view.label().c_str(), static_cast<unsigned long long>(hash));
 }

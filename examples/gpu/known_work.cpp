@@ -3,15 +3,15 @@
 // for one call; the bytes are 0 where the data fits in the cache.
 //
 // --repeats N   calls of each kernel
+// --elements N  in each large array; the default, 1 GiB of doubles, is far over any L2 cache
 // --ballast G   also allocate G GiB, as a real code that fills the card does
-// --leave M     then allocate all but M MiB of what is left
+// --leave M     after the first calls, allocate all but M MiB of what is left
 #include <cuda_fp16.h>
 
 #include "common.hpp"
 
-constexpr long large = 1L << 27;  // 1 GiB of doubles, far over any L2 cache
 constexpr long threads = 1L << 21;
-constexpr int chain = 1024;
+constexpr int chain = 4096;
 using Vector = Kokkos::View<double*>;
 
 void expect(const char* label, const char* precision, double flops, double dram_bytes) {
@@ -53,7 +53,7 @@ void tensor_chain(Vector values) {
       });
 }
 
-void run(int repeats, double ballast_gib, double leave_mib) {
+void run(int repeats, long large, double ballast_gib, double leave_mib) {
   Vector a("a", large), b("b", large), c("c", large), doubles("doubles", threads);
   Kokkos::View<float*> floats("floats", threads);
   Kokkos::View<__half2*> halves(Kokkos::view_alloc("halves", Kokkos::WithoutInitializing), threads);
@@ -66,7 +66,6 @@ void run(int repeats, double ballast_gib, double leave_mib) {
         b(i) = (i * 2654435761L) % 1021;
         c(i) = (i * 40503L) % 509;
       });
-  void* rest = nullptr;
   for (int repeat = 0; repeat < repeats; ++repeat) {
     Kokkos::parallel_for("triad", large, KOKKOS_LAMBDA(long i) { a(i) = b(i) + 3.0 * c(i); });
     Kokkos::parallel_for("in_place", large, KOKKOS_LAMBDA(long i) { b(i) += 1.0; });
@@ -77,24 +76,17 @@ void run(int repeats, double ballast_gib, double leave_mib) {
           if (last) a(i) = sum;
         });
     Kokkos::Profiling::pushRegion("both");
-    fma_chain("once", doubles, 0.5, chain);
-    fma_chain("thrice", doubles, 0.75, 3 * chain);
+    fma_chain("once", doubles, 1.0, chain);
+    fma_chain("thrice", doubles, 1.0, 3 * chain);
     Kokkos::Profiling::popRegion();
-    fma_chain("single", floats, 0.5f, chain);
+    fma_chain("single", floats, 1.0f, chain);
     fma_chain("half", halves, __float2half2_rn(0.5f), chain);
     tensor_chain(doubles);
     Kokkos::deep_copy(host, doubles);
     Kokkos::parallel_for("on_host", Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace>(0, threads),
                          [=](long i) { host(i) = 2.0 * host(i) + 1.0; });
-    if (leave_mib >= 0 && repeat == 0) {
-      size_t free = 0, total = 0;
-      require(cudaMemGetInfo(&free, &total));
-      size_t bytes = free - static_cast<size_t>(leave_mib * (1 << 20));
-      while (cudaMalloc(&rest, bytes) != cudaSuccess) bytes -= 1 << 20;
-      cudaGetLastError();
-    }
+    if (repeat == 0) leave_free(leave_mib);
   }
-  require(cudaFree(rest));
   print_hash(a), print_hash(b), print_hash(doubles), print_hash(floats), print_hash(halves);
   expect("triad", "fp64", 2.0 * large, 24.0 * large);
   expect("in_place", "fp64", large, 16.0 * large);
@@ -110,6 +102,6 @@ void run(int repeats, double ballast_gib, double leave_mib) {
 
 int main(int argc, char** argv) {
   Kokkos::ScopeGuard guard(argc, argv);
-  run(option(argc, argv, "--repeats", 20), option(argc, argv, "--ballast", 0),
-      option(argc, argv, "--leave", -1));
+  run(option(argc, argv, "--repeats", 20), option(argc, argv, "--elements", 1 << 27),
+      option(argc, argv, "--ballast", 0), option(argc, argv, "--leave", -1));
 }

@@ -2,6 +2,8 @@
 //
 // --launches N   kernels in the loop
 // --exit 1       leave through exit(), without Kokkos::finalize
+// --leave M      then allocate all but M MiB of the card's memory
+// --wait 1       then print "waiting", and keep the card until standard input ends
 #include <sys/resource.h>
 
 #include "common.hpp"
@@ -41,5 +43,11 @@ int main(int argc, char** argv) {
   getrusage(RUSAGE_SELF, &usage);
   std::printf("peak_kib %ld\n", usage.ru_maxrss);
   print_nominal_peaks();
+  leave_free(option(argc, argv, "--leave", -1));
+  if (option(argc, argv, "--wait", 0)) {
+    std::puts("waiting");
+    std::fflush(stdout);
+    std::getchar();
+  }
   if (option(argc, argv, "--exit", 0)) std::exit(0);
 }

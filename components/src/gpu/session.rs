@@ -1,6 +1,6 @@
 //! The one use of CUPTI that the three components share, and the components themselves.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use kroof_core::component::{
 use kroof_core::lock;
 use kroof_core::profile::{Card, Kind};
 use kroof_core::settings::Settings;
+use kroof_core::warnings::Warnings;
 use kroof_cuda::cupti::{Chip, Cupti, Tracer};
 use kroof_cuda::{Context, Driver, monotonic_nanoseconds, within, without_signals};
 
@@ -235,6 +236,8 @@ pub fn open(role: Role, run: &component::Context) -> Opened {
         session,
         role,
         leads,
+        warnings: Arc::clone(&run.warnings),
+        lost_records: AtomicU64::new(0),
     }))
 }
 
@@ -253,6 +256,8 @@ struct Gpu {
     role: Role,
     /// The first to open has the probes and gives the times, which the others need.
     leads: bool,
+    warnings: Arc<Warnings>,
+    lost_records: AtomicU64,
 }
 
 impl Component for Gpu {
@@ -283,7 +288,7 @@ impl Component for Gpu {
         if self.leads {
             report.note(self.session.cupti.describe());
             written = self.session.report_times(report);
-            warn_of_lost_records(report);
+            self.warn_of_lost_records(report);
         }
         if self.role != Role::Activity {
             written = written.and(self.session.report_counts(report, self.role));
@@ -298,18 +303,19 @@ impl Component for Gpu {
     }
 }
 
-fn warn_of_lost_records(report: &mut Report) {
-    let count = report
-        .profile
-        .gpu
-        .as_ref()
-        .map_or(0, |gpu| gpu.dropped_records);
-    if count > 0 {
-        report.profile.warnings.push(kroof_core::profile::Warning {
-            code: "dropped_gpu_records".into(),
-            count,
-            message: "CUPTI gave no time for some GPU work, which was dropped or had not finished; the times concerned are marked as estimates, and KROOF_FENCE=on gives a wall_time that needs no records".into(),
-        });
+impl Gpu {
+    /// Counts the records that were lost since the last report.
+    fn warn_of_lost_records(&self, report: &Report) {
+        let lost = report
+            .profile
+            .gpu
+            .as_ref()
+            .map_or(0, |gpu| gpu.dropped_records);
+        for _ in self.lost_records.fetch_max(lost, Relaxed)..lost {
+            self.warnings.count("dropped_gpu_records", || {
+                "CUPTI gave no time for some GPU work, which was dropped or had not finished; the times concerned are marked as estimates, and KROOF_FENCE=on gives a wall_time that needs no records".into()
+            });
+        }
     }
 }
 

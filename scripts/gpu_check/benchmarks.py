@@ -1,0 +1,105 @@
+"""Measures what kroof costs, side by side with the unprofiled program and with Nsight Compute."""
+
+import json
+from collections.abc import Callable
+from statistics import median
+
+from .bench import NCU, Bench, Run, walk
+
+ROOFLINE_METRICS = ",".join(
+    [
+        f"smsp__sass_thread_inst_executed_op_{kind}{what}_pred_on.sum"
+        for kind in "dfh"
+        for what in ("add", "mul", "fma")
+    ]
+    + [
+        f"{name}.sum"
+        for name in ("sm__ops_path_tensor_src_fp64", "smsp__inst_executed", "gpu__time_duration")
+    ]
+    + [f"{name}.sum" for name in ("dram__bytes", "lts__t_bytes", "l1tex__t_bytes")]
+)
+# Its arrays take 0.8 GiB.
+SMALL = "known_work --elements 33554432"
+
+
+def added_seconds(bench: Bench, line: str, profiled: Callable[[], Run]) -> tuple[float, Run]:
+    """What profiling adds to a whole run, at best of two."""
+    pairs = [(bench.plain(line), profiled()) for _ in range(2)]
+    return min(pair[1].seconds for pair in pairs) - min(pair[0].seconds for pair in pairs), pairs[
+        0
+    ][1]
+
+
+def launch_cost(bench: Bench) -> None:
+    """a loop bound by launching, by the median of 7 rounds"""
+    line = "launch_loop --launches 60000"
+    rounds = [
+        [run.number("seconds_per_launch") for run in (bench.plain(line), bench.profiled(line))]
+        for _ in range(7)
+    ]
+    plain, profiled = (median(column) for column in zip(*rounds))
+    fenced = bench.profiled(line, KROOF_COMPONENTS="wall_clock").number("seconds_per_launch")
+    figures = f"{profiled / plain:.3f}x, {profiled * 1e6:.2f} us against {plain * 1e6:.2f} (with fences {fenced / plain:.2f}x)"
+    bench.check("at most 1.3x its unprofiled time", profiled <= 1.3 * plain, figures)
+
+
+def against_ncu(bench: Bench) -> None:
+    """a roofline run with ceilings cached, and ncu on the same metrics and as many launches"""
+    line = f"{SMALL} --repeats 20"
+    bench.roofline(f"{SMALL} --repeats 1")
+    ours, run = added_seconds(bench, line, lambda: bench.roofline(line))
+    counted = [
+        node for node in walk(run.profile["tree"]) if node.get("work", {}).get("device") == "gpu"
+    ]
+    launches = sum(
+        node["work"]["counted_calls"] * (2 if node["kind"] == "parallel_scan" else 1)
+        for node in counted
+    )
+    words = [
+        *NCU,
+        "--metrics",
+        ROOFLINE_METRICS,
+        "--launch-count",
+        str(launches),
+        *bench.program(line),
+    ]
+    theirs, _ = added_seconds(bench, line, lambda: bench.run(words))
+    figures = f"{ours / theirs:.2f}x, {ours:.2f} s against {theirs:.2f} s for {launches} launches"
+    bench.check("it adds at most half the time that ncu adds", ours <= theirs / 2, figures)
+
+
+def replay_cliff(bench: Bench) -> None:
+    """a roofline run on a nearly empty card and on a full one"""
+    bench.roofline(f"{SMALL} --repeats 1")
+
+    def overhead(gib: int) -> float:
+        line = f"{SMALL} --repeats 20 --ballast {gib - 0.8}"
+        return added_seconds(bench, line, lambda: bench.roofline(line))[0]
+
+    light, full = overhead(1), overhead(60)
+    bench.check(
+        "60 GiB costs at most twice what 1 GiB does",
+        full <= 2 * light,
+        f"{full / light:.2f}x, {full:.2f} s against {light:.2f} s",
+    )
+
+
+def ceilings(bench: Bench) -> None:
+    """measured roofs against the card's nominal peaks"""
+    measured = json.loads(bench.run([bench.kroof, "ceilings", "--json", "--threads", "1"]).stdout)[
+        "roofs"
+    ]
+    roofs = {roof["name"]: roof["value"] for roof in measured if roof["device"] == "gpu"}
+    for name, nominal in bench.plain("launch_loop --launches 10").lines("nominal"):
+        share, least = roofs[name] / float(nominal), 0.93 if name == "DRAM" else 0.98
+        bench.check(
+            f"{name} reaches {least:.0%} of nominal", least <= share <= 1.005, f"{share:.1%}"
+        )
+    print(
+        "      ",
+        ", ".join(f"{name} {value / 1e12:.2f}" for name, value in roofs.items()),
+        "(TFLOP/s and TB/s)",
+    )
+
+
+STEPS = [launch_cost, against_ncu, replay_cliff, ceilings]

@@ -1,0 +1,238 @@
+//! `cupti_metrics` and `gpu_roofline`.
+
+use kroof_tests::{Profile, assert_near, number, read_json};
+use serde_json::json;
+
+use crate::{FULL_CARD, Machine, REPEATS, assert_says, replay};
+
+const ROOFLINE: (&str, &str) = ("KROOF_COMPONENTS", "gpu_roofline");
+const DFMA: &str = "smsp__sass_thread_inst_executed_op_dfma_pred_on.sum";
+
+/// Compares with the counts that the program derived from its source.
+fn assert_analytic(machine: &Machine, profile: &Profile, rounds: f64) {
+    let expected = machine.lines("# expect ");
+    assert_eq!(expected.len(), 8);
+    for words in expected {
+        let [flops, dram] =
+            [2, 3].map(|word| rounds * REPEATS * words[word].parse::<f64>().unwrap());
+        let work = &profile.node(&words[0])["work"];
+        let tolerance = if words[1] == "fp16" { 1e-3 } else { 0.0 };
+        assert_near(number(&work["flops"]), flops, tolerance);
+        assert_eq!(work["flops_by_precision"][&words[1]], work["flops"]);
+        assert_near(
+            number(&work["seconds"]),
+            rounds * machine.recorded_seconds(&words[0]),
+            0.03,
+        );
+        assert!(number(&work["bytes"]["L1"]) > 0.0 && number(&work["bytes"]["L2"]) > 0.0);
+        if dram > 0.0 {
+            assert_near(number(&work["bytes"]["DRAM"]), dram, 0.03);
+        }
+    }
+    let scan: f64 = machine.lines("# scan_bytes ")[0][0].parse().unwrap();
+    assert_near(
+        number(&profile.node("scan")["work"]["bytes"]["DRAM"]),
+        rounds * REPEATS * scan,
+        0.03,
+    );
+    assert_eq!(profile["warnings"], json!([]));
+}
+
+#[test]
+fn a_sample_of_the_launches_gives_the_analytic_counts() {
+    let machine = Machine::new("known_work");
+    let profile = machine.profile(10, &[ROOFLINE]);
+    assert_analytic(&machine, &profile, 10.0);
+    let counted = number(&profile.node("triad")["work"]["counted_calls"]);
+    assert!((2.0..20.0).contains(&counted), "{counted}");
+}
+
+#[test]
+fn exact_takes_every_launch_and_its_time_from_the_counters() {
+    let machine = Machine::new("known_work");
+    let profile = machine.profile(1, &[ROOFLINE, ("KROOF_ROOFLINE_EXACT", "on")]);
+    assert_analytic(&machine, &profile, 1.0);
+    let work = &profile.node("triad")["work"];
+    assert_eq!(
+        (number(&work["counted_calls"]), &work["estimate"]),
+        (REPEATS, &json!(false))
+    );
+}
+
+#[test]
+fn a_full_card_is_never_replayed() {
+    let machine = Machine::new("known_work");
+    let profile = machine.profile(2, &[ROOFLINE, FULL_CARD]);
+    assert_analytic(&machine, &profile, 2.0);
+    assert_says(
+        &profile.component("gpu_roofline")["notes"],
+        "different launches",
+    );
+    assert_eq!(profile.node("triad")["work"]["estimate"], true);
+
+    let machine = Machine::new("known_work");
+    let profile = machine.profile(1, &[ROOFLINE, FULL_CARD]);
+    let once = &profile.node("fill")["work"];
+    assert!(once["flops"].is_null());
+    assert_says(&once["incomplete"], "KROOF_CUPTI_REPLAY");
+    assert_near(
+        number(&once["seconds"]),
+        machine.recorded_seconds("fill"),
+        0.03,
+    );
+}
+
+#[test]
+fn a_filter_leaves_the_other_points_where_they_were() {
+    let work = |variables: &[(&str, &str)]| {
+        let profile = Machine::new("known_work").profile(1, variables);
+        ["triad", "once"].map(|label| profile.node(label)["work"].clone())
+    };
+    let (all, filtered) = (
+        work(&[ROOFLINE]),
+        work(&[ROOFLINE, ("KROOF_ROOFLINE_FILTER", "^tri")]),
+    );
+    for value in ["/flops", "/bytes/DRAM", "/seconds"] {
+        assert_near(
+            number(filtered[0].pointer(value).unwrap()),
+            number(all[0].pointer(value).unwrap()),
+            0.01,
+        );
+    }
+    assert!(filtered[1]["flops"].is_null());
+    assert_says(&filtered[1]["incomplete"], "KROOF_ROOFLINE_FILTER");
+}
+
+#[test]
+fn counting_leaves_a_stream_capture_alone() {
+    let profile = Machine::new("outside_kokkos").profile(1, &[ROOFLINE]);
+    assert_eq!(profile.node("direct")["work"]["flops"], f64::from(1 << 20));
+    assert_says(&profile.node("captured")["work"]["incomplete"], "graph");
+    assert_says(
+        &profile.node("_Z14library_kernelPd")["work"]["incomplete"],
+        "outside any Kokkos kernel",
+    );
+    // The hash is integer work, though the compiler loads its constants with half-precision FMAs.
+    assert_eq!(profile.node("hash")["work"]["flops"], 0.0);
+}
+
+#[test]
+fn valid_legacy_and_bogus_names_give_two_values_and_one_warning() {
+    let machine = Machine::new("known_work");
+    let names = format!("{DFMA}; gld_efficiency dram__byts");
+    let profile = machine.profile(
+        1,
+        &[("KROOF_CUPTI_METRICS", &names), ("KROOF_CUPTI_EXACT", "on")],
+    );
+    let once = machine.lines("# expect once ")[0][1]
+        .parse::<f64>()
+        .unwrap()
+        / 2.0
+        * REPEATS;
+    assert_eq!(
+        ["once", "thrice", "both"].map(|label| profile.total(label, DFMA) / once),
+        [1.0, 3.0, 4.0]
+    );
+    let ratio = &profile.node("triad")["metrics"]["gld_efficiency"];
+    assert_eq!(
+        (&ratio["mean"], &ratio["total"], &ratio["unit"]),
+        (&json!(100.0), &json!(null), &json!("percent"))
+    );
+    assert!(profile.node("both")["metrics"]["gld_efficiency"].is_null());
+    assert_says(
+        &profile.component("cupti_metrics")["notes"],
+        "gld_efficiency = smsp__sass_average_data_bytes",
+    );
+    assert_eq!(profile["warnings"].as_array().unwrap().len(), 1);
+    assert_says(
+        profile.warning("unknown_metric").unwrap(),
+        "did you mean dram__bytes",
+    );
+}
+
+#[test]
+fn names_are_taken_as_people_type_them_beside_the_roofline() {
+    let machine = Machine::new("known_work");
+    let profile = machine.profile(
+        1,
+        &[
+            ROOFLINE,
+            (
+                "KROOF_CUPTI_METRICS",
+                "FLOP_COUNT_DP,DRAM__bytes,dram__bytes.sum.per_second",
+            ),
+        ],
+    );
+    assert_analytic(&machine, &profile, 1.0);
+    let triad = &profile.node("triad")["metrics"];
+    assert_eq!(
+        (
+            number(&triad["FLOP_COUNT_DP"]["total"]),
+            &triad["FLOP_COUNT_DP"]["estimate"]
+        ),
+        (REPEATS * f64::from(2 << 27), &json!(true))
+    );
+    assert_near(
+        number(&triad["DRAM__bytes"]["mean"]),
+        24.0 * f64::from(1 << 27),
+        0.03,
+    );
+    assert!(triad["dram__bytes.sum.per_second"]["total"].is_null());
+}
+
+#[test]
+fn a_ratio_of_two_passes_gets_them_in_a_row_on_a_full_card() {
+    let variables = [
+        ("KROOF_CUPTI_METRICS", "gst_efficiency"),
+        ("KROOF_ROOFLINE_FILTER", "scan|triad"),
+        FULL_CARD,
+    ];
+    let profile = Machine::new("known_work").profile(3, &variables);
+    assert_eq!(
+        profile.node("triad")["metrics"]["gst_efficiency"]["mean"],
+        100.0
+    );
+    // The card gave 25% for the scan's short first kernel, and 100% for its second.
+    assert_near(
+        number(&profile.node("scan")["metrics"]["gst_efficiency"]["mean"]),
+        86.0,
+        0.02,
+    );
+}
+
+#[test]
+fn kroof_roofline_picks_the_gpu_by_itself_and_measures_within_free_memory() {
+    let machine = Machine::new("known_work");
+    let command = machine.kroof(
+        &["roofline", "-o", "out", "--"],
+        &[("STANDIN_FREE_MIB", "1000")],
+    );
+    command
+        .arg(replay())
+        .threads(1)
+        .succeeds()
+        .assert_stderr("triad");
+    let plot = read_json(machine.sandbox.path("out/roofline.json"));
+    let find = |list: &str, name: &str| {
+        let found = plot[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|entry| entry["name"] == name && entry["device"] == "gpu");
+        found.unwrap_or_else(|| panic!("no {name} in {plot}"))
+    };
+    assert_eq!(find("points", "triad")["source"], "cupti");
+    assert_says(&find("roofs", "DRAM")["method"], "524288 KiB");
+}
+
+#[test]
+fn kroof_list_searches_the_cards_metrics() {
+    let listed = Machine::new("known_work")
+        .kroof(&["list", "cupti_metrics", "DRAM"], &[])
+        .succeeds();
+    listed
+        .assert_stdout("dram__bytes.sum")
+        .assert_stdout("# of bytes accessed in DRAM")
+        .assert_stdout("dram_read_bytes");
+    assert!(!listed.stdout.contains("lts__t_bytes"));
+}
