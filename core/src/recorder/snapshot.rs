@@ -97,7 +97,7 @@ impl Snapshot {
             .tree
             .children
             .extend(lock(&run.sections).nodes(end, self.seconds_per_tick));
-        profile.warnings = run.warnings().list();
+        profile.warnings.splice(0..0, run.warnings().list());
         profile.warnings.extend(unfinished_warning(&profile.tree));
         if self.threads_with_calls > 1 {
             profile.warnings.push(Warning {
