@@ -14,7 +14,7 @@ mod summary;
 use kroof_analysis::findings;
 use kroof_analysis::roofline::Roofline;
 use kroof_analysis::times::Breakdown;
-use kroof_core::profile::Profile;
+use kroof_core::profile::{GPU_TIME, Profile};
 use kroof_core::text::markup;
 use serde::Serialize;
 
@@ -36,7 +36,7 @@ const SCRIPT: &str = concat!(
 /// What the scripts draw.
 #[derive(Serialize)]
 struct Data<'a> {
-    /// The seconds that shares are shares of.
+    /// The seconds that shares are shares of: the run, or more where threads or streams overlap.
     whole: f64,
     nodes: Vec<nodes::Row<'a>>,
     labels: Vec<nodes::Row<'a>>,
@@ -48,7 +48,9 @@ pub fn page(profile: &Profile) -> String {
     let (breakdown, roofline) = (Breakdown::of(&profile.tree), Roofline::of(profile));
     let ranking = kroof_analysis::times::ranking(&profile.tree);
     let data = Data {
-        whole: breakdown.whole(),
+        whole: breakdown
+            .whole()
+            .max(profile.tree.total(GPU_TIME).unwrap_or(0.0)),
         nodes: nodes::tree(&profile.tree),
         labels: nodes::labels(&ranking, profile.ranks.as_ref()),
         rooflines: points::by_device(&roofline),

@@ -274,6 +274,38 @@ fn ten_thousand_nodes_make_few_elements_and_all_can_be_reached() {
 }
 
 #[test]
+fn kernels_on_overlapping_streams_rank_by_their_time_on_the_device() {
+    let on_device = |mut node: Value, seconds: f64| {
+        node["metrics"]["gpu_time"] = json!({ "total": seconds, "mean": seconds / 10.0 });
+        node
+    };
+    let launch = |label, on_host, seconds| {
+        on_device(node("parallel_for", label, on_host, Vec::new()), seconds)
+    };
+    let mut run = profile(on_device(
+        node(
+            "root",
+            "app",
+            3.5,
+            vec![launch("short", 0.002, 1.0), launch("long", 0.001, 3.0)],
+        ),
+        4.0,
+    ));
+    run["gpu"] = json!({ "seconds": 3.5, "busy_seconds": 3.0, "kernel_seconds": 4.0, "idle_share": 0.5 / 3.5 });
+    let mut page = open_json(&run);
+    assert_eq!(
+        page.texts("#body [role=row]:nth-child(2) > *")[..6],
+        ["long", "75.0%", "3.00 s", "3.00 s", "3.00 s", "1.00 ms"]
+    );
+    assert_eq!(
+        page.texts(".frame"),
+        ["app (4.00 s)", "long (3.00 s)", "short (1.00 s)"]
+    );
+    assert!(page.text("#gpu").contains("Idle14.3%"));
+    page.assert_clean();
+}
+
+#[test]
 fn a_real_mpi_run_shows_its_ranks_and_memory() {
     let sandbox = Sandbox::new();
     let app = Program::kokkos(Kokkos::V3, "tests/programs/memory/views.cpp").build();

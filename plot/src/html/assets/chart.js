@@ -8,6 +8,10 @@ const SHAPES = {
   DRAM: { sign: "■", path: "M-.9-.9H.9V.9H-.9Z" },
 };
 
+const LETTER_WIDTH = 7.2;
+const isFree = (box, taken) =>
+  taken.every(({ x, y, width, height }) => box.x >= x + width || x >= box.x + box.width || box.y >= y + height || y >= box.y + box.height);
+
 /** A logarithmic axis that holds all `values` and two powers of ten, from one pixel to another. */
 function logAxis(values, from, to) {
   const high = Math.log10(largest(values)) + 0.3;
@@ -36,7 +40,7 @@ function drawAxes(x, y) {
 }
 
 /** Each roof ends where it meets the highest one of the other kind, or the frame. */
-function drawRoofs(compute, bandwidth, x, y) {
+function drawRoofs(compute, bandwidth, x, y, taken) {
   const [peak, widest] = [compute, bandwidth].map((roofs) => (roofs.length ? largest(roofs.map(({ value }) => value)) : Infinity));
   let lastLabel = -Infinity;
   const flat = compute.toSorted((a, b) => b.value - a.value).flatMap(({ value, text, lower }) => {
@@ -46,34 +50,38 @@ function drawRoofs(compute, bandwidth, x, y) {
       svg("text", { x: x.to + 6, y: lastLabel }, text),
     ];
   });
-  let previous = null;
   const labels = [];
-  const sloped = bandwidth.toSorted((a, b) => b.value - a.value).flatMap(({ value, text }) => {
+  const sloped = bandwidth.toSorted((a, b) => b.value - a.value).map(({ value, text }) => {
     const ends = [Math.max(x.least, y.least / value), Math.min(x.most, Math.min(peak, y.most) / value)];
     const [[x1, y1], [x2, y2]] = ends.map((intensity) => [x(intensity), y(intensity * value)]);
-    // A label that would lie on the roof above moves along its own.
-    const along = previous && y(value) - y(previous.value) < 18 ? previous.along + 130 : 10;
-    previous = { value, along };
-    const transform = `translate(${x1} ${y1}) rotate(${(Math.atan2(y2 - y1, x2 - x1) * 180) / Math.PI})`;
-    labels.push(svg("text", { class: "label", transform, x: along, y: -5 }, text));
+    labels.push(drawSlopeLabel(text, x1, y1, x2, y2, taken));
     return svg("line", { class: "roof", x1, y1, x2, y2 });
   });
   return [...flat, ...sloped, ...labels];
 }
 
+/** `text` above or below a line, at the first place along it that is not taken. */
+function drawSlopeLabel(text, x1, y1, x2, y2, taken) {
+  const [angle, length] = [Math.atan2(y2 - y1, x2 - x1), Math.hypot(x2 - x1, y2 - y1)];
+  const boxes = ({ along, lift }) => [...text].slice(0, 40).map((_, index) => {
+    const far = along + LETTER_WIDTH * index;
+    return { x: x1 + far * Math.cos(angle) + lift * Math.sin(angle) - 2, y: y1 + far * Math.sin(angle) - lift * Math.cos(angle) - 5, width: 10, height: 10 };
+  });
+  const steps = Math.max(1, Math.floor((length - LETTER_WIDTH * text.length) / 20));
+  const places = [9, -11].flatMap((lift) => Array.from({ length: steps }, (_, step) => ({ along: 12 + 20 * step, lift })));
+  const place = places.find((place) => boxes(place).every((box) => isFree(box, taken))) ?? places[0];
+  taken.push(...boxes(place));
+  return svg("text", { class: "label", transform: `translate(${x1} ${y1}) rotate(${(angle * 180) / Math.PI})`, x: place.along, y: 4 - place.lift }, text);
+}
+
 /** Names beside their marks, wherever they cover no other name or mark. */
-function drawNames(marks, x) {
-  const taken = marks.flatMap(({ places, radius }) => [
-    ...places.map((place) => ({ x: place.x - radius, y: place.y - radius, width: 2 * radius, height: 2 * radius })),
-    { x: Math.min(places[0].x, places.at(-1).x), y: places[0].y, width: Math.abs(places.at(-1).x - places[0].x), height: 1 },
-  ]);
-  const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+function drawNames(marks, x, taken) {
   return marks.slice(0, 12).map(({ point, places, radius }) => {
     const text = shorten(point.name, 28);
-    const [width, height, gap] = [7.2 * text.length, 13, radius + 5];
+    const [width, height, gap] = [LETTER_WIDTH * text.length, 13, radius + 5];
     const offsets = [[gap, -height / 2], [-gap - width, -height / 2], [-width / 2, gap], [-width / 2, -gap - height], [gap, gap], [-gap - width, -gap - height]];
     const boxes = places.toReversed().flatMap((place) => offsets.map(([right, down]) => ({ x: place.x + right, y: place.y + down, width, height })));
-    const box = boxes.find((box) => box.x > x.from && box.x + width < x.to && !taken.some((other) => overlap(box, other)));
+    const box = boxes.find((box) => box.x > x.from && box.x + width < x.to && isFree(box, taken));
     if (!box) return null;
     taken.push(box);
     return svg("text", { class: "label", x: box.x + width / 2, y: box.y + 10, "text-anchor": "middle", style: `color:${point.colour}` }, text);
@@ -99,8 +107,12 @@ function rooflineChart({ roofs, points, shown, levels, width }) {
     const link = svg("line", { x1: smallest(across), x2: largest(across), y1: y(point.rate), y2: y(point.rate) });
     return [point, svg("g", { class: point.uncertain ? "point uncertain" : "point", style: `color:${point.colour}` }, link, places.map(shape))];
   }));
+  const taken = marks.flatMap(({ places, radius }) => [
+    ...places.map((place) => ({ x: place.x - radius, y: place.y - radius, width: 2 * radius, height: 2 * radius })),
+    { x: Math.min(places[0].x, places.at(-1).x), y: places[0].y, width: Math.abs(places.at(-1).x - places[0].x), height: 1 },
+  ]);
   const slopes = bandwidth.filter(({ name }) => levels.has(name) || !points.some((point) => point.intensities.some(([level]) => level === name)));
   const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" },
-    drawAxes(x, y), drawRoofs(compute, slopes, x, y), [...elements.values()], drawNames(marks, x));
+    drawAxes(x, y), drawRoofs(compute, slopes, x, y, taken), [...elements.values()], drawNames(marks, x, taken));
   return { chart, elements };
 }

@@ -14,6 +14,9 @@ const tree = (() => {
   });
   // A region that only launches kernels is as important as the kernels that it launches.
   const weight = (node) => (isFlat() ? node.self : hasDevice ? Math.max(node.total ?? 0, node.metrics.gpu_time?.total ?? 0) : node.total);
+  const mean = (node) => (node.on_device ? callTime(node).mean : (node.total ?? NaN) / (node.calls - node.unfinished_calls));
+  // The longest of the calls that were timed may be shorter than an estimated mean, and is then no answer.
+  const longest = (node) => (node.calls === 1 ? node.total : callTime(node)?.max >= 0.999 * mean(node) ? callTime(node).max : null);
   const nameColumn = { title: "Name", value: (node) => node.name };
   const shareColumn = { title: "Share", value: (node) => (weight(node) ?? NaN) / data.whole, text: percent };
   const fixedColumns = [
@@ -24,8 +27,8 @@ const tree = (() => {
     hasDevice && metricColumn("gpu_time", "On GPU"),
     hasDevice && { title: "On host", value: (node) => node.wall, text: seconds },
     { title: "Calls", value: (node) => node.calls, text: count },
-    { title: "Mean", value: (node) => (node.total ?? NaN) / (node.calls - node.unfinished_calls), text: seconds },
-    { title: "Longest", value: (node) => (node.calls === 1 ? node.total : callTime(node)?.max), text: seconds },
+    { title: "Mean", value: mean, text: seconds },
+    { title: "Longest", value: longest, text: seconds },
     nodes.some((node) => node.ranks) && { title: "Imbalance", value: (node) => node.ranks?.imbalance, text: measured((ratio) => `${ratio.toFixed(2)}×`) },
   ].filter(Boolean);
 
