@@ -182,7 +182,8 @@ impl Hierarchy {
     /// L2 sees L1's hits too. They are hits in L2 as well, and so cause no traffic.
     #[inline(always)]
     fn use_outer(&mut self, line: u64, is_store: bool) {
-        if is_sampled(line) {
+        let second = self.middle.first().unwrap_or(self.last);
+        if is_sampled(line) && !second.is_most_recent(line, is_store) {
             self.send(1, line, is_store, true);
         }
     }

@@ -42,10 +42,17 @@ impl OuterLevel {
         }
     }
 
+    #[inline(always)]
     fn set(&self, line: u64) -> &[AtomicU64] {
         let colour = (spread(line / LINES_IN_PAGE) * self.colours) >> 32;
         let set = (colour * SETS_IN_COLOUR + line % LINES_IN_PAGE / SAMPLING) as usize;
         &self.entries[set * self.ways..][..self.ways]
+    }
+
+    /// Whether using `line` again would change nothing.
+    #[inline(always)]
+    pub fn is_most_recent(&self, line: u64, is_store: bool) -> bool {
+        self.set(line)[0].load(Relaxed) | u64::from(!is_store) == line << 1 | DIRTY
     }
 
     /// Uses `line`. If it was not there, says what made room for it.

@@ -4,8 +4,8 @@
 //! quickly, so it can be sampled in time. A *window* is a batch that warms it and a batch that is
 //! measured; the batches up to the next window are charged at that one's rate.
 
-/// The longest gap between windows, in batches.
-const LONGEST_GAP: u64 = 64;
+/// In a long launch, the gaps between windows are from one to two times this many batches.
+const GAP: u64 = 24;
 
 #[derive(Default)]
 pub struct Windows {
@@ -28,8 +28,8 @@ impl Windows {
             self.rate = (traffic, length);
             // The first two batches are both measured, so a short launch is exact. Later gaps
             // grow, and are irregular so as not to fall in step with the kernel.
-            let longest = (4 * self.batch).min(LONGEST_GAP);
-            let gap = (super::spread(self.batch * self.batch) * longest) >> 32;
+            let shortest = (GAP / 2 * self.batch).min(GAP);
+            let gap = shortest + ((super::spread(self.batch * self.batch) * shortest) >> 32);
             self.measured += if self.batch == 0 { 1 } else { 2 + gap };
         }
         self.batch += 1;
