@@ -68,6 +68,22 @@ impl Point {
         {
             limits.extend(self.compute_limit(&roofs, "_scalar"));
         }
+        // Some counters do not tell the precision; then only the higher peak is sure to hold.
+        if let Some(rate) = self
+            .flops
+            .filter(|_| self.flops_by_precision.is_empty())
+            .and_then(|flops| self.rate(flops))
+        {
+            let peaks = roofs
+                .iter()
+                .filter(|roof| ["fp64", "fp32"].contains(&roof.name.as_str()));
+            limits.extend(peaks.map(|roof| Limit {
+                roof: &roof.name,
+                level: None,
+                fraction: rate / roof.value,
+                binding: roof.name == "fp32",
+            }));
+        }
         let bandwidths = || roofs.iter().filter(|roof| roof.kind == RoofKind::Bandwidth);
         let fastest = bandwidths().map(|roof| roof.value).fold(0.0, f64::max);
         for (level, bytes) in self.traffic() {
@@ -197,6 +213,16 @@ mod tests {
         assert_eq!(verdict(&scalar), ("fp64_scalar", 0.8));
         let mixed = judged(&[("fp64", 25.0), ("fp32", 100.0)], &[("core", 1.0)], |_| {});
         assert_eq!(verdict(&mixed), ("fp32", 0.75));
+    }
+
+    #[test]
+    fn flops_of_unknown_precision_lie_under_the_nearest_peak() {
+        for (flops, roof) in [(80.0, "fp64"), (160.0, "fp32")] {
+            let point = judged(&[("any", flops)], &[("core", 1.0)], |p| {
+                p.flops_by_precision.clear()
+            });
+            assert_eq!((verdict(&point), point.above_roof), ((roof, 0.8), false));
+        }
     }
 
     #[test]
