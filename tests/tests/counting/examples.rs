@@ -90,7 +90,8 @@ fn check_exact_counts(flags: &[&str], width: &str) {
 
 #[test]
 fn exact_counts_equal_the_analytic_ones_on_sse2() {
-    check_exact_counts(&[], "scalar");
+    // At -O2, GCC 12 loads part of each row twice in the blocked dgemm, which the source does not.
+    check_exact_counts(&["-O3"], "128");
 }
 
 #[test]
