@@ -39,19 +39,31 @@ pub fn parse_profile(path: &Path, bytes: &[u8]) -> Result<Profile, Error> {
     parse().map_err(|cause: String| Error::new(path, cause))
 }
 
-/// Reads as little of the file as gives its metadata.
-pub(crate) fn read_metadata(path: &Path) -> Result<Metadata, Error> {
+/// What tells which run a profile belongs to, and which save of it this is.
+pub(crate) struct Head {
+    pub metadata: Metadata,
+    pub ended_by: String,
+}
+
+impl Head {
+    pub fn of(profile: &Profile) -> Self {
+        Self { metadata: profile.metadata.clone(), ended_by: profile.ended_by.clone() }
+    }
+}
+
+/// Reads as little of the file as gives its head.
+pub(crate) fn read_head(path: &Path) -> Result<Head, Error> {
     let mut head = Vec::with_capacity(HEAD_BYTES as usize);
     open(path)?.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::new(path, error))?;
     let mut found = None;
     // Stopping early makes the parser complain of what is left, so only `found` counts.
-    let _ = serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_slice(&head), FindMetadata(&mut found));
-    found.map_or_else(|| read_profile(path).map(|profile| profile.metadata), Ok)
+    let _ = serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_slice(&head), FindHead(&mut found));
+    found.map_or_else(|| read_profile(path).map(|profile| Head::of(&profile)), Ok)
 }
 
-struct FindMetadata<'a>(&'a mut Option<Metadata>);
+struct FindHead<'a>(&'a mut Option<Head>);
 
-impl<'de> Visitor<'de> for FindMetadata<'_> {
+impl<'de> Visitor<'de> for FindHead<'_> {
     type Value = ();
 
     fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -59,12 +71,14 @@ impl<'de> Visitor<'de> for FindMetadata<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        let mut is_profile = false;
+        let (mut is_profile, mut ending) = (false, None);
         while let Some(key) = fields.next_key::<String>()? {
             match key.as_str() {
                 "format" => is_profile = fields.next_value::<String>()? == FORMAT,
+                "ended_by" => ending = Some(fields.next_value()?),
                 "metadata" if is_profile => {
-                    *self.0 = Some(fields.next_value()?);
+                    let metadata = fields.next_value()?;
+                    *self.0 = ending.map(|ended_by| Head { metadata, ended_by });
                     break;
                 }
                 _ => drop(fields.next_value::<IgnoredAny>()?),

@@ -9,7 +9,7 @@ use kroof_core::profile::{Metadata, Profile};
 use kroof_core::text::printable;
 
 use crate::merge::Merger;
-use crate::read::{read_metadata, read_profile};
+use crate::read::{Head, read_head, read_profile};
 use crate::{Error, units};
 
 /// How many levels of folders are searched.
@@ -37,6 +37,7 @@ struct Part {
     initialisation: u32,
     started: f64,
     modified: f64,
+    is_checkpoint: bool,
     /// The content of a pipe, which can be read only once.
     piped: Option<Box<Profile>>,
 }
@@ -144,11 +145,10 @@ impl Run {
 impl Part {
     fn read(path: PathBuf) -> Result<Self, Error> {
         let piped = if path.is_file() { None } else { Some(Box::new(read_profile(&path)?)) };
-        let Metadata { run, rank, ranks, host, pid, initialisation, started, .. } = match &piped {
-            Some(profile) => profile.metadata.clone(),
-            None => read_metadata(&path)?,
-        };
-        Ok(Self { modified: modified(&path), path, run, rank, ranks, process: (host, pid), initialisation, started, piped })
+        let Head { metadata, ended_by } = piped.as_deref().map_or_else(|| read_head(&path), |profile| Ok(Head::of(profile)))?;
+        let Metadata { run, rank, ranks, host, pid, initialisation, started, .. } = metadata;
+        let (modified, is_checkpoint) = (modified(&path), ended_by == "checkpoint");
+        Ok(Self { path, run, rank, ranks, process: (host, pid), initialisation, started, modified, is_checkpoint, piped })
     }
 
     fn load(&self) -> Result<Profile, Error> {
@@ -223,7 +223,7 @@ fn group(parts: Vec<Part>) -> Vec<Run> {
         // The last save of an initialisation comes first, and stays.
         parts.sort_by(|a, b| {
             let order = (a.rank.cmp(&b.rank)).then(a.started.total_cmp(&b.started));
-            order.then((&a.process, a.initialisation).cmp(&(&b.process, b.initialisation))).then(b.modified.total_cmp(&a.modified))
+            order.then((&a.process, a.initialisation).cmp(&(&b.process, b.initialisation))).then(a.is_checkpoint.cmp(&b.is_checkpoint)).then(b.modified.total_cmp(&a.modified))
         });
         parts.dedup_by(|later, kept| later.is_copy_of(kept));
         runs.extend(split_launches(parts).into_iter().map(|parts| Run { parts }));

@@ -6,8 +6,8 @@ use unicode_width::UnicodeWidthStr;
 use crate::terminal::{Terminal, wrap};
 
 const GAP: usize = 2;
-/// Optional columns are dropped before a column of text gets narrower than this.
-const COMFORTABLE: usize = 28;
+/// Optional columns are dropped before the columns of text have less room than this between them.
+const COMFORTABLE: usize = 40;
 /// A column of text never gets narrower than this.
 const NARROWEST: usize = 8;
 /// In a pipe, a wider cell pushes the rest of its own row along, not every row.
@@ -110,7 +110,8 @@ impl Table {
 
         let capped = |&(column, width): &(usize, usize), cap: usize| if self.columns[column].is_text { width.min(cap) } else { width };
         let fits = |layout: &[(usize, usize)], cap| layout.iter().map(|entry| capped(entry, cap) + GAP).sum::<usize>() <= room + GAP;
-        while !fits(&layout, COMFORTABLE) {
+        let long_texts = layout.iter().filter(|entry| capped(entry, COMFORTABLE / 2) < entry.1).count();
+        while !fits(&layout, COMFORTABLE / long_texts.clamp(1, 2)) {
             let optional = layout.iter().enumerate().filter_map(|(at, entry)| Some((self.columns[entry.0].dropped?, at)));
             let Some((_, at)) = optional.min() else { break };
             layout.remove(at);

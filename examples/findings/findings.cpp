@@ -31,7 +31,7 @@ void relax(const Vector& x, Index steps) {
 // A launch for each step of a tiny problem, or one for all steps.
 void launch_bound(bool fixed) {
   const Vector x("x", 8);
-  const Index steps = 400000;
+  const Index steps = 200000;
   for (Index done = 0; done < steps; done += fixed ? steps : 1) relax(x, fixed ? steps : 1);
 }
 
@@ -50,7 +50,7 @@ void copies(bool fixed) {
 
 // A fence before each read of a result, or one before all of them.
 void fences(bool fixed) {
-  const Vector x("x", 1 << 19);
+  const Vector x("x", 1 << 18);
   relax(x, 1);
   const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), x);
   double sum = 0;
@@ -103,11 +103,11 @@ void rank_imbalance(bool fixed) {
 template <int Lanes>
 void chains() {
   const Vector x("x", 1 << 9);
-  for (int time = 0; time < 400; ++time) {
+  for (int time = 0; time < 100; ++time) {
     Kokkos::parallel_for("chains", Range(0, x.size() / Lanes), KOKKOS_LAMBDA(Index block) {
       double values[Lanes];
       for (int lane = 0; lane < Lanes; ++lane) values[lane] = x(block * Lanes + lane);
-      for (int k = 0; k < 200; ++k) {
+      for (int k = 0; k < 1000; ++k) {
         for (int lane = 0; lane < Lanes; ++lane) values[lane] = step(values[lane]);
       }
       for (int lane = 0; lane < Lanes; ++lane) x(block * Lanes + lane) = values[lane];
@@ -119,10 +119,10 @@ void scalar_loop(bool fixed) { fixed ? chains<16>() : chains<1>(); }
 
 // A matrix is walked across its memory layout, or along it.
 void below_roof(bool fixed) {
-  const Index n = 1024;
+  const Index n = 512;
   const Vector matrix("matrix", n * n);
   const Index outer = fixed ? n : 1, inner = fixed ? 1 : n;
-  for (int time = 0; time < 30; ++time) {
+  for (int time = 0; time < 100; ++time) {
     Kokkos::parallel_for("scale", Range(0, n), KOKKOS_LAMBDA(Index i) {
       for (Index j = 0; j < n; ++j) matrix(i * outer + j * inner) *= 0.5;
     });

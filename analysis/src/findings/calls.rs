@@ -12,6 +12,8 @@ const MANY_CALLS: u64 = 100;
 const GAP_SECONDS: f64 = 5e-6;
 /// A call is an outlier from this many medians on.
 const OUTLIER_MEDIANS: f64 = 10.0;
+/// A shorter call on the host may just have lost its core for a time slice or two.
+const INTERRUPTION_SECONDS: f64 = 0.02;
 /// Where a larger share of the calls is that long, they are a second kind of call.
 const MOST_OUTLIERS: f64 = 0.05;
 
@@ -80,7 +82,7 @@ pub(super) fn launch_bound(run: &Evidence) -> Option<Finding> {
     Some(Finding {
         title: format!("Launch-bound kernels, above all {}", worst.name),
         evidence: format!(
-            "{} launches are so short that making them is much of their cost; {} has {}, with a median of {}.{}",
+            "{} launches are so short that making them is much of their cost: {} is launched {} times, for a median of {}.{}",
             units::count(launches),
             worst.name,
             units::count(worst.calls as f64),
@@ -94,7 +96,7 @@ pub(super) fn launch_bound(run: &Evidence) -> Option<Finding> {
 }
 
 pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
-    // The calls of a slow rank have a finding of their own, and a short kernel's outliers are interruptions.
+    // The calls of a slow rank have a finding of their own.
     let slow_on_one_rank = super::shares::rank_imbalance(run).and_then(|finding| finding.label);
     let is_candidate = |node: &&Node| {
         node.kind.is_kernel() && !node.folded && Some(&node.label) != slow_on_one_rank.as_ref()
@@ -102,10 +104,11 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
     let of_node = |node: &Node| {
         let (time, median) = (per_call(node)?, median(node)?);
         let longest = time.max.filter(|&max| max >= OUTLIER_MEDIANS * median && median > 0.0)?;
+        let least = (OUTLIER_MEDIANS * median).max(longest / OUTLIER_MEDIANS);
         let (mut calls, mut slow, mut excess) = (0.0, 0.0, 0.0);
         for (seconds, count) in time.histogram.bins() {
             calls += count as f64;
-            if seconds >= OUTLIER_MEDIANS * median {
+            if seconds >= least {
                 slow += count as f64;
                 excess += (seconds.min(longest) - median) * count as f64;
             }
@@ -113,15 +116,16 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
         if time.histogram.is_empty() {
             (calls, slow, excess) = (node.calls as f64, 1.0, longest - median);
         }
-        if slow > MOST_OUTLIERS * calls || is_short_kernel(node, run.profile) && longest < 0.05 {
+        if slow > MOST_OUTLIERS * calls || !is_on_device(node) && longest < INTERRUPTION_SECONDS {
             return None;
         }
         Some(Finding {
             title: format!("Outlier calls of {}", node.name),
             evidence: format!(
-                "{} of its {} calls took over {OUTLIER_MEDIANS} times the median of {}; the longest took {}.",
+                "{} of its {} calls took {} or more, where the median is {}; the longest took {}.",
                 units::count(slow),
                 units::count(calls),
+                units::seconds(least),
                 units::seconds(median),
                 units::seconds(longest)
             ),

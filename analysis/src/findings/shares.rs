@@ -24,7 +24,7 @@ pub(super) fn copies(run: &Evidence) -> Option<Finding> {
     Some(Finding {
         title: "Deep copies take much of the run".into(),
         evidence: format!(
-            "There are {}; the most time goes to {}, with {} in {}.",
+            "There are {} deep copies; the most time goes to {}, with {} in {}.",
             units::count(calls),
             worst.name,
             units::seconds(wall_seconds(worst)?),
@@ -50,7 +50,7 @@ pub(super) fn fences(run: &Evidence) -> Option<Finding> {
     Some(Finding {
         title: "Fences take much of the run".into(),
         evidence: format!(
-            "There are {}, most of the time in {}, and it is not spent waiting for kernels.{}",
+            "There are {} fences, above all `{}`, and their time is not that of running kernels.{}",
             units::count(calls),
             worst.name,
             run.idle_gpu()

@@ -10,7 +10,7 @@ use crate::table::{Column, Table};
 use crate::times::is_scope;
 use crate::units::{self, NOT_MEASURED};
 
-const ROWS: usize = 15;
+const ROWS: usize = 10;
 /// The columns that a table leaves to the names, and that a value needs.
 const NAME_WIDTH: usize = 28;
 const VALUE_WIDTH: usize = 14;
@@ -55,7 +55,10 @@ pub(super) fn section(report: &Report) -> String {
         let mut table = Table::new([Column::text("Name")].into_iter().chain(group.iter().map(|(_, heading)| Column::number(heading))));
         for node in rows {
             let name = if is_scope(node) { format!("{} (in all)", node.name) } else { node.name.clone() };
-            table.row([name].into_iter().chain(group.iter().map(|(name, _)| node.metrics.get(*name).map(value).unwrap_or_default())));
+            let values: Vec<_> = group.iter().map(|(name, _)| node.metrics.get(*name).map(value).unwrap_or_default()).collect();
+            if values.iter().any(|value| !value.is_empty()) {
+                table.row([name].into_iter().chain(values));
+            }
         }
         table.render(&report.terminal)
     });

@@ -9,7 +9,9 @@ use crate::table::{Column, Table};
 use crate::times::{is_on_device, is_scope, is_slowed, per_call, total_seconds, wall_seconds, wall_self_seconds};
 use crate::units::{self, NOT_MEASURED};
 
-const TREE_ROWS: usize = 80;
+/// The least and the most rows of a large tree; between them, a row needs a visible share of the run.
+const TREE_ROWS: (usize, usize) = (30, 80);
+const VISIBLE_SHARE: f64 = 0.001;
 const RANKING_ROWS: usize = 15;
 /// Deeper rows are indented no further, and state their depth.
 const DEEPEST_INDENT: usize = 16;
@@ -28,7 +30,8 @@ pub(super) fn call_tree(report: &Report) -> String {
         Column::number("GPU").optional(6),
         Column::number("CPU/wall").optional(4),
     ]);
-    let shown = largest(root, report.rows(TREE_ROWS));
+    let visible = root.walk().filter(|node| report.parts.share(weight(node)) >= VISIBLE_SHARE).count();
+    let shown = largest(root, report.rows(visible.clamp(TREE_ROWS.0, TREE_ROWS.1)));
     let mut pending = vec![(root, 0)];
     while let Some((node, depth)) = pending.pop() {
         let level = if depth > DEEPEST_INDENT { format!("[{depth}] ") } else { String::new() };

@@ -1,0 +1,10 @@
+//! Made-up profiles whose right answers are known, through reading, merging, reports and comparisons.
+
+mod comparing;
+mod exports;
+mod findings;
+mod made_up;
+mod merging;
+mod reading;
+mod reports;
+mod runs;
