@@ -99,23 +99,26 @@ void rank_imbalance(bool fixed) {
   });
 }
 
-// Each operation waits for the one before it, or those of 16 values overlap and share vectors.
-template <int Lanes>
-void chains() {
+// A test after every step keeps a loop scalar; without it, 16 values step together in vectors.
+void scalar_loop(bool fixed) {
   const Vector x("x", 1 << 9);
-  for (int time = 0; time < 100; ++time) {
-    Kokkos::parallel_for("chains", Range(0, x.size() / Lanes), KOKKOS_LAMBDA(Index block) {
-      double values[Lanes];
-      for (int lane = 0; lane < Lanes; ++lane) values[lane] = x(block * Lanes + lane);
-      for (int k = 0; k < 1000; ++k) {
-        for (int lane = 0; lane < Lanes; ++lane) values[lane] = step(values[lane]);
+  for (int time = 0; time < 50; ++time) {
+    Kokkos::parallel_for("chains", Range(0, x.size() / 16), KOKKOS_LAMBDA(Index block) {
+      double values[16];
+      for (int lane = 0; lane < 16; ++lane) values[lane] = x(16 * block + lane);
+      if (fixed) {
+        for (int k = 0; k < 1000; ++k) {
+          for (double& value : values) value = step(value);
+        }
+      } else {
+        for (double& value : values) {
+          for (int k = 0; k < 1000 && value < 1; ++k) value = step(value);
+        }
       }
-      for (int lane = 0; lane < Lanes; ++lane) x(block * Lanes + lane) = values[lane];
+      for (int lane = 0; lane < 16; ++lane) x(16 * block + lane) = values[lane];
     });
   }
 }
-
-void scalar_loop(bool fixed) { fixed ? chains<16>() : chains<1>(); }
 
 // A matrix is walked across its memory layout, or along it.
 void below_roof(bool fixed) {
