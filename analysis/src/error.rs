@@ -18,6 +18,9 @@ impl Error {
 
     pub(crate) fn new(path: &Path, cause: impl ToString) -> Self {
         let cause = crate::terminal::shorten(&printable(&cause.to_string()), Self::LONGEST_CAUSE);
-        Self { path: path.to_owned(), cause }
+        Self {
+            path: path.to_owned(),
+            cause,
+        }
     }
 }

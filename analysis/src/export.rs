@@ -11,15 +11,30 @@ use crate::times::{is_on_device, self_seconds, wall_self_seconds};
 
 /// The metrics anywhere in the tree, wall time first.
 fn metric_names(root: &Node) -> Vec<&str> {
-    let names: BTreeSet<&str> = root.walk().flat_map(|node| node.metrics.keys()).map(String::as_str).collect();
-    [WALL_TIME].into_iter().chain(names.into_iter().filter(|&name| name != WALL_TIME)).collect()
+    let names: BTreeSet<&str> = root
+        .walk()
+        .flat_map(|node| node.metrics.keys())
+        .map(String::as_str)
+        .collect();
+    [WALL_TIME]
+        .into_iter()
+        .chain(names.into_iter().filter(|&name| name != WALL_TIME))
+        .collect()
 }
 
 /// The metric without the node's children, derived from the totals where the profile does not say.
 fn exclusive(node: &Node, name: &str) -> Option<f64> {
     let metric = node.metrics.get(name)?;
-    let nested = || node.children.iter().filter(|child| child.kind != Kind::Section).filter_map(|child| child.total(name)).sum::<f64>();
-    metric.exclusive.or_else(|| Some((metric.total? - nested()).max(0.0)))
+    let nested = || {
+        node.children
+            .iter()
+            .filter(|child| child.kind != Kind::Section)
+            .filter_map(|child| child.total(name))
+            .sum::<f64>()
+    };
+    metric
+        .exclusive
+        .or_else(|| Some((metric.total? - nested()).max(0.0)))
 }
 
 /// Hatchet's literal form, for `GraphFrame.from_literal` and `Thicket.from_literal`.
@@ -28,13 +43,21 @@ fn exclusive(node: &Node, name: &str) -> Option<f64> {
 pub fn hatchet(profile: &Profile) -> String {
     let root = &profile.tree;
     // Hatchet takes its columns from the root, and wants every one of them on every node.
-    let is_sum = |name: &str| name == WALL_TIME || root.walk().any(|node| node.total(name).is_some());
-    let columns: Vec<_> = metric_names(root).into_iter().filter(|&name| name != NATIVE_TIME).map(|name| (name, is_sum(name))).collect();
+    let is_sum =
+        |name: &str| name == WALL_TIME || root.walk().any(|node| node.total(name).is_some());
+    let columns: Vec<_> = metric_names(root)
+        .into_iter()
+        .filter(|&name| name != NATIVE_TIME)
+        .map(|name| (name, is_sum(name)))
+        .collect();
     format!("[{}]\n", hatchet_node(root, &columns))
 }
 
 fn hatchet_node(node: &Node, columns: &[(&str, bool)]) -> Value {
-    let children = node.children.iter().filter(|child| child.kind != Kind::Section);
+    let children = node
+        .children
+        .iter()
+        .filter(|child| child.kind != Kind::Section);
     let mut seen = HashSet::new();
     let children: Vec<Value> = children
         .map(|child| {
@@ -50,7 +73,10 @@ fn hatchet_node(node: &Node, columns: &[(&str, bool)]) -> Value {
     let mut metrics = Map::from_iter([("calls".to_owned(), json!(node.calls))]);
     for &(name, is_sum) in columns {
         if !is_sum {
-            metrics.insert(name.into(), json!(node.metrics.get(name).and_then(|metric| metric.mean)));
+            metrics.insert(
+                name.into(),
+                json!(node.metrics.get(name).and_then(|metric| metric.mean)),
+            );
             continue;
         }
         let (mut own, mut total) = (exclusive(node, name), node.total(name));
@@ -58,13 +84,25 @@ fn hatchet_node(node: &Node, columns: &[(&str, bool)]) -> Value {
         let inclusive = format!("{column} (inc)");
         // A mark takes no time, nor does a host kernel on the GPU, and Hatchet's sums fail on a gap.
         if [WALL_TIME, GPU_TIME].contains(&name) && total.is_none() {
-            let nested = children.iter().filter_map(|child| child["metrics"][&inclusive].as_f64());
-            (own, total) = (Some(0.0), Some(nested.fold(0.0, |sum, seconds| sum + seconds)));
+            let nested = children
+                .iter()
+                .filter_map(|child| child["metrics"][&inclusive].as_f64());
+            (own, total) = (
+                Some(0.0),
+                Some(nested.fold(0.0, |sum, seconds| sum + seconds)),
+            );
         }
         metrics.extend([(column.to_owned(), json!(own)), (inclusive, json!(total))]);
     }
     if let Some(spread) = &node.ranks {
-        metrics.extend([("min", spread.min), ("mean", spread.mean), ("max", spread.max)].map(|(name, value)| (format!("rank {name} time (inc)"), json!(value))));
+        metrics.extend(
+            [
+                ("min", spread.min),
+                ("mean", spread.mean),
+                ("max", spread.max),
+            ]
+            .map(|(name, value)| (format!("rank {name} time (inc)"), json!(value))),
+        );
     }
     let mut value = json!({"frame": {"name": node.name, "type": node.kind.as_str()}});
     (value["metrics"], value["children"]) = (metrics.into(), children.into());
@@ -102,36 +140,73 @@ pub fn csv(profile: &Profile) -> String {
     for name in metric_names(root) {
         for (statistic, get) in statistics {
             let key = name.to_owned();
-            columns.push((format!("{name}.{statistic}"), Box::new(move |node| get(node.metrics.get(&key)?))));
+            columns.push((
+                format!("{name}.{statistic}"),
+                Box::new(move |node| get(node.metrics.get(&key)?)),
+            ));
         }
     }
     columns.push(("flops".into(), Box::new(|node| node.work.as_ref()?.flops)));
-    for level in root.walk().flat_map(|node| &node.work).flat_map(|work| work.bytes.keys().cloned()).collect::<BTreeSet<_>>() {
-        columns.push((format!("bytes.{level}"), Box::new(move |node| node.work.as_ref()?.bytes.get(&level).copied())));
+    for level in root
+        .walk()
+        .flat_map(|node| &node.work)
+        .flat_map(|work| work.bytes.keys().cloned())
+        .collect::<BTreeSet<_>>()
+    {
+        columns.push((
+            format!("bytes.{level}"),
+            Box::new(move |node| node.work.as_ref()?.bytes.get(&level).copied()),
+        ));
     }
     let flags_and_ranks: [(&str, fn(&Node) -> Option<f64>); 7] = [
-        ("work.estimate", |node| node.work.as_ref()?.estimate.then_some(1.0)),
-        ("work.incomplete", |node| node.work.as_ref()?.incomplete.as_ref().map(|_| 1.0)),
+        ("work.estimate", |node| {
+            node.work.as_ref()?.estimate.then_some(1.0)
+        }),
+        ("work.incomplete", |node| {
+            node.work.as_ref()?.incomplete.as_ref().map(|_| 1.0)
+        }),
         ("ranks.min", |node| Some(node.ranks.as_ref()?.min)),
         ("ranks.mean", |node| Some(node.ranks.as_ref()?.mean)),
         ("ranks.max", |node| Some(node.ranks.as_ref()?.max)),
-        ("ranks.imbalance", |node| Some(node.ranks.as_ref()?.imbalance)),
-        ("ranks.slowest_rank", |node| Some(node.ranks.as_ref()?.slowest_rank.into())),
+        ("ranks.imbalance", |node| {
+            Some(node.ranks.as_ref()?.imbalance)
+        }),
+        ("ranks.slowest_rank", |node| {
+            Some(node.ranks.as_ref()?.slowest_rank.into())
+        }),
     ];
     columns.extend(flags_and_ranks.map(|(name, get)| (name.into(), Box::new(get) as Field)));
     columns.retain(|(_, get)| root.walk().any(|node| get(node).is_some()));
 
     let mut text = String::from("id,parent,depth,name,label,kind,backend,calls");
-    text.extend(columns.iter().map(|(heading, _)| format!(",{}", csv_field(heading))));
+    text.extend(
+        columns
+            .iter()
+            .map(|(heading, _)| format!(",{}", csv_field(heading))),
+    );
     let mut ids: Vec<usize> = Vec::new();
     let mut id = 0;
     walk_paths(root, |node, path| {
         let depth = path.len() - 1;
         ids.truncate(depth);
         let parent = ids.last().map(usize::to_string).unwrap_or_default();
-        let [name, label, backend] = [&node.name, &node.label, node.backend.as_deref().unwrap_or_default()].map(csv_field);
-        let _ = write!(text, "\n{id},{parent},{depth},{name},{label},{},{backend},{}", node.kind.as_str(), node.calls);
-        text.extend(columns.iter().map(|(_, get)| get(node).map_or(",".into(), |value| format!(",{value}"))));
+        let [name, label, backend] = [
+            &node.name,
+            &node.label,
+            node.backend.as_deref().unwrap_or_default(),
+        ]
+        .map(csv_field);
+        let _ = write!(
+            text,
+            "\n{id},{parent},{depth},{name},{label},{},{backend},{}",
+            node.kind.as_str(),
+            node.calls
+        );
+        text.extend(
+            columns
+                .iter()
+                .map(|(_, get)| get(node).map_or(",".into(), |value| format!(",{value}"))),
+        );
         ids.push(id);
         id += 1;
     });
@@ -144,17 +219,34 @@ pub fn csv(profile: &Profile) -> String {
 pub fn folded(profile: &Profile) -> String {
     let mut stacks: BTreeMap<String, f64> = BTreeMap::new();
     walk_paths(&profile.tree, |node, path| {
-        let is_listed_beneath_kernel = !node.kind.is_kernel() && path.iter().any(|outer| outer.kind.is_kernel());
-        let on_device = if is_on_device(node) && !is_listed_beneath_kernel { self_seconds(node) } else { None };
+        let is_listed_beneath_kernel =
+            !node.kind.is_kernel() && path.iter().any(|outer| outer.kind.is_kernel());
+        let on_device = if is_on_device(node) && !is_listed_beneath_kernel {
+            self_seconds(node)
+        } else {
+            None
+        };
         let on_host = wall_self_seconds(node).filter(|_| node.kind != Kind::Section);
         // The format has no escapes: a semicolon ends a frame, and a line that begins with # is a comment.
-        let frames: Vec<_> = path.iter().map(|node| printable(&node.name).replace(';', r"\u{3b}")).collect();
+        let frames: Vec<_> = path
+            .iter()
+            .map(|node| printable(&node.name).replace(';', r"\u{3b}"))
+            .collect();
         let stack = frames.join(";");
-        let stack = if stack.starts_with('#') { format!("\\{stack}") } else { stack };
+        let stack = if stack.starts_with('#') {
+            format!("\\{stack}")
+        } else {
+            stack
+        };
         for (root, seconds) in [("", on_host), ("GPU;", on_device)] {
             *stacks.entry(format!("{root}{stack}")).or_default() += seconds.unwrap_or(0.0);
         }
     });
-    let lines = stacks.into_iter().map(|(stack, seconds)| (stack, (seconds * 1e6).round() as u64));
-    lines.filter(|line| line.1 > 0).map(|(stack, microseconds)| format!("{stack} {microseconds}\n")).collect()
+    let lines = stacks
+        .into_iter()
+        .map(|(stack, seconds)| (stack, (seconds * 1e6).round() as u64));
+    lines
+        .filter(|line| line.1 > 0)
+        .map(|(stack, microseconds)| format!("{stack} {microseconds}\n"))
+        .collect()
 }

@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use kroof_core::profile::{CPU_TIME, FORMAT, GPU_TIME, Kind, MAX_TREE_DEPTH, Metadata, Profile, VERSION, WALL_TIME};
+use kroof_core::profile::{
+    CPU_TIME, FORMAT, GPU_TIME, Kind, MAX_TREE_DEPTH, Metadata, Profile, VERSION, WALL_TIME,
+};
 use serde::Deserialize;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 
@@ -47,17 +49,26 @@ pub(crate) struct Head {
 
 impl Head {
     pub fn of(profile: &Profile) -> Self {
-        Self { metadata: profile.metadata.clone(), ended_by: profile.ended_by.clone() }
+        Self {
+            metadata: profile.metadata.clone(),
+            ended_by: profile.ended_by.clone(),
+        }
     }
 }
 
 /// Reads as little of the file as gives its head.
 pub(crate) fn read_head(path: &Path) -> Result<Head, Error> {
     let mut head = Vec::with_capacity(HEAD_BYTES as usize);
-    open(path)?.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::new(path, error))?;
+    open(path)?
+        .take(HEAD_BYTES)
+        .read_to_end(&mut head)
+        .map_err(|error| Error::new(path, error))?;
     let mut found = None;
     // Stopping early makes the parser complain of what is left, so only `found` counts.
-    let _ = serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_slice(&head), FindHead(&mut found));
+    let _ = serde::Deserializer::deserialize_map(
+        &mut serde_json::Deserializer::from_slice(&head),
+        FindHead(&mut found),
+    );
     found.map_or_else(|| read_profile(path).map(|profile| Head::of(&profile)), Ok)
 }
 
@@ -97,34 +108,57 @@ fn open(path: &Path) -> Result<File, Error> {
 }
 
 fn too_large(path: &Path) -> Error {
-    Error::new(path, format!("too large: the limit for a profile is {} MiB", MAX_FILE_BYTES >> 20))
+    Error::new(
+        path,
+        format!(
+            "too large: the limit for a profile is {} MiB",
+            MAX_FILE_BYTES >> 20
+        ),
+    )
 }
 
 fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     let file = open(path)?;
-    let mut bytes = Vec::with_capacity(file.metadata().map_or(0, |about| about.len().min(MAX_FILE_BYTES) as usize + 1));
+    let mut bytes = Vec::with_capacity(
+        file.metadata()
+            .map_or(0, |about| about.len().min(MAX_FILE_BYTES) as usize + 1),
+    );
     // A pipe or a device does not tell its size beforehand.
-    let length = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| Error::new(path, error))?;
-    if length as u64 > MAX_FILE_BYTES { Err(too_large(path)) } else { Ok(bytes) }
+    let length = file
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Error::new(path, error))?;
+    if length as u64 > MAX_FILE_BYTES {
+        Err(too_large(path))
+    } else {
+        Ok(bytes)
+    }
 }
 
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
 fn to_utf8(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, _) = bytes.as_chunks();
-        let text: Result<String, _> = char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect();
-        text.map(Cow::Owned).map_err(|_| "damaged: it begins as UTF-16, and does not go on so".to_owned())
+        let text: Result<String, _> =
+            char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect();
+        text.map(Cow::Owned)
+            .map_err(|_| "damaged: it begins as UTF-16, and does not go on so".to_owned())
     };
     match bytes {
         [0x1f, 0x8b, ..] => Err("it is compressed: run gunzip on it first".into()),
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Err("it is in UTF-32: save it as UTF-8".into()),
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
+            Err("it is in UTF-32: save it as UTF-8".into())
+        }
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [1..=0x7f, 0, 1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
         [0, 1..=0x7f, 0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
         _ => match std::str::from_utf8(bytes) {
             // Old editors end a file with Ctrl-Z.
-            Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim_end_matches('\x1a').into()),
+            Ok(text) => Ok(text
+                .trim_start_matches('\u{feff}')
+                .trim_end_matches('\x1a')
+                .into()),
             Err(error) if error.error_len().is_none() => Err(CUT_SHORT.into()),
             Err(error) => Err(format!(
                 "byte {} is not UTF-8: the file is damaged, or was saved in another encoding",
@@ -155,8 +189,17 @@ fn deserialize(json: &str) -> Result<Profile, String> {
     };
     // The deepest tree needs more stack than the caller is sure to have.
     let parsed = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, parse);
-        thread.map_or_else(|_| parse(), |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let thread = std::thread::Builder::new()
+            .stack_size(32 << 20)
+            .spawn_scoped(scope, parse);
+        thread.map_or_else(
+            |_| parse(),
+            |thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            },
+        )
     });
     parsed.map_err(|error| explain(json, &error))
 }
@@ -176,7 +219,9 @@ fn check_shape(json: &str) -> Result<(), String> {
                     return Err(too_deep());
                 }
                 if objects > MAX_OBJECTS {
-                    return Err(format!("too large: the limit for a profile is {MAX_OBJECTS} JSON objects"));
+                    return Err(format!(
+                        "too large: the limit for a profile is {MAX_OBJECTS} JSON objects"
+                    ));
                 }
             }
             _ => {}
@@ -200,9 +245,12 @@ fn explain(json: &str, error: &serde_json::Error) -> String {
         return "not a kroof profile, which is one JSON object".into();
     }
     match serde_json::from_str::<Claim>(json) {
-        Ok(claim) => check_claim(claim.format.as_deref(), claim.version.unwrap_or(VERSION.into()))
-            .err()
-            .unwrap_or_else(|| format!("damaged: {error}")),
+        Ok(claim) => check_claim(
+            claim.format.as_deref(),
+            claim.version.unwrap_or(VERSION.into()),
+        )
+        .err()
+        .unwrap_or_else(|| format!("damaged: {error}")),
         Err(error) if error.is_eof() => CUT_SHORT.into(),
         Err(error) if error.is_syntax() => format!("damaged: not valid JSON: {error}"),
         Err(error) => format!("damaged: {error}"),
@@ -211,9 +259,13 @@ fn explain(json: &str, error: &serde_json::Error) -> String {
 
 fn check_claim(format: Option<&str>, version: u64) -> Result<(), String> {
     if format != Some(FORMAT) {
-        Err(format!("not a kroof profile: its \"format\" is not \"{FORMAT}\""))
+        Err(format!(
+            "not a kroof profile: its \"format\" is not \"{FORMAT}\""
+        ))
     } else if version > VERSION.into() {
-        Err(format!("it is in version {version} of the format, and this kroof reads version {VERSION}: update kroof"))
+        Err(format!(
+            "it is in version {version} of the format, and this kroof reads version {VERSION}: update kroof"
+        ))
     } else if version == 0 {
         Err("damaged: the format has no version 0".into())
     } else {
@@ -232,14 +284,24 @@ fn check(profile: &Profile) -> Result<(), String> {
             return Err(too_deep());
         }
         if (node.kind == Kind::Root) != (depth == 0) {
-            return Err(format!("damaged: the top of the tree, and no other node, has the kind \"root\"; see {:?}", node.label));
+            return Err(format!(
+                "damaged: the top of the tree, and no other node, has the kind \"root\"; see {:?}",
+                node.label
+            ));
         }
         for (name, time) in &node.metrics {
             let is_impossible = |seconds: &f64| !(-1e-6..MAX_SECONDS).contains(seconds);
             if [WALL_TIME, CPU_TIME, GPU_TIME].contains(&name.as_str())
-                && let Some(seconds) = [time.total, time.exclusive, time.mean, time.max, time.stddev].into_iter().flatten().find(is_impossible)
+                && let Some(seconds) =
+                    [time.total, time.exclusive, time.mean, time.max, time.stddev]
+                        .into_iter()
+                        .flatten()
+                        .find(is_impossible)
             {
-                return Err(format!("damaged: {seconds:e} seconds is no possible {name}; see {:?}", node.label));
+                return Err(format!(
+                    "damaged: {seconds:e} seconds is no possible {name}; see {:?}",
+                    node.label
+                ));
             }
         }
         pending.extend(node.children.iter().map(|child| (child, depth + 1)));

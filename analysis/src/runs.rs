@@ -64,20 +64,32 @@ pub fn newest_run(paths: &[PathBuf]) -> Result<(Run, Option<String>), Error> {
     let newest = runs.pop();
     let mut notes = Vec::new();
     if let (Some(newest), false) = (&newest, runs.is_empty()) {
-        notes.push(format!("Found {} runs; using the newest, {}.", runs.len() + 1, newest.describe()));
+        notes.push(format!(
+            "Found {} runs; using the newest, {}.",
+            runs.len() + 1,
+            newest.describe()
+        ));
     }
     // What an earlier run left damaged in another folder need not stand in the way.
     let is_from_earlier_run = |path: &PathBuf| {
         newest.as_ref().is_some_and(|run| {
-            !paths.contains(path) && modified(path) < run.started() && run.files().all(|file| file.parent() != path.parent())
+            !paths.contains(path)
+                && modified(path) < run.started()
+                && run.files().all(|file| file.parent() != path.parent())
         })
     };
     let skipped = unreadable.len();
-    if let Some((_, error)) = unreadable.into_iter().find(|(path, _)| !is_from_earlier_run(path)) {
+    if let Some((_, error)) = unreadable
+        .into_iter()
+        .find(|(path, _)| !is_from_earlier_run(path))
+    {
         return Err(error);
     }
     if skipped > 0 {
-        notes.push(format!("Left out {} of earlier runs.", units::counted(skipped as u64, "unreadable file")));
+        notes.push(format!(
+            "Left out {} of earlier runs.",
+            units::counted(skipped as u64, "unreadable file")
+        ));
     }
     let newest = newest.expect("each listed file gives a run or an error");
     Ok((newest, (!notes.is_empty()).then(|| notes.join(" "))))
@@ -97,7 +109,11 @@ impl Run {
     /// The folder of its first file.
     pub fn folder(&self) -> &Path {
         let first = &self.parts[0];
-        first.path.parent().filter(|folder| first.piped.is_none() && *folder != Path::new("")).unwrap_or(Path::new("."))
+        first
+            .path
+            .parent()
+            .filter(|folder| first.piped.is_none() && *folder != Path::new(""))
+            .unwrap_or(Path::new("."))
     }
 
     /// Each of its profiles, unmerged, in the order of their ranks.
@@ -112,18 +128,35 @@ impl Run {
         {
             return only.load();
         }
-        let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS).min(self.parts.len());
+        let readers = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_READERS)
+            .min(self.parts.len());
         std::thread::scope(|scope| {
             let start_reader = |first: usize| {
                 let (sender, receiver) = sync_channel(0);
                 let share = self.parts.iter().skip(first).step_by(readers);
-                let read = move || share.map(Part::load).all(|profile| sender.send(profile).is_ok());
-                std::thread::Builder::new().spawn_scoped(scope, read).ok().map(|_| receiver)
+                let read = move || {
+                    share
+                        .map(Part::load)
+                        .all(|profile| sender.send(profile).is_ok())
+                };
+                std::thread::Builder::new()
+                    .spawn_scoped(scope, read)
+                    .ok()
+                    .map(|_| receiver)
             };
             let queues: Vec<_> = (0..readers).map(start_reader).collect();
-            let mut profiles = self.parts.iter().zip(queues.iter().cycle()).map(|(part, queue)| {
-                queue.as_ref().and_then(|queue| queue.recv().ok()).unwrap_or_else(|| part.load())
-            });
+            let mut profiles = self
+                .parts
+                .iter()
+                .zip(queues.iter().cycle())
+                .map(|(part, queue)| {
+                    queue
+                        .as_ref()
+                        .and_then(|queue| queue.recv().ok())
+                        .unwrap_or_else(|| part.load())
+                });
             let mut merger = Merger::new(profiles.next().expect("a run has a file")?);
             profiles.try_for_each(|profile| profile.map(|profile| merger.add(profile)))?;
             Ok(merger.finish())
@@ -131,12 +164,22 @@ impl Run {
     }
 
     fn started(&self) -> f64 {
-        let start = |part: &Part| if part.started > 0.0 { part.started } else { part.modified };
+        let start = |part: &Part| {
+            if part.started > 0.0 {
+                part.started
+            } else {
+                part.modified
+            }
+        };
         self.parts.iter().map(start).fold(f64::INFINITY, f64::min)
     }
 
     fn describe(&self) -> String {
-        let place = if self.parts.len() == 1 { &self.parts[0].path } else { self.folder() };
+        let place = if self.parts.len() == 1 {
+            &self.parts[0].path
+        } else {
+            self.folder()
+        };
         let (id, started) = (self.id(), units::date(self.started()));
         printable(format!("{id} of {started}, in {}", place.display()).trim_start())
     }
@@ -144,26 +187,61 @@ impl Run {
 
 impl Part {
     fn read(path: PathBuf) -> Result<Self, Error> {
-        let piped = if path.is_file() { None } else { Some(Box::new(read_profile(&path)?)) };
-        let Head { metadata, ended_by } = piped.as_deref().map_or_else(|| read_head(&path), |profile| Ok(Head::of(profile)))?;
-        let Metadata { run, rank, ranks, host, pid, initialisation, started, .. } = metadata;
+        let piped = if path.is_file() {
+            None
+        } else {
+            Some(Box::new(read_profile(&path)?))
+        };
+        let Head { metadata, ended_by } = piped
+            .as_deref()
+            .map_or_else(|| read_head(&path), |profile| Ok(Head::of(profile)))?;
+        let Metadata {
+            run,
+            rank,
+            ranks,
+            host,
+            pid,
+            initialisation,
+            started,
+            ..
+        } = metadata;
         let (modified, is_checkpoint) = (modified(&path), ended_by == "checkpoint");
-        Ok(Self { path, run, rank, ranks, process: (host, pid), initialisation, started, modified, is_checkpoint, piped })
+        Ok(Self {
+            path,
+            run,
+            rank,
+            ranks,
+            process: (host, pid),
+            initialisation,
+            started,
+            modified,
+            is_checkpoint,
+            piped,
+        })
     }
 
     fn load(&self) -> Result<Profile, Error> {
-        self.piped.as_deref().map_or_else(|| read_profile(&self.path), |profile| Ok(profile.clone()))
+        self.piped
+            .as_deref()
+            .map_or_else(|| read_profile(&self.path), |profile| Ok(profile.clone()))
     }
 
     /// Whether both are saves of one initialisation, such as a checkpoint and the final profile.
     fn is_copy_of(&self, other: &Self) -> bool {
-        (self.rank, &self.process, self.initialisation, self.started) == (other.rank, &other.process, other.initialisation, other.started)
+        (self.rank, &self.process, self.initialisation, self.started)
+            == (
+                other.rank,
+                &other.process,
+                other.initialisation,
+                other.started,
+            )
     }
 }
 
 fn modified(path: &Path) -> f64 {
     let time = path.metadata().and_then(|about| about.modified()).ok();
-    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0.0, |since| since.as_secs_f64())
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+        .map_or(0.0, |since| since.as_secs_f64())
 }
 
 /// The files that `paths` name, and the `profile*.json` in their folders, each once.
@@ -172,8 +250,13 @@ fn list_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     let mut empty_folder = None;
     for path in paths {
         let before = files.len();
-        if path.metadata().map_err(|error| Error::new(path, error))?.is_dir() {
-            list_folder(path, MAX_FOLDER_DEPTH, &mut files).map_err(|error| Error::new(path, error))?;
+        if path
+            .metadata()
+            .map_err(|error| Error::new(path, error))?
+            .is_dir()
+        {
+            list_folder(path, MAX_FOLDER_DEPTH, &mut files)
+                .map_err(|error| Error::new(path, error))?;
         } else {
             files.push(path.clone());
         }
@@ -194,7 +277,10 @@ fn list_folder(folder: &Path, levels: usize, files: &mut Vec<PathBuf>) -> std::i
     let mut entries = folder.read_dir()?.collect::<Result<Vec<_>, _>>()?;
     entries.sort_by_key(|entry| entry.file_name());
     for entry in entries {
-        let (name, path) = (entry.file_name().to_string_lossy().to_ascii_lowercase(), entry.path());
+        let (name, path) = (
+            entry.file_name().to_string_lossy().to_ascii_lowercase(),
+            entry.path(),
+        );
         if name.starts_with("profile") && name.ends_with(".json") && path.is_file() {
             files.push(path);
         } else if levels > 1 && !name.starts_with('.') && path.is_dir() {
@@ -215,7 +301,10 @@ fn group(parts: Vec<Part>) -> Vec<Run> {
         if part.rank.is_none() || part.run.is_empty() {
             whole.push(part);
         } else {
-            by_id.entry((part.run.clone(), part.ranks)).or_default().push(part);
+            by_id
+                .entry((part.run.clone(), part.ranks))
+                .or_default()
+                .push(part);
         }
     }
     let mut runs = Vec::new();
@@ -223,16 +312,24 @@ fn group(parts: Vec<Part>) -> Vec<Run> {
         // The last save of an initialisation comes first, and stays.
         parts.sort_by(|a, b| {
             let order = (a.rank.cmp(&b.rank)).then(a.started.total_cmp(&b.started));
-            order.then((&a.process, a.initialisation).cmp(&(&b.process, b.initialisation))).then(a.is_checkpoint.cmp(&b.is_checkpoint)).then(b.modified.total_cmp(&a.modified))
+            order
+                .then((&a.process, a.initialisation).cmp(&(&b.process, b.initialisation)))
+                .then(a.is_checkpoint.cmp(&b.is_checkpoint))
+                .then(b.modified.total_cmp(&a.modified))
         });
         parts.dedup_by(|later, kept| later.is_copy_of(kept));
         runs.extend(split_launches(parts).into_iter().map(|parts| Run { parts }));
     }
     // A merged profile beside its ranks, or beside a copy, is not a further run.
-    let mut known: HashSet<_> = runs.iter().map(|run| (run.id().to_owned(), run.started().to_bits())).collect();
+    let mut known: HashSet<_> = runs
+        .iter()
+        .map(|run| (run.id().to_owned(), run.started().to_bits()))
+        .collect();
     whole.sort_by(|a, b| b.modified.total_cmp(&a.modified));
     let alone = whole.into_iter().map(|part| Run { parts: vec![part] });
-    runs.extend(alone.filter(|run| run.id().is_empty() || known.insert((run.id().to_owned(), run.started().to_bits()))));
+    runs.extend(alone.filter(|run| {
+        run.id().is_empty() || known.insert((run.id().to_owned(), run.started().to_bits()))
+    }));
     runs.sort_by(|a, b| a.started().total_cmp(&b.started()));
     runs
 }
@@ -241,7 +338,10 @@ fn group(parts: Vec<Part>) -> Vec<Run> {
 ///
 /// `parts` come, and go, in the order of rank and start.
 fn split_launches(parts: Vec<Part>) -> Vec<Vec<Part>> {
-    if parts.iter().all(|part| part.rank == Some(0) && part.ranks.is_none()) {
+    if parts
+        .iter()
+        .all(|part| part.rank == Some(0) && part.ranks.is_none())
+    {
         return vec![parts];
     }
     let (mut launches, mut pending) = (Vec::new(), vec![parts]);
@@ -259,14 +359,27 @@ fn split_launches(parts: Vec<Part>) -> Vec<Vec<Part>> {
         }
         let mut starts: Vec<f64> = processes.iter().map(|process| process.1).collect();
         starts.sort_by(f64::total_cmp);
-        let longest_pause = starts.windows(2).filter(|pair| pair[0] < pair[1]).max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])));
+        let longest_pause = starts
+            .windows(2)
+            .filter(|pair| pair[0] < pair[1])
+            .max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])));
         // Where a launch lost a rank, counting each rank's processes would mix launches up.
-        let cut = longest_pause.filter(|_| per_rank.len() > 1).map(|pair| pair[1]);
+        let cut = longest_pause
+            .filter(|_| per_rank.len() > 1)
+            .map(|pair| pair[1]);
         let mut pieces: BTreeMap<usize, Vec<Part>> = BTreeMap::new();
         for (part, (number, started)) in parts.into_iter().zip(processes) {
-            pieces.entry(cut.map_or(number, |cut| usize::from(started >= cut))).or_default().push(part);
+            pieces
+                .entry(cut.map_or(number, |cut| usize::from(started >= cut)))
+                .or_default()
+                .push(part);
         }
-        if cut.is_some() { &mut pending } else { &mut launches }.extend(pieces.into_values());
+        if cut.is_some() {
+            &mut pending
+        } else {
+            &mut launches
+        }
+        .extend(pieces.into_values());
     }
     launches
 }

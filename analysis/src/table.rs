@@ -24,17 +24,27 @@ pub struct Column {
 impl Column {
     /// Aligned left, and continued on further lines where it does not fit. Leading spaces indent it.
     pub fn text(heading: impl Into<String>) -> Self {
-        Self { heading: heading.into(), is_text: true, dropped: None }
+        Self {
+            heading: heading.into(),
+            is_text: true,
+            dropped: None,
+        }
     }
 
     /// Aligned right, and never broken.
     pub fn number(heading: impl Into<String>) -> Self {
-        Self { is_text: false, ..Self::text(heading) }
+        Self {
+            is_text: false,
+            ..Self::text(heading)
+        }
     }
 
     /// Lets a narrow terminal drop it; the lowest `importance` goes first.
     pub fn optional(self, importance: u8) -> Self {
-        Self { dropped: Some(importance), ..self }
+        Self {
+            dropped: Some(importance),
+            ..self
+        }
     }
 }
 
@@ -50,12 +60,23 @@ impl Table {
     /// A table with no rows.
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
         let columns: Vec<_> = columns.into_iter().collect();
-        Self { rows: vec![columns.iter().map(|column| printable(&column.heading)).collect()], columns }
+        Self {
+            rows: vec![
+                columns
+                    .iter()
+                    .map(|column| printable(&column.heading))
+                    .collect(),
+            ],
+            columns,
+        }
     }
 
     /// Adds a row; cells that it lacks are empty.
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let mut cells: Vec<_> = cells.into_iter().map(|cell| printable(cell.as_ref())).collect();
+        let mut cells: Vec<_> = cells
+            .into_iter()
+            .map(|cell| printable(cell.as_ref()))
+            .collect();
         cells.resize(self.columns.len(), String::new());
         self.rows.push(cells);
     }
@@ -80,10 +101,18 @@ impl Table {
                 for (lines, &(column, width)) in cells.iter().zip(&layout) {
                     let cell = lines.get(line_number).map_or("", String::as_str);
                     let padding = " ".repeat(width.saturating_sub(cell.width()));
-                    line.extend(if self.columns[column].is_text { [cell, &padding] } else { [&padding, cell] });
+                    line.extend(if self.columns[column].is_text {
+                        [cell, &padding]
+                    } else {
+                        [&padding, cell]
+                    });
                     line.extend([" "; GAP]);
                 }
-                text += &if number == 0 { terminal.bold(line.trim_end()) } else { line.trim_end().to_owned() };
+                text += &if number == 0 {
+                    terminal.bold(line.trim_end())
+                } else {
+                    line.trim_end().to_owned()
+                };
                 text.push('\n');
             }
         }
@@ -92,32 +121,88 @@ impl Table {
 
     /// Its lines as Markdown.
     pub fn markdown(&self) -> String {
-        let line = |cell: &dyn Fn(usize) -> String| format!("| {} |\n", self.filled_columns().map(cell).collect::<Vec<_>>().join(" | "));
-        let mut lines: Vec<_> = self.rows.iter().map(|row| line(&|column| markdown(row[column].trim()))).collect();
-        lines.insert(1, line(&|column| if self.columns[column].is_text { ":--" } else { "--:" }.into()));
+        let line = |cell: &dyn Fn(usize) -> String| {
+            format!(
+                "| {} |\n",
+                self.filled_columns()
+                    .map(cell)
+                    .collect::<Vec<_>>()
+                    .join(" | ")
+            )
+        };
+        let mut lines: Vec<_> = self
+            .rows
+            .iter()
+            .map(|row| line(&|column| markdown(row[column].trim())))
+            .collect();
+        lines.insert(
+            1,
+            line(&|column| {
+                if self.columns[column].is_text {
+                    ":--"
+                } else {
+                    "--:"
+                }
+                .into()
+            }),
+        );
         lines.concat()
     }
 
     fn filled_columns(&self) -> impl Iterator<Item = usize> {
-        (0..self.columns.len()).filter(|&column| self.rows[1..].iter().any(|row| !row[column].is_empty()))
+        (0..self.columns.len())
+            .filter(|&column| self.rows[1..].iter().any(|row| !row[column].is_empty()))
     }
 
     /// The columns to show, and the width of each.
     fn layout(&self, room: Option<usize>) -> Vec<(usize, usize)> {
-        let widest = |column: usize| self.rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
-        let mut layout: Vec<_> = self.filled_columns().map(|column| (column, widest(column).min(room.unwrap_or(WIDEST_ALIGNED)))).collect();
+        let widest = |column: usize| {
+            self.rows
+                .iter()
+                .map(|row| row[column].width())
+                .max()
+                .unwrap_or(0)
+        };
+        let mut layout: Vec<_> = self
+            .filled_columns()
+            .map(|column| (column, widest(column).min(room.unwrap_or(WIDEST_ALIGNED))))
+            .collect();
         let Some(room) = room else { return layout };
 
-        let capped = |&(column, width): &(usize, usize), cap: usize| if self.columns[column].is_text { width.min(cap) } else { width };
-        let fits = |layout: &[(usize, usize)], cap| layout.iter().map(|entry| capped(entry, cap) + GAP).sum::<usize>() <= room + GAP;
-        let long_texts = layout.iter().filter(|entry| capped(entry, COMFORTABLE / 2) < entry.1).count();
+        let capped = |&(column, width): &(usize, usize), cap: usize| {
+            if self.columns[column].is_text {
+                width.min(cap)
+            } else {
+                width
+            }
+        };
+        let fits = |layout: &[(usize, usize)], cap| {
+            layout
+                .iter()
+                .map(|entry| capped(entry, cap) + GAP)
+                .sum::<usize>()
+                <= room + GAP
+        };
+        let long_texts = layout
+            .iter()
+            .filter(|entry| capped(entry, COMFORTABLE / 2) < entry.1)
+            .count();
         while !fits(&layout, COMFORTABLE / long_texts.clamp(1, 2)) {
-            let optional = layout.iter().enumerate().filter_map(|(at, entry)| Some((self.columns[entry.0].dropped?, at)));
+            let optional = layout
+                .iter()
+                .enumerate()
+                .filter_map(|(at, entry)| Some((self.columns[entry.0].dropped?, at)));
             let Some((_, at)) = optional.min() else { break };
             layout.remove(at);
         }
-        let cap = (NARROWEST..=room.min(4096)).rev().find(|&cap| fits(&layout, cap)).unwrap_or(NARROWEST);
-        layout.iter().map(|entry| (entry.0, capped(entry, cap))).collect()
+        let cap = (NARROWEST..=room.min(4096))
+            .rev()
+            .find(|&cap| fits(&layout, cap))
+            .unwrap_or(NARROWEST);
+        layout
+            .iter()
+            .map(|entry| (entry.0, capped(entry, cap)))
+            .collect()
     }
 }
 
@@ -127,7 +212,10 @@ fn wrap_indented(cell: &str, width: usize) -> Vec<String> {
     }
     let text = cell.trim_start_matches(' ');
     let indent = (cell.len() - text.len()).min(width / 2);
-    wrap(text, width - indent).into_iter().map(|line| " ".repeat(indent) + &line).collect()
+    wrap(text, width - indent)
+        .into_iter()
+        .map(|line| " ".repeat(indent) + &line)
+        .collect()
 }
 
 #[cfg(test)]
@@ -135,7 +223,12 @@ mod tests {
     use super::*;
 
     fn table() -> Table {
-        let mut table = Table::new([Column::text("Name"), Column::number("Time"), Column::number("Calls").optional(0), Column::text("Note")]);
+        let mut table = Table::new([
+            Column::text("Name"),
+            Column::number("Time"),
+            Column::number("Calls").optional(0),
+            Column::text("Note"),
+        ]);
         table.row(["核|\x1b", "1.00 s", "7"]);
         table.row(["  a_name_of_twenty-four___", "12.0 ms", "100"]);
         table
@@ -143,18 +236,38 @@ mod tests {
 
     #[test]
     fn a_pipe_gets_whole_aligned_cells() {
-        let lines = ["Name                           Time  Calls", r"核|\u{1b}                    1.00 s      7", "  a_name_of_twenty-four___  12.0 ms    100"];
-        assert_eq!(table().render(&Terminal::default()), lines.join("\n") + "\n");
+        let lines = [
+            "Name                           Time  Calls",
+            r"核|\u{1b}                    1.00 s      7",
+            "  a_name_of_twenty-four___  12.0 ms    100",
+        ];
+        assert_eq!(
+            table().render(&Terminal::default()),
+            lines.join("\n") + "\n"
+        );
     }
 
     #[test]
     fn a_narrow_terminal_drops_optional_columns_and_loses_no_name() {
-        let lines = ["Name               Time", r"核|\u{1b}        1.00 s", "  a_name_of_tw  12.0 ms", "  enty-four___"];
-        assert_eq!(table().render(&Terminal { width: Some(23), styled: false }), lines.join("\n") + "\n");
+        let lines = [
+            "Name               Time",
+            r"核|\u{1b}        1.00 s",
+            "  a_name_of_tw  12.0 ms",
+            "  enty-four___",
+        ];
+        assert_eq!(
+            table().render(&Terminal {
+                width: Some(23),
+                styled: false
+            }),
+            lines.join("\n") + "\n"
+        );
     }
 
     #[test]
     fn markdown_has_one_cell_for_each_column() {
-        assert!(table().markdown().starts_with("| Name | Time | Calls |\n| :-- | --: | --: |\n| 核\\|\\\\u{1b} | 1.00 s | 7 |\n"));
+        assert!(table().markdown().starts_with(
+            "| Name | Time | Calls |\n| :-- | --: | --: |\n| 核\\|\\\\u{1b} | 1.00 s | 7 |\n"
+        ));
     }
 }

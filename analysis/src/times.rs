@@ -6,7 +6,8 @@ use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, 
 
 /// Whether the node is timed on the device; its wall time, if any, is then only the launch.
 pub fn is_on_device(node: &Node) -> bool {
-    (node.kind.is_kernel() || matches!(node.kind, Kind::GpuKernel | Kind::GpuCopy)) && node.total(GPU_TIME).is_some()
+    (node.kind.is_kernel() || matches!(node.kind, Kind::GpuKernel | Kind::GpuCopy))
+        && node.total(GPU_TIME).is_some()
 }
 
 /// Whether the node is the root or a region, whose own time is the program's code between kernels.
@@ -16,12 +17,20 @@ pub fn is_scope(node: &Node) -> bool {
 
 /// The distribution of the node's single calls, without those that counting slowed.
 pub fn per_call(node: &Node) -> Option<&Metric> {
-    if is_on_device(node) { node.metrics.get(GPU_TIME) } else { node.native_time() }
+    if is_on_device(node) {
+        node.metrics.get(GPU_TIME)
+    } else {
+        node.native_time()
+    }
 }
 
 /// Whether counting slowed every call, so that the node's time is longer than without kroof.
 pub fn is_slowed(node: &Node) -> bool {
-    !is_on_device(node) && node.metrics.get(NATIVE_TIME).is_some_and(|time| time.mean.is_none())
+    !is_on_device(node)
+        && node
+            .metrics
+            .get(NATIVE_TIME)
+            .is_some_and(|time| time.mean.is_none())
 }
 
 /// The node's wall time, children included.
@@ -31,7 +40,13 @@ pub fn wall_seconds(node: &Node) -> Option<f64> {
 
 /// The node's wall time without its children.
 pub fn wall_self_seconds(node: &Node) -> Option<f64> {
-    let nested = || node.children.iter().filter(|child| child.kind != Kind::Section).filter_map(wall_seconds).sum::<f64>();
+    let nested = || {
+        node.children
+            .iter()
+            .filter(|child| child.kind != Kind::Section)
+            .filter_map(wall_seconds)
+            .sum::<f64>()
+    };
     let seconds = match node.metrics.get(WALL_TIME)?.exclusive {
         Some(own) => own - node.tool_seconds(),
         None => wall_seconds(node)? - nested(),
@@ -41,7 +56,11 @@ pub fn wall_self_seconds(node: &Node) -> Option<f64> {
 
 /// The node's time, children included: on the device where it ran there, else on the host.
 pub fn total_seconds(node: &Node) -> Option<f64> {
-    if is_on_device(node) { node.total(GPU_TIME) } else { wall_seconds(node) }
+    if is_on_device(node) {
+        node.total(GPU_TIME)
+    } else {
+        wall_seconds(node)
+    }
 }
 
 /// The time to rank the node by. A Kokkos kernel keeps that of the device kernels listed beneath it.
@@ -49,15 +68,25 @@ pub fn self_seconds(node: &Node) -> Option<f64> {
     if !is_on_device(node) {
         return wall_self_seconds(node);
     }
-    let apart = node.children.iter().filter(|child| !matches!(child.kind, Kind::GpuKernel | Kind::GpuCopy));
-    Some((node.total(GPU_TIME)? - apart.filter_map(|child| child.total(GPU_TIME)).sum::<f64>()).max(0.0))
+    let apart = node
+        .children
+        .iter()
+        .filter(|child| !matches!(child.kind, Kind::GpuKernel | Kind::GpuCopy));
+    Some(
+        (node.total(GPU_TIME)? - apart.filter_map(|child| child.total(GPU_TIME)).sum::<f64>())
+            .max(0.0),
+    )
 }
 
 /// The time in kernels, on the host or the device.
 pub fn kernel_seconds(node: &Node) -> f64 {
     match node.kind {
         kind if kind.is_kernel() || kind == Kind::GpuKernel => total_seconds(node).unwrap_or(0.0),
-        _ => node.children.iter().map(kernel_seconds).fold(0.0, |sum, seconds| sum + seconds),
+        _ => node
+            .children
+            .iter()
+            .map(kernel_seconds)
+            .fold(0.0, |sum, seconds| sum + seconds),
     }
 }
 
@@ -85,7 +114,14 @@ pub struct Breakdown {
 impl Breakdown {
     /// The parts of the tree beneath `root`.
     pub fn of(root: &Node) -> Self {
-        let mut parts = Self { tool: root.walk().filter(|node| node.kind != Kind::Section).map(Node::tool_seconds).sum(), ..Self::default() };
+        let mut parts = Self {
+            tool: root
+                .walk()
+                .filter(|node| node.kind != Kind::Section)
+                .map(Node::tool_seconds)
+                .sum(),
+            ..Self::default()
+        };
         let mut pending = vec![(root, root)];
         // `owner` is the outermost kernel, copy or fence around the node, else the node itself.
         while let Some((node, owner)) = pending.pop() {
@@ -99,7 +135,11 @@ impl Breakdown {
                 _ => &mut parts.kernels,
             };
             *part += wall_self_seconds(node).unwrap_or(0.0);
-            pending.extend(node.children.iter().map(|child| (child, if is_scope(owner) { child } else { owner })));
+            pending.extend(
+                node.children
+                    .iter()
+                    .map(|child| (child, if is_scope(owner) { child } else { owner })),
+            );
         }
         parts.run = wall_seconds(root).unwrap_or_else(|| parts.whole());
         parts
@@ -107,12 +147,17 @@ impl Breakdown {
 
     /// What shares are shares of: the run, or more where several threads launch at once.
     pub fn whole(&self) -> f64 {
-        (self.kernels + self.launches + self.copies + self.fences + self.outside + self.unresolved).max(self.run)
+        (self.kernels + self.launches + self.copies + self.fences + self.outside + self.unresolved)
+            .max(self.run)
     }
 
     /// `seconds` as a share of the whole, from 0 to 1.
     pub fn share(&self, seconds: f64) -> f64 {
-        if self.whole() > 0.0 { seconds / self.whole() } else { 0.0 }
+        if self.whole() > 0.0 {
+            seconds / self.whole()
+        } else {
+            0.0
+        }
     }
 }
 
@@ -134,16 +179,31 @@ pub fn ranking(root: &Node) -> Vec<Entry> {
     let mut pending = vec![(root, true)];
     while let Some((node, is_outside)) = pending.pop() {
         let is_outside = is_outside && is_scope(node);
-        let is_part_of_node = |child: &Node| node.kind.is_kernel() && is_on_device(child) && !child.kind.is_kernel();
-        let children = node.children.iter().filter(|child| child.kind != Kind::Section && !is_part_of_node(child));
+        let is_part_of_node =
+            |child: &Node| node.kind.is_kernel() && is_on_device(child) && !child.kind.is_kernel();
+        let children = node
+            .children
+            .iter()
+            .filter(|child| child.kind != Kind::Section && !is_part_of_node(child));
         pending.extend(children.rev().map(|child| (child, is_outside)));
 
-        let Some(seconds) = self_seconds(node) else { continue };
-        let place = *place_of.entry((node.kind, &node.label, is_on_device(node))).or_insert_with(|| {
-            let node = Node { name: node.name.clone(), ..Node::new(node.kind, &node.label) };
-            entries.push(Entry { node, seconds: 0.0, outside: 0.0 });
-            entries.len() - 1
-        });
+        let Some(seconds) = self_seconds(node) else {
+            continue;
+        };
+        let place = *place_of
+            .entry((node.kind, &node.label, is_on_device(node)))
+            .or_insert_with(|| {
+                let node = Node {
+                    name: node.name.clone(),
+                    ..Node::new(node.kind, &node.label)
+                };
+                entries.push(Entry {
+                    node,
+                    seconds: 0.0,
+                    outside: 0.0,
+                });
+                entries.len() - 1
+            });
         let entry = &mut entries[place];
         entry.node.absorb_values(node);
         entry.seconds += seconds;
@@ -151,7 +211,9 @@ pub fn ranking(root: &Node) -> Vec<Entry> {
             entry.outside += seconds;
         }
     }
-    entries.iter_mut().for_each(|entry| entry.node.update_percentiles());
+    entries
+        .iter_mut()
+        .for_each(|entry| entry.node.update_percentiles());
     entries.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     entries
 }

@@ -19,18 +19,32 @@ pub fn significant(value: f64) -> String {
 }
 
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
-    let steps = (1..units.len()).take_while(|&steps| value.abs() >= 0.9995 * step.powi(steps as i32)).count();
-    format!("{}{}", significant(value / step.powi(steps as i32)), units[steps])
+    let steps = (1..units.len())
+        .take_while(|&steps| value.abs() >= 0.9995 * step.powi(steps as i32))
+        .count();
+    format!(
+        "{}{}",
+        significant(value / step.powi(steps as i32)),
+        units[steps]
+    )
 }
 
 /// Such as `1.25 ms`.
 pub fn seconds(seconds: f64) -> String {
-    if seconds == 0.0 { "0 s".into() } else { scaled(seconds * 1e9, 1e3, &[" ns", " µs", " ms", " s"]) }
+    if seconds == 0.0 {
+        "0 s".into()
+    } else {
+        scaled(seconds * 1e9, 1e3, &[" ns", " µs", " ms", " s"])
+    }
 }
 
 /// Such as `1.25 MB`, in powers of 1000.
 pub fn bytes(bytes: f64) -> String {
-    if bytes.abs() < 1e3 { format!("{bytes:.0} B") } else { scaled(bytes, 1e3, &[" B", " kB", " MB", " GB", " TB", " PB"]) }
+    if bytes.abs() < 1e3 {
+        format!("{bytes:.0} B")
+    } else {
+        scaled(bytes, 1e3, &[" B", " kB", " MB", " GB", " TB", " PB"])
+    }
 }
 
 /// Such as `12.5 GB/s`.
@@ -66,7 +80,12 @@ pub fn percent(share: f64) -> String {
 pub fn date(seconds: f64) -> String {
     let seconds = seconds as u64;
     let (year, month, day) = civil_date(seconds / 86_400);
-    format!("{year}-{month:02}-{day:02} {:02}:{:02}:{:02} UTC", seconds / 3600 % 24, seconds / 60 % 60, seconds % 60)
+    format!(
+        "{year}-{month:02}-{day:02} {:02}:{:02}:{:02} UTC",
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60
+    )
 }
 
 /// Ranks in rising order, such as `rank 3` or `ranks 0-7, 12`.
@@ -75,9 +94,18 @@ pub fn ranks(ranks: &[u32]) -> String {
     let mut ranges = ranks.chunk_by(|a, b| a.checked_add(1) == Some(*b));
     let spell = |range: &[u32]| match range {
         [first, _, .., last] => format!("{first}-{last}"),
-        _ => range.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),
+        _ => range
+            .iter()
+            .map(u32::to_string)
+            .collect::<Vec<_>>()
+            .join(", "),
     };
-    let list = ranges.by_ref().take(MOST_RANGES).map(spell).collect::<Vec<_>>().join(", ");
+    let list = ranges
+        .by_ref()
+        .take(MOST_RANGES)
+        .map(spell)
+        .collect::<Vec<_>>()
+        .join(", ");
     match (ranks.len(), ranges.map(<[u32]>::len).sum::<usize>()) {
         (1, _) => format!("rank {list}"),
         (_, 0) => format!("ranks {list}"),
@@ -91,16 +119,27 @@ mod tests {
 
     #[test]
     fn rounding_carries_into_the_next_digit_and_unit() {
-        assert_eq!([0.0, 1.234e-7, 0.000_999_6, 0.099_96, 4321.0].map(seconds), ["0 s", "123 ns", "1.00 ms", "100 ms", "4321 s"]);
+        assert_eq!(
+            [0.0, 1.234e-7, 0.000_999_6, 0.099_96, 4321.0].map(seconds),
+            ["0 s", "123 ns", "1.00 ms", "100 ms", "4321 s"]
+        );
         assert_eq!([8.0, 1500.0, 8e9].map(bytes), ["8 B", "1.50 kB", "8.00 GB"]);
-        assert_eq!([0.25, 9_999_999.0, 2.5e10].map(count), ["0.250", "9999999", "25.0 G"]);
-        assert_eq!([-0.0, 1e-5, 0.125, f64::NAN].map(percent), ["0.0%", "<0.1%", "12.5%", "-"]);
+        assert_eq!(
+            [0.25, 9_999_999.0, 2.5e10].map(count),
+            ["0.250", "9999999", "25.0 G"]
+        );
+        assert_eq!(
+            [-0.0, 1e-5, 0.125, f64::NAN].map(percent),
+            ["0.0%", "<0.1%", "12.5%", "-"]
+        );
     }
 
     #[test]
     fn ranks_are_named_in_ranges() {
         assert_eq!(ranks(&[3]), "rank 3");
         assert_eq!(ranks(&[0, 1, 2, 5, 6, 9]), "ranks 0-2, 5, 6, 9");
-        assert!(ranks(&(0..50).map(|rank| 2 * rank).collect::<Vec<_>>()).ends_with("38 and 30 more"));
+        assert!(
+            ranks(&(0..50).map(|rank| 2 * rank).collect::<Vec<_>>()).ends_with("38 and 30 more")
+        );
     }
 }

@@ -21,15 +21,25 @@ pub fn printable(text: &str) -> String {
 
 /// `text` for the content or a quoted attribute of an HTML or XML element.
 pub fn markup(text: &str) -> String {
-    const ENTITIES: [(char, &str); 5] =
-        [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
-    ENTITIES.iter().fold(printable(text), |text, &(c, entity)| text.replace(c, entity))
+    const ENTITIES: [(char, &str); 5] = [
+        ('&', "&amp;"),
+        ('<', "&lt;"),
+        ('>', "&gt;"),
+        ('"', "&quot;"),
+        ('\'', "&#39;"),
+    ];
+    ENTITIES.iter().fold(printable(text), |text, &(c, entity)| {
+        text.replace(c, entity)
+    })
 }
 
 /// `text` as one CSV field that no spreadsheet takes for a formula. It is not for numbers.
 pub fn csv_field(text: &str) -> String {
     let mut field = printable(text);
-    if field.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+    if field
+        .trim_start()
+        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    {
         field.insert(0, '\'');
     }
     // Some locales split at semicolons, where a formula could begin.
@@ -53,7 +63,9 @@ pub fn markdown(text: &str) -> String {
             _ => escaped.push(c),
         }
     }
-    escaped.replace("://", ":\u{2060}//").replace("www.", "www\u{2060}.")
+    escaped
+        .replace("://", ":\u{2060}//")
+        .replace("www.", "www\u{2060}.")
 }
 
 #[cfg(test)]
@@ -62,12 +74,18 @@ mod tests {
 
     #[test]
     fn nothing_printable_steers_a_terminal() {
-        assert_eq!(printable("a\x1b[2J\u{9b}\n\u{202e}é核"), r"a\u{1b}[2J\u{9b}\n\u{202e}é核");
+        assert_eq!(
+            printable("a\x1b[2J\u{9b}\n\u{202e}é核"),
+            r"a\u{1b}[2J\u{9b}\n\u{202e}é核"
+        );
     }
 
     #[test]
     fn markup_opens_no_tag_and_closes_no_attribute() {
-        assert_eq!(markup("<a b=\"'\">&lt;\0"), r"&lt;a b=&quot;&#39;&quot;&gt;&amp;lt;\u{0}");
+        assert_eq!(
+            markup("<a b=\"'\">&lt;\0"),
+            r"&lt;a b=&quot;&#39;&quot;&gt;&amp;lt;\u{0}"
+        );
     }
 
     #[test]

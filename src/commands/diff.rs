@@ -59,7 +59,11 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (before, after) = (Side::read(&args.before)?, Side::read(&args.after)?);
     let diff = Diff::of(before.samples, after.samples);
-    let detail = if args.all { Detail::All } else { Detail::Largest };
+    let detail = if args.all {
+        Detail::All
+    } else {
+        Detail::Largest
+    };
     let text = match args.format {
         Format::Text => diff.render(Terminal::of(io::stdout()), detail, args.fail_above),
         Format::Markdown => diff.markdown(detail, args.fail_above),
@@ -67,24 +71,35 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     match io::stdout().write_all(text.as_bytes()) {
         // A reader that stops early must not turn a failure into a pass.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => return Err(error).context("cannot print the comparison"),
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            return Err(error).context("cannot print the comparison");
+        }
         _ => {}
     }
 
     match (before.roofline.zip(after.roofline), &args.output) {
         (Some(((before, _), (after, _))), Some(folder)) => draw(&before, &after, folder)?,
         (Some(((before, _), (after, folder))), None) => {
-            draw(&before, &after, &folder).unwrap_or_else(|error| say(format!("{error:#}; -o names another folder")));
+            draw(&before, &after, &folder)
+                .unwrap_or_else(|error| say(format!("{error:#}; -o names another folder")));
         }
-        (None, Some(_)) => say("nothing to draw: that takes runs of `kroof roofline` on both sides".into()),
+        (None, Some(_)) => {
+            say("nothing to draw: that takes runs of `kroof roofline` on both sides".into())
+        }
         (None, None) => {}
     }
 
-    let Some(limit) = args.fail_above else { return Ok(ExitCode::SUCCESS) };
+    let Some(limit) = args.fail_above else {
+        return Ok(ExitCode::SUCCESS);
+    };
     if let Some(obstacle) = &diff.obstacle {
         bail!("--fail-above cannot be judged: {obstacle}");
     }
-    Ok(if diff.regressions(limit).next().is_some() { ExitCode::from(TOO_SLOW) } else { ExitCode::SUCCESS })
+    Ok(if diff.regressions(limit).next().is_some() {
+        ExitCode::from(TOO_SLOW)
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 struct Side {
@@ -95,7 +110,10 @@ struct Side {
 
 impl Side {
     fn read(path: &Path) -> Result<Self> {
-        let mut side = Self { samples: Vec::new(), roofline: None };
+        let mut side = Self {
+            samples: Vec::new(),
+            roofline: None,
+        };
         for run in find_runs(&[path.to_owned()])? {
             let profile = run.load()?;
             side.samples.push(Sample::of(&profile));
@@ -110,11 +128,17 @@ impl Side {
 
 fn draw(before: &Roofline, after: &Roofline, folder: &Path) -> Result<()> {
     let plot = RooflinePlot::of_change(before, after);
-    for (name, content) in [("roofline-diff.svg", plot.svg()?.into_bytes()), ("roofline-diff.png", plot.png()?)] {
+    for (name, content) in [
+        ("roofline-diff.svg", plot.svg()?.into_bytes()),
+        ("roofline-diff.png", plot.png()?),
+    ] {
         let file = folder.join(name);
         let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&file, content));
         written.with_context(|| format!("cannot write {}", file.display()))?;
     }
-    say(format!("drew the change in {} and .png", folder.join("roofline-diff.svg").display()));
+    say(format!(
+        "drew the change in {} and .png",
+        folder.join("roofline-diff.svg").display()
+    ));
     Ok(())
 }

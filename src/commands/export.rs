@@ -37,9 +37,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let profile = run.load()?;
     // None of the formats has a place for these.
     if !profile.complete {
-        say(format!("the run is incomplete: it ended by {}", profile.ended_by));
+        say(format!(
+            "the run is incomplete: it ended by {}",
+            profile.ended_by
+        ));
     }
-    if let Some(ranks) = profile.ranks.as_ref().filter(|ranks| !ranks.missing.is_empty()) {
+    if let Some(ranks) = profile
+        .ranks
+        .as_ref()
+        .filter(|ranks| !ranks.missing.is_empty())
+    {
         say(format!("missing {}", units::ranks(&ranks.missing)));
     }
     let content = match args.format {

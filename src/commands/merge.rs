@@ -24,7 +24,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut profile = run.load()?;
     // This marks it as merged, so that beside its ranks it is not taken for one of them.
     profile.metadata.rank = None;
-    write_output(&args.output, &run, &(serde_json::to_string(&profile)? + "\n"))?;
+    write_output(
+        &args.output,
+        &run,
+        &(serde_json::to_string(&profile)? + "\n"),
+    )?;
     if [Path::new("-"), Path::new("/dev/stdout")].contains(&args.output.as_path()) {
         io::stderr().write_all(render_ranks(&profile, Terminal::of(io::stderr())).as_bytes())?;
     } else {

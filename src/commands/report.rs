@@ -31,7 +31,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(file) = &args.html {
         write_output(file, &run, &kroof_plot::html::page(&profile))?;
     } else {
-        let detail = if args.all { Detail::All } else { Detail::Largest };
+        let detail = if args.all {
+            Detail::All
+        } else {
+            Detail::Largest
+        };
         io::stdout().write_all(render(&profile, Terminal::of(io::stdout()), detail).as_bytes())?;
     }
     Ok(ExitCode::SUCCESS)
@@ -59,9 +63,14 @@ pub fn write_output(file: &Path, run: &Run, content: &str) -> Result<()> {
         return Ok(io::stdout().write_all(content.as_bytes())?);
     }
     if let Ok(target) = file.canonicalize()
-        && run.files().any(|input| input.canonicalize().is_ok_and(|input| input == target))
+        && run
+            .files()
+            .any(|input| input.canonicalize().is_ok_and(|input| input == target))
     {
-        bail!("{} is one of the profiles being read; write to another file", file.display());
+        bail!(
+            "{} is one of the profiles being read; write to another file",
+            file.display()
+        );
     }
     let write = || {
         file.parent().map_or(Ok(()), std::fs::create_dir_all)?;

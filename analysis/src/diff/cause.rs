@@ -31,14 +31,31 @@ fn differ([before, after]: [f64; 2]) -> bool {
 }
 
 /// Such as `more calls (100 → 200)`.
-fn phrase([less, more]: [&str; 2], noun: &str, values: [f64; 2], spell: fn(f64) -> String) -> String {
-    format!("{} {noun} ({} → {})", if values[1] > values[0] { more } else { less }, spell(values[0]), spell(values[1]))
+fn phrase(
+    [less, more]: [&str; 2],
+    noun: &str,
+    values: [f64; 2],
+    spell: fn(f64) -> String,
+) -> String {
+    format!(
+        "{} {noun} ({} → {})",
+        if values[1] > values[0] { more } else { less },
+        spell(values[0]),
+        spell(values[1])
+    )
 }
 
 /// The causes of a real change. `name` gives the name of a part of a region.
-pub(super) fn causes(subject: &Subject, sides: &Sides, time: &Judgement, name: impl Fn(&Subject) -> String) -> Vec<String> {
+pub(super) fn causes(
+    subject: &Subject,
+    sides: &Sides,
+    time: &Judgement,
+    name: impl Fn(&Subject) -> String,
+) -> Vec<String> {
     let calls = calls(sides);
-    let mut causes = Vec::from_iter(differ(calls).then(|| phrase(["fewer", "more"], "calls", calls, units::count)));
+    let mut causes = Vec::from_iter(
+        differ(calls).then(|| phrase(["fewer", "more"], "calls", calls, units::count)),
+    );
     if subject.is_whole {
         causes.extend(largest_part(sides, time.after - time.before, name));
         return causes;
@@ -52,15 +69,30 @@ pub(super) fn causes(subject: &Subject, sides: &Sides, time: &Judgement, name: i
         causes.push(phrase(["faster", "slower"], "calls", each, units::seconds));
     }
     let for_each_call = |amount: &dyn Fn(&Measure) -> Option<f64>| {
-        mean(sides, |measure| amount(measure).filter(|_| measure.calls > 0.0).map(|amount| amount / measure.calls))
+        mean(sides, |measure| {
+            amount(measure)
+                .filter(|_| measure.calls > 0.0)
+                .map(|amount| amount / measure.calls)
+        })
     };
     let flops = for_each_call(&|measure| measure.flops);
-    causes.extend(flops.filter(|&flops| differ(flops)).map(|flops| phrase(["fewer", "more"], "FLOPs a call", flops, units::count)));
-    let changed_bytes = ["core", "DRAM", "L3", "L2", "L1"].into_iter().find_map(|level| {
-        let bytes = for_each_call(&|measure| measure.bytes.get(level).copied()).filter(|&bytes| differ(bytes))?;
-        let noun = if level == "core" { "bytes a call".into() } else { format!("{level} bytes a call") };
-        Some(phrase(["fewer", "more"], &noun, bytes, units::bytes))
-    });
+    causes.extend(
+        flops
+            .filter(|&flops| differ(flops))
+            .map(|flops| phrase(["fewer", "more"], "FLOPs a call", flops, units::count)),
+    );
+    let changed_bytes = ["core", "DRAM", "L3", "L2", "L1"]
+        .into_iter()
+        .find_map(|level| {
+            let bytes = for_each_call(&|measure| measure.bytes.get(level).copied())
+                .filter(|&bytes| differ(bytes))?;
+            let noun = if level == "core" {
+                "bytes a call".into()
+            } else {
+                format!("{level} bytes a call")
+            };
+            Some(phrase(["fewer", "more"], &noun, bytes, units::bytes))
+        });
     causes.extend(changed_bytes);
     causes
 }
@@ -73,11 +105,26 @@ fn largest_part(sides: &Sides, change: f64, name: impl Fn(&Subject) -> String) -
             *changes.entry(part).or_default() += sign * seconds / side.len() as f64 / change;
         }
     }
-    let (outside, others): (BTreeMap<_, _>, BTreeMap<_, _>) = changes.into_iter().partition(|(part, _)| matches!(part.kind, Kind::Root | Kind::Region));
+    let (outside, others): (BTreeMap<_, _>, BTreeMap<_, _>) = changes
+        .into_iter()
+        .partition(|(part, _)| matches!(part.kind, Kind::Root | Kind::Region));
     if outside.values().sum::<f64>() >= 0.5 {
         return Some("time outside kernels".into());
     }
     // A fence only passes on the change of the kernels that it waits for.
-    let (part, share) = others.into_iter().filter(|(part, _)| part.kind != Kind::Fence).max_by(|a, b| a.1.total_cmp(&b.1))?;
-    (share > 0.0).then(|| format!("{} {}", if share >= 0.5 { "mostly" } else { "several parts, first" }, name(part)))
+    let (part, share) = others
+        .into_iter()
+        .filter(|(part, _)| part.kind != Kind::Fence)
+        .max_by(|a, b| a.1.total_cmp(&b.1))?;
+    (share > 0.0).then(|| {
+        format!(
+            "{} {}",
+            if share >= 0.5 {
+                "mostly"
+            } else {
+                "several parts, first"
+            },
+            name(part)
+        )
+    })
 }

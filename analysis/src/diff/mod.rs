@@ -104,41 +104,75 @@ impl Diff {
         let (mut warnings, mut obstacle) = (Vec::new(), None);
         for (side, when) in [(&mut before, "before"), (&mut after, "after")] {
             let is_whole = |sample: &Sample| sample.conditions.shortfall.is_none();
-            let Some(shortfall) = side.iter().find_map(|sample| sample.conditions.shortfall.clone()) else { continue };
+            let Some(shortfall) = side
+                .iter()
+                .find_map(|sample| sample.conditions.shortfall.clone())
+            else {
+                continue;
+            };
             if side.iter().any(is_whole) {
                 let partial = side.iter().filter(|sample| !is_whole(sample)).count();
-                warnings.push(format!("Left out {} {when}: one {shortfall}.", units::counted(partial as u64, "run")));
+                warnings.push(format!(
+                    "Left out {} {when}: one {shortfall}.",
+                    units::counted(partial as u64, "run")
+                ));
                 side.retain(is_whole);
             } else {
                 obstacle = Some(format!("the run {when} {shortfall}"));
-                warnings.push(format!("The run {when} {shortfall}, so its times are not those of a whole run."));
+                warnings.push(format!(
+                    "The run {when} {shortfall}, so its times are not those of a whole run."
+                ));
             }
         }
         warnings.extend(conditions::differences(&before, &after));
 
         let comparison = Comparison::new([&before, &after]);
-        let (slowed, subjects): (Vec<_>, Vec<_>) =
-            comparison.subjects.iter().partition(|(_, sides)| sides.iter().flatten().any(|measure| measure.is_slowed));
-        let slowed_share: f64 = slowed.iter().filter(|(subject, _)| !subject.is_whole).map(|(_, sides)| comparison.share(sides)).sum();
+        let (slowed, subjects): (Vec<_>, Vec<_>) = comparison
+            .subjects
+            .iter()
+            .partition(|(_, sides)| sides.iter().flatten().any(|measure| measure.is_slowed));
+        let slowed_share: f64 = slowed
+            .iter()
+            .filter(|(subject, _)| !subject.is_whole)
+            .map(|(_, sides)| comparison.share(sides))
+            .sum();
         let mut subjects = subjects;
         if slowed_share >= REAL_SHARE {
             warnings.push("Counting slowed every call of some kernels, so they and the regions around them are left out.".into());
-            obstacle = (slowed_share >= 0.5).then(|| "counting slowed most of the run; compare runs of `kroof run`".into()).or(obstacle);
+            obstacle = (slowed_share >= 0.5)
+                .then(|| "counting slowed most of the run; compare runs of `kroof run`".into())
+                .or(obstacle);
         } else {
             subjects.extend(slowed.into_iter().filter(|(subject, _)| subject.is_whole));
         }
-        let mut changes: Vec<Change> = subjects.into_iter().filter_map(|(subject, sides)| comparison.judge(subject, sides)).collect();
-        changes.sort_by(|a, b| (b.after - b.before).abs().total_cmp(&(a.after - a.before).abs()));
-        Self { version: 1, runs: [before.len(), after.len()], warnings, obstacle, changes }
+        let mut changes: Vec<Change> = subjects
+            .into_iter()
+            .filter_map(|(subject, sides)| comparison.judge(subject, sides))
+            .collect();
+        changes.sort_by(|a, b| {
+            (b.after - b.before)
+                .abs()
+                .total_cmp(&(a.after - a.before).abs())
+        });
+        Self {
+            version: 1,
+            runs: [before.len(), after.len()],
+            warnings,
+            obstacle,
+            changes,
+        }
     }
 
     /// The regions and kernels with a real share of the run that are slower by over `fraction`, beyond the noise.
     pub fn regressions(&self, fraction: f64) -> impl Iterator<Item = &Change> {
-        self.above(fraction).filter(|change| change.verdict == Verdict::Slower)
+        self.above(fraction)
+            .filter(|change| change.verdict == Verdict::Slower)
     }
 
     fn above(&self, fraction: f64) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(move |change| change.is_gated && change.slowdown() > fraction + 1e-9)
+        self.changes
+            .iter()
+            .filter(move |change| change.is_gated && change.slowdown() > fraction + 1e-9)
     }
 }
 
@@ -156,32 +190,68 @@ impl<'a> Comparison<'a> {
     fn new(sides: [&'a [Sample]; 2]) -> Self {
         static ABSENT: std::sync::LazyLock<Measure> = std::sync::LazyLock::new(Measure::default);
         let mut subjects = BTreeMap::new();
-        for subject in sides.into_iter().flatten().flat_map(|sample| sample.measures.keys()) {
-            let of_side = |side: &'a [Sample]| side.iter().map(|sample| sample.measures.get(subject).unwrap_or(&ABSENT)).collect();
-            subjects.entry(subject).or_insert_with(|| sides.map(of_side));
+        for subject in sides
+            .into_iter()
+            .flatten()
+            .flat_map(|sample| sample.measures.keys())
+        {
+            let of_side = |side: &'a [Sample]| {
+                side.iter()
+                    .map(|sample| sample.measures.get(subject).unwrap_or(&ABSENT))
+                    .collect()
+            };
+            subjects
+                .entry(subject)
+                .or_insert_with(|| sides.map(of_side));
         }
         // Names must be distinct over both sides together.
-        let mut labels = Node { children: subjects.keys().map(|subject| Node::new(subject.kind, &subject.label)).collect(), ..Node::default() };
+        let mut labels = Node {
+            children: subjects
+                .keys()
+                .map(|subject| Node::new(subject.kind, &subject.label))
+                .collect(),
+            ..Node::default()
+        };
         names::assign(&mut labels);
         let mut comparison = Self {
             subjects,
-            names: labels.children.into_iter().map(|node| (node.label, node.name)).collect(),
+            names: labels
+                .children
+                .into_iter()
+                .map(|node| (node.label, node.name))
+                .collect(),
             program: &sides[1][0].conditions.program,
-            seconds: sides.map(|side| side.iter().map(|sample| sample.seconds).sum::<f64>() / side.len() as f64),
+            seconds: sides.map(|side| {
+                side.iter().map(|sample| sample.seconds).sum::<f64>() / side.len() as f64
+            }),
             comparisons: 0,
         };
-        comparison.comparisons = comparison.subjects.values().filter(|sides| comparison.share(sides) >= REAL_SHARE).count();
+        comparison.comparisons = comparison
+            .subjects
+            .values()
+            .filter(|sides| comparison.share(sides) >= REAL_SHARE)
+            .count();
         comparison
     }
 
     fn name(&self, subject: &Subject) -> String {
-        if subject.kind == Kind::Root { self.program.into() } else { self.names[&subject.label].clone() }
+        if subject.kind == Kind::Root {
+            self.program.into()
+        } else {
+            self.names[&subject.label].clone()
+        }
     }
 
     /// The larger of its shares of the run.
     fn share(&self, sides: &Sides) -> f64 {
-        let of_side = |(side, run): (&Vec<&Measure>, f64)| side.iter().map(|measure| measure.time.seconds).sum::<f64>() / side.len() as f64 / run;
-        sides.iter().zip(self.seconds).map(of_side).fold(0.0, f64::max)
+        let of_side = |(side, run): (&Vec<&Measure>, f64)| {
+            side.iter().map(|measure| measure.time.seconds).sum::<f64>() / side.len() as f64 / run
+        };
+        sides
+            .iter()
+            .zip(self.seconds)
+            .map(of_side)
+            .fold(0.0, f64::max)
     }
 
     fn judge(&self, subject: &Subject, sides: &Sides) -> Option<Change> {
@@ -202,7 +272,10 @@ impl<'a> Comparison<'a> {
         };
         let is_real = matches!(verdict, Verdict::Slower | Verdict::Faster);
         let is_own_code = !subject.is_whole && matches!(subject.kind, Kind::Root | Kind::Region);
-        let newest = sides.iter().flatten().rfind(|measure| measure.calls > 0.0)?;
+        let newest = sides
+            .iter()
+            .flatten()
+            .rfind(|measure| measure.calls > 0.0)?;
         Some(Change {
             name: self.name(subject),
             label: subject.label.clone(),
@@ -214,7 +287,11 @@ impl<'a> Comparison<'a> {
             estimate,
             noise: is_on_both_sides.then(|| time.noise.exp_m1()),
             calls,
-            causes: if is_real { cause::causes(subject, sides, &time, |part| self.name(part)) } else { Vec::new() },
+            causes: if is_real {
+                cause::causes(subject, sides, &time, |part| self.name(part))
+            } else {
+                Vec::new()
+            },
             is_gated: is_on_both_sides && !is_own_code && !newest.may_wait,
         })
     }
@@ -222,25 +299,61 @@ impl<'a> Comparison<'a> {
     /// Whether it is the own code of a region that is new, vanished or empty, whose whole says the same.
     fn repeats_its_whole(&self, subject: &Subject, sides: &Sides) -> bool {
         let is_own_code = !subject.is_whole && matches!(subject.kind, Kind::Root | Kind::Region);
-        let whole = is_own_code.then(|| self.subjects.get(&Subject { is_whole: true, ..subject.clone() })).flatten();
-        whole.is_some_and(|whole| cause::calls(sides).contains(&0.0) || whole.iter().flatten().all(|measure| measure.parts.len() <= 1))
+        let whole = is_own_code
+            .then(|| {
+                self.subjects.get(&Subject {
+                    is_whole: true,
+                    ..subject.clone()
+                })
+            })
+            .flatten();
+        whole.is_some_and(|whole| {
+            cause::calls(sides).contains(&0.0)
+                || whole
+                    .iter()
+                    .flatten()
+                    .all(|measure| measure.parts.len() <= 1)
+        })
     }
 
     /// The judgement of the sums or, where only typical calls show a change, of those; and whether it is the latter.
     fn time(&self, sides: &Sides, is_on_both_sides: bool) -> (Judgement, bool) {
         let judge = |reading: fn(&Measure) -> Option<Reading>, is_fragile: bool| {
-            let [before, after] = sides.each_ref().map(|side| side.iter().map(|measure| reading(measure)).collect::<Option<Vec<_>>>());
-            let mut time = Judgement::of(&before?, &after?, if is_on_both_sides { self.comparisons } else { 0 });
+            let [before, after] = sides.each_ref().map(|side| {
+                side.iter()
+                    .map(|measure| reading(measure))
+                    .collect::<Option<Vec<_>>>()
+            });
+            let mut time = Judgement::of(
+                &before?,
+                &after?,
+                if is_on_both_sides {
+                    self.comparisons
+                } else {
+                    0
+                },
+            );
             let run = self.seconds[0].min(self.seconds[1]);
-            let least = if is_fragile { (INTERRUPTION.0 * run).max(INTERRUPTION.1) } else { SMALLEST_SHARE * run };
-            time.noise = time.noise.max((least / time.before.min(time.after).max(f64::MIN_POSITIVE)).ln_1p());
+            let least = if is_fragile {
+                (INTERRUPTION.0 * run).max(INTERRUPTION.1)
+            } else {
+                SMALLEST_SHARE * run
+            };
+            time.noise = time
+                .noise
+                .max((least / time.before.min(time.after).max(f64::MIN_POSITIVE)).ln_1p());
             Some(time)
         };
         let is_fragile = sides.iter().flatten().any(|measure| measure.is_fragile);
-        let sums = judge(|measure| Some(measure.time), is_fragile).expect("every measure has a time");
+        let sums =
+            judge(|measure| Some(measure.time), is_fragile).expect("every measure has a time");
         let typical = judge(|measure| measure.typical, false).map(Judgement::blurred);
         // Sums that are precise enough to contradict the typical calls have the last word.
-        match typical.filter(|typical| !sums.is_real() && typical.is_real() && (typical.change() - sums.change()).abs() < sums.noise) {
+        match typical.filter(|typical| {
+            !sums.is_real()
+                && typical.is_real()
+                && (typical.change() - sums.change()).abs() < sums.noise
+        }) {
             Some(typical) => (typical, true),
             None => (sums, false),
         }

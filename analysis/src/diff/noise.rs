@@ -31,10 +31,19 @@ pub(super) struct Reading {
 
 /// How far the sum of `calls` calls, distributed as `time`, may be off in another run.
 pub(super) fn margin_of_sum(time: &Metric, calls: f64) -> f64 {
-    let variation = time.stddev.zip(time.mean).map(|(stddev, mean)| stddev / mean).filter(|ratio| ratio.is_finite());
-    let Some(variation) = variation else { return UNSAMPLED };
+    let variation = time
+        .stddev
+        .zip(time.mean)
+        .map(|(stddev, mean)| stddev / mean)
+        .filter(|ratio| ratio.is_finite());
+    let Some(variation) = variation else {
+        return UNSAMPLED;
+    };
     let calls = calls.max(1.0);
-    (STANDARD_ERRORS * variation / calls.sqrt()).hypot(UNSAMPLED / calls).hypot(drift(time)).min(WIDEST)
+    (STANDARD_ERRORS * variation / calls.sqrt())
+        .hypot(UNSAMPLED / calls)
+        .hypot(drift(time))
+        .min(WIDEST)
 }
 
 /// Calls that scatter within a run show a machine whose runs scatter too.
@@ -44,7 +53,8 @@ fn drift(time: &Metric) -> f64 {
 
 /// How far the upper quartile lies above the lower one.
 fn scatter(time: &Metric) -> Option<f64> {
-    Some((time.histogram.quantile(0.75)? / time.histogram.quantile(0.25)?).ln()).filter(|scatter| scatter.is_finite())
+    Some((time.histogram.quantile(0.75)? / time.histogram.quantile(0.25)?).ln())
+        .filter(|scatter| scatter.is_finite())
 }
 
 /// A typical call: the mean of the faster half, without its fastest fifth. Interruptions only add time.
@@ -60,8 +70,13 @@ pub(super) fn typical_call(time: &Metric) -> Option<Reading> {
         sum += seconds.max(min).min(max) * inside.max(0.0);
         passed += count as f64;
     }
-    let margin = (STANDARD_ERRORS * scatter(time)? / calls.sqrt()).hypot(drift(time)).hypot(BLUR);
-    Some(Reading { seconds: sum / (last - first), margin })
+    let margin = (STANDARD_ERRORS * scatter(time)? / calls.sqrt())
+        .hypot(drift(time))
+        .hypot(BLUR);
+    Some(Reading {
+        seconds: sum / (last - first),
+        margin,
+    })
 }
 
 /// One time on both sides.
@@ -78,17 +93,33 @@ impl Judgement {
     pub fn of(before: &[Reading], after: &[Reading], comparisons: usize) -> Self {
         let sides = [Side::of(before), Side::of(after)];
         let freedom = (before.len() + after.len()).saturating_sub(2);
-        let from_calls = sides.iter().map(|side| side.margin.powi(2) / side.runs).sum::<f64>().sqrt();
+        let from_calls = sides
+            .iter()
+            .map(|side| side.margin.powi(2) / side.runs)
+            .sum::<f64>()
+            .sqrt();
         let from_runs = if freedom == 0 {
             0.0
         } else {
             let variance = sides.iter().map(|side| side.squares).sum::<f64>() / freedom as f64;
             let error = (variance * sides.iter().map(|side| side.runs.recip()).sum::<f64>()).sqrt();
             // With few runs Student's tails are so wide that nothing would count; the calls guard that case.
-            error * student_quantile(FALSE_ALARMS / comparisons.max(1) as f64, freedom.max(ENOUGH_FREEDOM) as f64)
+            error
+                * student_quantile(
+                    FALSE_ALARMS / comparisons.max(1) as f64,
+                    freedom.max(ENOUGH_FREEDOM) as f64,
+                )
         };
-        let noise = if freedom < ENOUGH_FREEDOM { from_calls.max(from_runs) } else { from_runs };
-        Self { before: sides[0].seconds, after: sides[1].seconds, noise: noise.max(SMALLEST) }
+        let noise = if freedom < ENOUGH_FREEDOM {
+            from_calls.max(from_runs)
+        } else {
+            from_runs
+        };
+        Self {
+            before: sides[0].seconds,
+            after: sides[1].seconds,
+            noise: noise.max(SMALLEST),
+        }
     }
 
     pub fn change(&self) -> f64 {
@@ -101,7 +132,10 @@ impl Judgement {
 
     /// The same, for times that come from histograms.
     pub fn blurred(self) -> Self {
-        Self { noise: self.noise.max(SMALLEST + BLUR), ..self }
+        Self {
+            noise: self.noise.max(SMALLEST + BLUR),
+            ..self
+        }
     }
 }
 
@@ -123,9 +157,26 @@ impl Side {
         let slowest = times[kept - 1];
         times[kept..].fill(slowest);
         let seconds = times.iter().sum::<f64>() / runs;
-        let squares = if seconds > 0.0 { times.iter().map(|time| (time / seconds - 1.0).powi(2)).sum() } else { 0.0 };
-        let margin = (readings.iter().map(|reading| reading.margin.powi(2)).sum::<f64>() / runs).sqrt();
-        Self { runs, seconds, margin, squares: squares * (runs / kept as f64).powi(2) }
+        let squares = if seconds > 0.0 {
+            times
+                .iter()
+                .map(|time| (time / seconds - 1.0).powi(2))
+                .sum()
+        } else {
+            0.0
+        };
+        let margin = (readings
+            .iter()
+            .map(|reading| reading.margin.powi(2))
+            .sum::<f64>()
+            / runs)
+            .sqrt();
+        Self {
+            runs,
+            seconds,
+            margin,
+            squares: squares * (runs / kept as f64).powi(2),
+        }
     }
 }
 
@@ -134,7 +185,9 @@ fn student_quantile(tails: f64, freedom: f64) -> f64 {
     // With t = sqrt(freedom) / tan(angle), the density of the angle is sin(angle)^(freedom - 1).
     const STEPS: usize = 2000;
     let step = std::f64::consts::FRAC_PI_2 / STEPS as f64;
-    let masses: Vec<f64> = (0..STEPS).map(|at| ((at as f64 + 0.5) * step).sin().powf(freedom - 1.0)).collect();
+    let masses: Vec<f64> = (0..STEPS)
+        .map(|at| ((at as f64 + 0.5) * step).sin().powf(freedom - 1.0))
+        .collect();
     let mut remaining = tails * masses.iter().sum::<f64>();
     for (at, mass) in masses.into_iter().enumerate() {
         if mass > remaining {
@@ -150,15 +203,32 @@ mod tests {
     use super::*;
 
     fn judge(before: &[f64], after: &[f64]) -> Judgement {
-        let readings = |times: &[f64]| times.iter().map(|&seconds| Reading { seconds, margin: DRIFT }).collect::<Vec<_>>();
+        let readings = |times: &[f64]| {
+            times
+                .iter()
+                .map(|&seconds| Reading {
+                    seconds,
+                    margin: DRIFT,
+                })
+                .collect::<Vec<_>>()
+        };
         Judgement::of(&readings(before), &readings(after), 1)
     }
 
     #[test]
     fn quantiles_match_the_printed_tables() {
-        for (tails, freedom, expected) in [(0.05, 4.0, 2.776), (0.01, 8.0, 3.355), (0.001, 4.0, 8.610), (0.001, 30.0, 3.646), (0.01, 1000.0, 2.581)] {
+        for (tails, freedom, expected) in [
+            (0.05, 4.0, 2.776),
+            (0.01, 8.0, 3.355),
+            (0.001, 4.0, 8.610),
+            (0.001, 30.0, 3.646),
+            (0.01, 1000.0, 2.581),
+        ] {
             let quantile = student_quantile(tails, freedom);
-            assert!((quantile - expected).abs() < 0.005, "{quantile} for {tails} and {freedom}");
+            assert!(
+                (quantile - expected).abs() < 0.005,
+                "{quantile} for {tails} and {freedom}"
+            );
         }
     }
 

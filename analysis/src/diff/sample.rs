@@ -6,7 +6,10 @@ use kroof_core::profile::{Kind, Node, Profile};
 
 use super::conditions::Conditions;
 use super::noise::{MANY_CALLS, Reading, UNSAMPLED, WIDEST, margin_of_sum, typical_call};
-use crate::times::{self, Breakdown, is_on_device, is_scope, is_slowed, per_call, total_seconds, wall_seconds, wall_self_seconds};
+use crate::times::{
+    self, Breakdown, is_on_device, is_scope, is_slowed, per_call, total_seconds, wall_seconds,
+    wall_self_seconds,
+};
 
 /// What is compared: the self time of a label, or the whole of a region or section.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,8 +22,20 @@ pub(super) struct Subject {
 impl Subject {
     /// A program may be renamed, and a kernel may become a reduction.
     fn of(node: &Node, is_whole: bool) -> Self {
-        let kind = if node.kind.is_kernel() { Kind::ParallelFor } else { node.kind };
-        Self { kind, label: if kind == Kind::Root { String::new() } else { node.label.clone() }, is_whole }
+        let kind = if node.kind.is_kernel() {
+            Kind::ParallelFor
+        } else {
+            node.kind
+        };
+        Self {
+            kind,
+            label: if kind == Kind::Root {
+                String::new()
+            } else {
+                node.label.clone()
+            },
+            is_whole,
+        }
     }
 }
 
@@ -59,22 +74,41 @@ impl Sample {
         let root = &profile.tree;
         let ranks = f64::from(profile.ranks.as_ref().map_or(1, |ranks| ranks.count.max(1)));
         let ranking = times::ranking(root);
-        let is_asynchronous = ranking.iter().any(|entry| is_on_device(&entry.node)) || profile.metadata.timing.values().any(|timing| timing == "launch");
+        let is_asynchronous = ranking.iter().any(|entry| is_on_device(&entry.node))
+            || profile
+                .metadata
+                .timing
+                .values()
+                .any(|timing| timing == "launch");
 
         let mut measures: HashMap<Subject, Measure> = HashMap::new();
         for entry in &ranking {
-            let may_wait = entry.node.kind == Kind::Fence || entry.node.kind == Kind::DeepCopy && is_asynchronous;
-            let measure = Measure { may_wait, ..of_label(&entry.node, entry.seconds, ranks) };
+            let may_wait = entry.node.kind == Kind::Fence
+                || entry.node.kind == Kind::DeepCopy && is_asynchronous;
+            let measure = Measure {
+                may_wait,
+                ..of_label(&entry.node, entry.seconds, ranks)
+            };
             // A label with two patterns or devices is described by its larger part, which comes first.
             let join = |known: &mut Measure| {
-                (known.calls, known.time.seconds) = (known.calls + measure.calls, known.time.seconds + measure.time.seconds);
+                (known.calls, known.time.seconds) = (
+                    known.calls + measure.calls,
+                    known.time.seconds + measure.time.seconds,
+                );
                 (known.typical, known.flops, known.bytes) = Default::default();
             };
-            measures.entry(Subject::of(&entry.node, false)).and_modify(join).or_insert(measure);
+            measures
+                .entry(Subject::of(&entry.node, false))
+                .and_modify(join)
+                .or_insert(measure);
         }
         let wholes = of_wholes(root, &measures, ranks);
         measures.extend(wholes);
-        Self { conditions: Conditions::of(profile), measures, seconds: Breakdown::of(root).whole() / ranks }
+        Self {
+            conditions: Conditions::of(profile),
+            measures,
+            seconds: Breakdown::of(root).whole() / ranks,
+        }
     }
 }
 
@@ -85,36 +119,72 @@ fn of_label(node: &Node, seconds: f64, ranks: f64) -> Measure {
     // Single calls include their children, so they describe the self time only if that is most of them.
     let is_described = seconds >= 0.8 * total;
     let distribution = per_call(node);
-    let of_calls = distribution.map_or(UNSAMPLED, |time| margin_of_sum(time, time.measured_calls.unwrap_or(node.calls) as f64 / ranks));
-    let margin = if is_described { of_calls } else { of_calls.hypot(UNSAMPLED).min(WIDEST) };
-    let typical = distribution.filter(|_| is_described && total > 0.0).and_then(typical_call);
-    let work = node.work.as_deref().filter(|work| work.incomplete.is_none());
+    let of_calls = distribution.map_or(UNSAMPLED, |time| {
+        margin_of_sum(
+            time,
+            time.measured_calls.unwrap_or(node.calls) as f64 / ranks,
+        )
+    });
+    let margin = if is_described {
+        of_calls
+    } else {
+        of_calls.hypot(UNSAMPLED).min(WIDEST)
+    };
+    let typical = distribution
+        .filter(|_| is_described && total > 0.0)
+        .and_then(typical_call);
+    let work = node
+        .work
+        .as_deref()
+        .filter(|work| work.incomplete.is_none());
     Measure {
         kind: node.kind,
         calls,
-        time: Reading { seconds: seconds / ranks, margin },
-        typical: typical.map(|call| Reading { seconds: call.seconds * calls * seconds / total, ..call }),
+        time: Reading {
+            seconds: seconds / ranks,
+            margin,
+        },
+        typical: typical.map(|call| Reading {
+            seconds: call.seconds * calls * seconds / total,
+            ..call
+        }),
         is_fragile: calls < MANY_CALLS || margin >= UNSAMPLED,
         is_slowed: is_slowed(node),
         flops: work.and_then(|work| work.flops).map(|flops| flops / ranks),
-        bytes: work.iter().flat_map(|work| &work.bytes).map(|(level, bytes)| (level.clone(), bytes / ranks)).collect(),
+        bytes: work
+            .iter()
+            .flat_map(|work| &work.bytes)
+            .map(|(level, bytes)| (level.clone(), bytes / ranks))
+            .collect(),
         ..Measure::default()
     }
 }
 
 /// The run, its regions and its sections, each as uncertain as its parts are.
-fn of_wholes(root: &Node, labels: &HashMap<Subject, Measure>, ranks: f64) -> HashMap<Subject, Measure> {
+fn of_wholes(
+    root: &Node,
+    labels: &HashMap<Subject, Measure>,
+    ranks: f64,
+) -> HashMap<Subject, Measure> {
     let mut wholes: HashMap<Subject, Measure> = HashMap::new();
     let (mut pending, mut path) = (vec![(root, 0)], Vec::<&Node>::new());
     while let Some((node, depth)) = pending.pop() {
         path.truncate(depth);
-        let is_recursion = path.iter().any(|outer| outer.kind == node.kind && outer.label == node.label);
+        let is_recursion = path
+            .iter()
+            .any(|outer| outer.kind == node.kind && outer.label == node.label);
         path.push(node);
         pending.extend(node.children.iter().map(|child| (child, depth + 1)));
         if !(is_scope(node) || node.kind == Kind::Section) {
             continue;
         }
-        let whole = wholes.entry(Subject::of(node, true)).or_insert_with(|| Measure { kind: node.kind, is_fragile: true, ..Measure::default() });
+        let whole = wholes
+            .entry(Subject::of(node, true))
+            .or_insert_with(|| Measure {
+                kind: node.kind,
+                is_fragile: true,
+                ..Measure::default()
+            });
         whole.calls += node.calls as f64 / ranks;
         if is_recursion {
             continue;
@@ -123,15 +193,22 @@ fn of_wholes(root: &Node, labels: &HashMap<Subject, Measure>, ranks: f64) -> Has
         let seconds = wall_seconds(node).unwrap_or_else(|| Breakdown::of(node).whole()) / ranks;
         whole.time.seconds += seconds;
         if node.kind == Kind::Section {
-            whole.time.margin += seconds * per_call(node).map_or(UNSAMPLED, |time| margin_of_sum(time, node.calls as f64 / ranks));
+            whole.time.margin += seconds
+                * per_call(node).map_or(UNSAMPLED, |time| {
+                    margin_of_sum(time, node.calls as f64 / ranks)
+                });
             continue;
         }
         for inner in node.walk() {
             let part = Subject::of(inner, false);
-            let Some(label) = labels.get(&part) else { continue };
+            let Some(label) = labels.get(&part) else {
+                continue;
+            };
             whole.is_slowed |= label.is_slowed;
-            whole.time.margin += wall_self_seconds(inner).unwrap_or(0.0) / ranks * label.time.margin;
-            *whole.parts.entry(part).or_default() += times::self_seconds(inner).unwrap_or(0.0) / ranks;
+            whole.time.margin +=
+                wall_self_seconds(inner).unwrap_or(0.0) / ranks * label.time.margin;
+            *whole.parts.entry(part).or_default() +=
+                times::self_seconds(inner).unwrap_or(0.0) / ranks;
         }
     }
     for whole in wholes.values_mut().filter(|whole| whole.time.seconds > 0.0) {

@@ -18,7 +18,11 @@ impl Diff {
     pub fn render(&self, terminal: Terminal, detail: Detail, limit: Option<f64>) -> String {
         let (table, notes) = self.body(detail, limit);
         let mut text = terminal.heading(&self.headline());
-        text.extend(self.warnings.iter().map(|warning| terminal.paragraph("Warning: ", warning)));
+        text.extend(
+            self.warnings
+                .iter()
+                .map(|warning| terminal.paragraph("Warning: ", warning)),
+        );
         if !table.is_empty() {
             text += &format!("\n{}\n", table.render(&terminal));
         }
@@ -30,29 +34,57 @@ impl Diff {
     pub fn markdown(&self, detail: Detail, limit: Option<f64>) -> String {
         let (table, notes) = self.body(detail, limit);
         let mut blocks = vec![format!("### {}\n", markdown(&self.headline()))];
-        blocks.extend(self.warnings.iter().map(|warning| format!("> **Warning:** {}\n", markdown(warning))));
+        blocks.extend(
+            self.warnings
+                .iter()
+                .map(|warning| format!("> **Warning:** {}\n", markdown(warning))),
+        );
         blocks.extend((!table.is_empty()).then(|| table.markdown()));
         blocks.extend(notes.iter().map(|note| markdown(note) + "\n"));
         blocks.join("\n")
     }
 
     fn headline(&self) -> String {
-        let run = self.changes.iter().find(|change| change.kind == Kind::Root && change.inclusive);
-        let times = run.map(|run| format!("{} → {}", units::seconds(run.before), units::seconds(run.after)));
+        let run = self
+            .changes
+            .iter()
+            .find(|change| change.kind == Kind::Root && change.inclusive);
+        let times = run.map(|run| {
+            format!(
+                "{} → {}",
+                units::seconds(run.before),
+                units::seconds(run.after)
+            )
+        });
         let has = |verdict| self.changes.iter().any(|change| change.verdict == verdict);
         match run.zip(times) {
-            Some((run, times)) if run.verdict == Verdict::Slower => format!("Slower: the run took {times}, {}", relative(run)),
-            Some((run, times)) if run.verdict == Verdict::Faster => format!("Faster: the run took {times}, {}", relative(run)),
+            Some((run, times)) if run.verdict == Verdict::Slower => {
+                format!("Slower: the run took {times}, {}", relative(run))
+            }
+            Some((run, times)) if run.verdict == Verdict::Faster => {
+                format!("Faster: the run took {times}, {}", relative(run))
+            }
             run => {
                 let parts = match (has(Verdict::Slower), has(Verdict::Faster)) {
                     (true, true) => "Some parts are slower and some faster",
                     (true, false) => "Some parts are slower",
                     (false, true) => "Some parts are faster",
-                    _ if has(Verdict::New) || has(Verdict::Vanished) => "Some parts are new or have vanished",
+                    _ if has(Verdict::New) || has(Verdict::Vanished) => {
+                        "Some parts are new or have vanished"
+                    }
                     _ if self.changes.is_empty() => return "Nothing could be compared".into(),
-                    _ => return format!("Result: no difference beyond the noise{}", run.map(|run| format!(" ({})", run.1)).unwrap_or_default()),
+                    _ => {
+                        return format!(
+                            "Result: no difference beyond the noise{}",
+                            run.map(|run| format!(" ({})", run.1)).unwrap_or_default()
+                        );
+                    }
                 };
-                format!("{parts}{}", run.map(|run| format!("; the whole run, {}, is within the noise", run.1)).unwrap_or_default())
+                format!(
+                    "{parts}{}",
+                    run.map(|run| format!("; the whole run, {}, is within the noise", run.1))
+                        .unwrap_or_default()
+                )
             }
         }
     }
@@ -68,43 +100,75 @@ impl Diff {
             Column::number("Noise").optional(0),
             Column::text("Cause"),
         ]);
-        let is_listed = |change: &&Change| detail == Detail::All || change.verdict != Verdict::NoDifference;
+        let is_listed =
+            |change: &&Change| detail == Detail::All || change.verdict != Verdict::NoDifference;
         let (mut listed, same): (Vec<_>, Vec<_>) = self.changes.iter().partition(is_listed);
         let mut notes = Vec::new();
         if detail == Detail::Largest && listed.len() > ROWS {
-            notes.push(format!("… and {} smaller changes; --all shows them.", listed.split_off(ROWS).len()));
+            notes.push(format!(
+                "… and {} smaller changes; --all shows them.",
+                listed.split_off(ROWS).len()
+            ));
         }
         listed.iter().for_each(|change| table.row(row(change)));
         if listed.iter().any(|change| change.estimate) {
-            notes.push("A time with ~ is the calls times a typical call: interruptions blurred the sum.".into());
+            notes.push(
+                "A time with ~ is the calls times a typical call: interruptions blurred the sum."
+                    .into(),
+            );
         }
         if !same.is_empty() {
-            let spell = |change: &&Change| format!("{} ({}, noise {})", title(change), relative(change), noise(change));
-            notes.push(format!("Within the noise: {}.", list(same.iter().map(spell))));
+            let spell = |change: &&Change| {
+                format!(
+                    "{} ({}, noise {})",
+                    title(change),
+                    relative(change),
+                    noise(change)
+                )
+            };
+            notes.push(format!(
+                "Within the noise: {}.",
+                list(same.iter().map(spell))
+            ));
         }
         notes.push(match self.runs {
             [1, 1] => "The noise is judged from the calls of one run a side; folders with five runs each measure it.".into(),
             [before, after] => format!("The noise is judged from {} before and {after} after.", units::counted(before as u64, "run")),
         });
-        notes.extend(limit.filter(|_| self.obstacle.is_none()).map(|limit| self.gate(limit)));
+        notes.extend(
+            limit
+                .filter(|_| self.obstacle.is_none())
+                .map(|limit| self.gate(limit)),
+        );
         (table, notes)
     }
 
     fn gate(&self, limit: f64) -> String {
         let spell = |change: &Change| format!("{} ({})", title(change), relative(change));
-        let (failed, doubtful) = (list(self.regressions(limit).map(spell)), list(self.above(limit).map(spell)));
+        let (failed, doubtful) = (
+            list(self.regressions(limit).map(spell)),
+            list(self.above(limit).map(spell)),
+        );
         let limit = units::percent(limit);
         match (failed.is_empty(), doubtful.is_empty()) {
             (false, _) => format!("Failed the limit of {limit}: {failed}."),
             (true, true) => format!("Passed the limit of {limit}."),
-            (true, false) => format!("Passed the limit of {limit}, though only more runs could clear {doubtful}."),
+            (true, false) => format!(
+                "Passed the limit of {limit}, though only more runs could clear {doubtful}."
+            ),
         }
     }
 }
 
 fn row(change: &Change) -> [String; 7] {
     let about = if change.estimate { "~" } else { "" };
-    let time = |seconds, calls: f64| if calls > 0.0 { format!("{about}{}", units::seconds(seconds)) } else { NOT_MEASURED.into() };
+    let time = |seconds, calls: f64| {
+        if calls > 0.0 {
+            format!("{about}{}", units::seconds(seconds))
+        } else {
+            NOT_MEASURED.into()
+        }
+    };
     let gained = change.after - change.before;
     [
         title(change),
@@ -113,7 +177,11 @@ fn row(change: &Change) -> [String; 7] {
         format!("{}{}", sign(gained), units::seconds(gained.abs())),
         relative(change),
         noise(change),
-        if change.verdict == Verdict::NoDifference { "no difference".into() } else { change.causes.join("; ") },
+        if change.verdict == Verdict::NoDifference {
+            "no difference".into()
+        } else {
+            change.causes.join("; ")
+        },
     ]
 }
 

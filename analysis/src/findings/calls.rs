@@ -3,7 +3,9 @@
 use kroof_core::profile::{Kind, Node, Profile};
 
 use super::{DOMINANT, Evidence, Finding, NOTABLE};
-use crate::times::{is_on_device, is_scope, per_call, self_seconds, wall_seconds, wall_self_seconds};
+use crate::times::{
+    is_on_device, is_scope, per_call, self_seconds, wall_seconds, wall_self_seconds,
+};
 use crate::units;
 
 /// With fewer calls, their overhead cannot matter.
@@ -34,14 +36,24 @@ impl<'a> Overheads<'a> {
         let mut scopes = vec![&profile.tree];
         while let Some(scope) = scopes.pop() {
             scopes.extend(scope.children.iter().filter(|child| is_scope(child)));
-            let timed = scope.children.iter().filter(|child| child.kind != Kind::Section && wall_seconds(child).is_some());
-            let gap = wall_self_seconds(scope).unwrap_or(0.0) / timed.clone().map(|child| child.calls as f64).sum::<f64>();
+            let timed = scope
+                .children
+                .iter()
+                .filter(|child| child.kind != Kind::Section && wall_seconds(child).is_some());
+            let gap = wall_self_seconds(scope).unwrap_or(0.0)
+                / timed.clone().map(|child| child.calls as f64).sum::<f64>();
             for child in timed.filter(|child| child.calls >= MANY_CALLS) {
-                let gaps = if gap <= GAP_SECONDS && !scope.folded { gap * child.calls as f64 } else { 0.0 };
+                let gaps = if gap <= GAP_SECONDS && !scope.folded {
+                    gap * child.calls as f64
+                } else {
+                    0.0
+                };
                 if child.kind == Kind::Fence {
                     overheads.fence_gaps += gaps;
                 } else if is_short_kernel(child, profile) {
-                    overheads.short_kernels.push((child, gaps + wall_seconds(child).unwrap_or(0.0)));
+                    overheads
+                        .short_kernels
+                        .push((child, gaps + wall_seconds(child).unwrap_or(0.0)));
                 } else {
                     continue;
                 }
@@ -59,7 +71,10 @@ fn median(node: &Node) -> Option<f64> {
 /// Whether a call of the kernel takes little more than an empty one does on its back end.
 fn is_short_kernel(node: &Node, profile: &Profile) -> bool {
     let backend = node.backend.as_deref().unwrap_or_default();
-    let limit = match (backend, profile.metadata.timing.get(backend).map(String::as_str)) {
+    let limit = match (
+        backend,
+        profile.metadata.timing.get(backend).map(String::as_str),
+    ) {
         _ if is_on_device(node) => 5e-6,
         (_, Some("launch" | "device")) => return false,
         (_, Some("fenced")) => 20e-6,
@@ -77,7 +92,11 @@ pub(super) fn launch_bound(run: &Evidence) -> Option<Finding> {
     let seconds: f64 = kernels.iter().map(|kernel| kernel.1).sum();
     let finding = run.at_stake("launch_bound", seconds, DOMINANT)?;
     // Launches that run ahead of a GPU busy with long kernels cost nothing.
-    let on_device: f64 = kernels.iter().filter(|(node, _)| is_on_device(node)).filter_map(|(node, _)| self_seconds(node)).sum();
+    let on_device: f64 = kernels
+        .iter()
+        .filter(|(node, _)| is_on_device(node))
+        .filter_map(|(node, _)| self_seconds(node))
+        .sum();
     run.at_stake(finding.code, run.exposed(seconds) + on_device, DOMINANT)?;
     Some(Finding {
         title: format!("Launch-bound kernels, above all {}", worst.name),
@@ -103,7 +122,9 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
     };
     let of_node = |node: &Node| {
         let (time, median) = (per_call(node)?, median(node)?);
-        let longest = time.max.filter(|&max| max >= OUTLIER_MEDIANS * median && median > 0.0)?;
+        let longest = time
+            .max
+            .filter(|&max| max >= OUTLIER_MEDIANS * median && median > 0.0)?;
         let least = (OUTLIER_MEDIANS * median).max(longest / OUTLIER_MEDIANS);
         let (mut calls, mut slow, mut excess) = (0.0, 0.0, 0.0);
         for (seconds, count) in time.histogram.bins() {
@@ -134,5 +155,10 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
             ..run.at_stake("outliers", excess, 2.0 * NOTABLE)?
         })
     };
-    run.profile.tree.walk().filter(is_candidate).filter_map(of_node).max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+    run.profile
+        .tree
+        .walk()
+        .filter(is_candidate)
+        .filter_map(of_node)
+        .max_by(|a, b| a.seconds.total_cmp(&b.seconds))
 }

@@ -43,7 +43,14 @@ pub struct Finding {
 /// The findings of `profile`, by falling time at stake.
 pub fn find(profile: &Profile) -> Vec<Finding> {
     let run = Evidence::of(profile);
-    let of_run = [calls::launch_bound, calls::outliers, shares::copies, shares::fences, shares::rank_imbalance, shares::outside_kernels];
+    let of_run = [
+        calls::launch_bound,
+        calls::outliers,
+        shares::copies,
+        shares::fences,
+        shares::rank_imbalance,
+        shares::outside_kernels,
+    ];
     let mut findings: Vec<Finding> = of_run.iter().filter_map(|find| find(&run)).collect();
     findings.extend(roofs::of_kernels(&run));
     findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
@@ -67,7 +74,11 @@ impl<'a> Evidence<'a> {
             parts: Breakdown::of(&profile.tree),
             ranking: times::ranking(&profile.tree),
             overheads: Overheads::of(profile),
-            ranks: profile.ranks.as_ref().map_or(1, |ranks| ranks.count.max(1)).into(),
+            ranks: profile
+                .ranks
+                .as_ref()
+                .map_or(1, |ranks| ranks.count.max(1))
+                .into(),
         }
     }
 
@@ -75,18 +86,34 @@ impl<'a> Evidence<'a> {
     fn at_stake(&self, code: &'static str, seconds: f64, least: f64) -> Option<Finding> {
         let (share, seconds) = (self.parts.share(seconds).min(1.0), seconds / self.ranks);
         let (title, evidence) = Default::default();
-        (share >= least && seconds >= LEAST_SECONDS).then_some(Finding { code, title, evidence, advice: "", seconds, share, label: None })
+        (share >= least && seconds >= LEAST_SECONDS).then_some(Finding {
+            code,
+            title,
+            evidence,
+            advice: "",
+            seconds,
+            share,
+            label: None,
+        })
     }
 
     /// The host's `seconds` that the GPU does not hide behind its own work.
     fn exposed(&self, seconds: f64) -> f64 {
-        let active = self.profile.gpu.as_ref().filter(|gpu| gpu.busy_seconds > 0.0 || gpu.idle_share.is_none());
-        active.map_or(seconds, |gpu| seconds.min(gpu.idle_share.unwrap_or(0.0) * gpu.seconds))
+        let active = self
+            .profile
+            .gpu
+            .as_ref()
+            .filter(|gpu| gpu.busy_seconds > 0.0 || gpu.idle_share.is_none());
+        active.map_or(seconds, |gpu| {
+            seconds.min(gpu.idle_share.unwrap_or(0.0) * gpu.seconds)
+        })
     }
 
     /// A sentence on how idle the GPU was, if one was watched.
     fn idle_gpu(&self) -> String {
         let share = self.profile.gpu.as_ref().and_then(|gpu| gpu.idle_share);
-        share.map(|share| format!(" The GPU is idle for {} of the run.", units::percent(share))).unwrap_or_default()
+        share
+            .map(|share| format!(" The GPU is idle for {} of the run.", units::percent(share)))
+            .unwrap_or_default()
     }
 }

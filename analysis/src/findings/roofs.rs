@@ -21,18 +21,34 @@ pub(super) fn of_kernels(run: &Evidence) -> Vec<Finding> {
         return Vec::new();
     }
     let roofline = Roofline::of(run.profile);
-    let is_launch_bound = |point: &Point| run.overheads.short_kernels.iter().any(|(node, _)| node.label == point.label);
-    let hot = roofline.points.iter().filter(|point| point.kind.is_kernel() && point.share_of_run >= NOTABLE);
+    let is_launch_bound = |point: &Point| {
+        run.overheads
+            .short_kernels
+            .iter()
+            .any(|(node, _)| node.label == point.label)
+    };
+    let hot = roofline
+        .points
+        .iter()
+        .filter(|point| point.kind.is_kernel() && point.share_of_run >= NOTABLE);
     let judged = hot.filter(|point| !point.incomplete && !is_launch_bound(point));
-    judged.filter_map(|point| scalar_loop(run, point, &roofline).or_else(|| below_roof(run, point))).collect()
+    judged
+        .filter_map(|point| scalar_loop(run, point, &roofline).or_else(|| below_roof(run, point)))
+        .collect()
 }
 
 fn scalar_loop(run: &Evidence, point: &Point, roofline: &Roofline) -> Option<Finding> {
-    let vectorised = point.vector_fraction.filter(|&fraction| point.device == Device::Cpu && fraction < SCALAR)?;
+    let vectorised = point
+        .vector_fraction
+        .filter(|&fraction| point.device == Device::Cpu && fraction < SCALAR)?;
     let intensity = point.flops? / point.bytes.get("core")?;
-    let limit = roofline.roofs_on(Device::Cpu).find(|roof| Some(&roof.name) == point.limited_by.as_ref());
-    let is_near_bandwidth = limit.is_some_and(|roof| roof.kind == RoofKind::Bandwidth) && point.fraction_of_roof >= Some(NEAR);
-    let arithmetic_matters = intensity >= DENSE || limit.is_some_and(|roof| roof.kind == RoofKind::Compute);
+    let limit = roofline
+        .roofs_on(Device::Cpu)
+        .find(|roof| Some(&roof.name) == point.limited_by.as_ref());
+    let is_near_bandwidth = limit.is_some_and(|roof| roof.kind == RoofKind::Bandwidth)
+        && point.fraction_of_roof >= Some(NEAR);
+    let arithmetic_matters =
+        intensity >= DENSE || limit.is_some_and(|roof| roof.kind == RoofKind::Compute);
     if !arithmetic_matters || is_near_bandwidth && !point.inferred {
         return None;
     }
@@ -51,24 +67,43 @@ fn scalar_loop(run: &Evidence, point: &Point, roofline: &Roofline) -> Option<Fin
 
 fn below_roof(run: &Evidence, point: &Point) -> Option<Finding> {
     let (roof, fraction) = (point.limited_by.as_ref()?, point.fraction_of_roof?);
-    let node = &run.ranking.iter().find(|entry| entry.node.kind.is_kernel() && entry.node.label == point.label)?.node;
+    let node = &run
+        .ranking
+        .iter()
+        .find(|entry| entry.node.kind.is_kernel() && entry.node.label == point.label)?
+        .node;
     // A few interrupted calls pull the mean down, and say nothing of the kernel.
-    let mean_over_median = per_call(node).and_then(|time| Some(time.mean? / time.p50?)).unwrap_or(1.0);
+    let mean_over_median = per_call(node)
+        .and_then(|time| Some(time.mean? / time.p50?))
+        .unwrap_or(1.0);
     if is_slowed(node) || fraction * mean_over_median.max(1.0) >= FAR_BELOW {
         return None;
     }
-    let flops = point.flops_per_second.map(|rate| format!("{} GFLOP/s", units::significant(rate / 1e9)));
-    let rates: Vec<_> = flops.into_iter().chain(point.bytes_per_second.map(units::bandwidth)).collect();
+    let flops = point
+        .flops_per_second
+        .map(|rate| format!("{} GFLOP/s", units::significant(rate / 1e9)));
+    let rates: Vec<_> = flops
+        .into_iter()
+        .chain(point.bytes_per_second.map(units::bandwidth))
+        .collect();
     Some(Finding {
         title: format!("{} is far below its roof", point.name),
         evidence: format!(
             "At {} it reaches {} of the {roof} roof{}.",
             rates.join(" and "),
             units::percent(fraction),
-            if point.inferred { ", the nearest above it" } else { "" }
+            if point.inferred {
+                ", the nearest above it"
+            } else {
+                ""
+            }
         ),
         advice: "Look for strided or indirect access, chains of dependent operations, divisions, atomics, and threads without work.",
         label: Some(point.label.clone()),
-        ..run.at_stake("below_roof", point.seconds * (1.0 - fraction) * run.ranks, NOTABLE)?
+        ..run.at_stake(
+            "below_roof",
+            point.seconds * (1.0 - fraction) * run.ranks,
+            NOTABLE,
+        )?
     })
 }

@@ -8,16 +8,34 @@ use crate::units;
 
 /// The label of `kind` that takes the longest, and the calls of all such labels.
 fn longest<'a>(run: &'a Evidence, kind: Kind) -> Option<(&'a Node, f64)> {
-    let nodes = run.ranking.iter().map(|entry| &entry.node).filter(move |node| node.kind == kind);
+    let nodes = run
+        .ranking
+        .iter()
+        .map(|entry| &entry.node)
+        .filter(move |node| node.kind == kind);
     let seconds = |node| wall_seconds(node).unwrap_or(0.0);
-    Some((nodes.clone().max_by(|a, b| seconds(a).total_cmp(&seconds(b)))?, nodes.map(|node| node.calls as f64).sum()))
+    Some((
+        nodes
+            .clone()
+            .max_by(|a, b| seconds(a).total_cmp(&seconds(b)))?,
+        nodes.map(|node| node.calls as f64).sum(),
+    ))
 }
 
 pub(super) fn copies(run: &Evidence) -> Option<Finding> {
     let (worst, calls) = longest(run, Kind::DeepCopy)?;
     // On a GPU a deep copy first waits for the kernels before it, which is not its cost.
-    let on_device = run.profile.gpu.iter().flat_map(|gpu| gpu.copies.0.values()).map(|traffic| traffic.seconds).sum::<f64>();
-    let seconds = run.parts.copies.min(run.exposed(run.parts.copies) + on_device);
+    let on_device = run
+        .profile
+        .gpu
+        .iter()
+        .flat_map(|gpu| gpu.copies.0.values())
+        .map(|traffic| traffic.seconds)
+        .sum::<f64>();
+    let seconds = run
+        .parts
+        .copies
+        .min(run.exposed(run.parts.copies) + on_device);
     if only_launches_are_timed(run) {
         return None;
     }
@@ -38,14 +56,19 @@ pub(super) fn copies(run: &Evidence) -> Option<Finding> {
 
 /// Then the kernels' time shows in whatever waits for them.
 fn only_launches_are_timed(run: &Evidence) -> bool {
-    run.profile.metadata.timing.values().any(|timing| timing == "launch")
+    run.profile
+        .metadata
+        .timing
+        .values()
+        .any(|timing| timing == "launch")
 }
 
 pub(super) fn fences(run: &Evidence) -> Option<Finding> {
     let (worst, calls) = longest(run, Kind::Fence).filter(|_| !only_launches_are_timed(run))?;
     let seconds = run.parts.fences + run.overheads.fence_gaps;
     // The GPU idles for the host's other work too, which is no fence's fault.
-    let others = run.parts.outside - run.overheads.fence_gaps + run.parts.launches + run.parts.kernels;
+    let others =
+        run.parts.outside - run.overheads.fence_gaps + run.parts.launches + run.parts.kernels;
     let exposed = run.exposed(seconds + others) - others;
     Some(Finding {
         title: "Fences take much of the run".into(),
@@ -64,15 +87,37 @@ pub(super) fn fences(run: &Evidence) -> Option<Finding> {
 pub(super) fn rank_imbalance(run: &Evidence) -> Option<Finding> {
     let ranks = run.profile.ranks.as_ref()?;
     let rank = ranks.slowest_rank?;
-    let mut evidence = format!("It takes {} longer than the mean of the {} ranks.", units::seconds(ranks.slowest_by), ranks.count);
-    let entry = run.ranking.iter().find(|entry| Some(&entry.node.label) == ranks.slowest_in.as_ref());
-    if let Some((node, spread)) = entry.and_then(|entry| Some((&entry.node, ranks.of_label(entry.node.kind, &entry.node.label)?))) {
+    let mut evidence = format!(
+        "It takes {} longer than the mean of the {} ranks.",
+        units::seconds(ranks.slowest_by),
+        ranks.count
+    );
+    let entry = run
+        .ranking
+        .iter()
+        .find(|entry| Some(&entry.node.label) == ranks.slowest_in.as_ref());
+    if let Some((node, spread)) = entry.and_then(|entry| {
+        Some((
+            &entry.node,
+            ranks.of_label(entry.node.kind, &entry.node.label)?,
+        ))
+    }) {
         let [max, mean, min] = [spread.max, spread.mean, spread.min].map(units::seconds);
-        evidence += &format!(" It spends {max} in {}, where the mean is {mean} and the least {min}.", node.name);
+        evidence += &format!(
+            " It spends {max} in {}, where the mean is {mean} and the least {min}.",
+            node.name
+        );
     }
-    let host = ranks.each.iter().find(|each| each.rank == rank && !each.host.is_empty());
+    let host = ranks
+        .each
+        .iter()
+        .find(|each| each.rank == rank && !each.host.is_empty());
     Some(Finding {
-        title: format!("Rank imbalance: rank {rank}{} is the slowest", host.map(|each| format!(" on {}", each.host)).unwrap_or_default()),
+        title: format!(
+            "Rank imbalance: rank {rank}{} is the slowest",
+            host.map(|each| format!(" on {}", each.host))
+                .unwrap_or_default()
+        ),
         evidence,
         advice: "Even out the work between the ranks; if it is even, check that rank's node and binding.",
         label: ranks.slowest_in.clone(),
@@ -81,20 +126,32 @@ pub(super) fn rank_imbalance(run: &Evidence) -> Option<Finding> {
 }
 
 pub(super) fn outside_kernels(run: &Evidence) -> Option<Finding> {
-    let worst = run.ranking.iter().max_by(|a, b| a.outside.total_cmp(&b.outside))?;
+    let worst = run
+        .ranking
+        .iter()
+        .max_by(|a, b| a.outside.total_cmp(&b.outside))?;
     // What another finding explains is not found again.
-    let is_kernel = |label: &String| run.ranking.iter().any(|entry| entry.node.kind.is_kernel() && entry.node.label == *label);
-    let imbalance = rank_imbalance(run).filter(|finding| finding.label.as_ref().is_some_and(is_kernel));
+    let is_kernel = |label: &String| {
+        run.ranking
+            .iter()
+            .any(|entry| entry.node.kind.is_kernel() && entry.node.label == *label)
+    };
+    let imbalance =
+        rank_imbalance(run).filter(|finding| finding.label.as_ref().is_some_and(is_kernel));
     let waiting = imbalance.map_or(0.0, |finding| finding.seconds * run.ranks);
     let seconds = run.exposed(run.parts.outside - run.overheads.gaps - waiting);
     let place = match worst.node.kind {
         Kind::Root => "in no region either".into(),
         _ => format!("in the region {}", worst.node.name),
     };
-    let [all, there] = [run.parts.outside, worst.outside].map(|seconds| units::percent(run.parts.share(seconds)));
+    let [all, there] =
+        [run.parts.outside, worst.outside].map(|seconds| units::percent(run.parts.share(seconds)));
     Some(Finding {
         title: "Much of the run is in no kernel".into(),
-        evidence: format!("{all} of the run is in no kernel, copy or fence, and {there} is {place}.{}", run.idle_gpu()),
+        evidence: format!(
+            "{all} of the run is in no kernel, copy or fence, and {there} is {place}.{}",
+            run.idle_gpu()
+        ),
         advice: "That is serial code, I/O, MPI or another library. Turn its loops into kernels, or mark it with Kokkos::Profiling::pushRegion to narrow it down.",
         label: Some(worst.node.label.clone()),
         ..run.at_stake("outside_kernels", seconds, DOMINANT)?

@@ -4,7 +4,10 @@ mod spread;
 mod tree;
 
 use kroof_core::names;
-use kroof_core::profile::{ComponentStatus, GpuSummary, Kind, LabelSpread, Memory, Node, Profile, Rank, Ranks, Status, Warning};
+use kroof_core::profile::{
+    ComponentStatus, GpuSummary, Kind, LabelSpread, Memory, Node, Profile, Rank, Ranks, Status,
+    Warning,
+};
 
 use self::spread::Tally;
 use self::tree::Tree;
@@ -27,7 +30,12 @@ impl Merger {
     /// Begins with `first`, which gives the command, the host and its hardware.
     pub fn new(mut first: Profile) -> Self {
         let (root, rank) = (std::mem::take(&mut first.tree), describe_rank(&first));
-        let mut merger = Self { merged: first, tree: Tree::default(), ranks: vec![rank], profiles: 0 };
+        let mut merger = Self {
+            merged: first,
+            tree: Tree::default(),
+            ranks: vec![rank],
+            profiles: 0,
+        };
         merger.add_tree(root);
         merger
     }
@@ -66,8 +74,14 @@ impl Merger {
         for (backend, timing) in theirs.timing {
             ours.timing.entry(backend).or_insert(timing);
         }
-        profile.components.into_iter().for_each(|component| add_component(&mut merged.components, component));
-        profile.warnings.into_iter().for_each(|warning| add_warning(&mut merged.warnings, warning));
+        profile
+            .components
+            .into_iter()
+            .for_each(|component| add_component(&mut merged.components, component));
+        profile
+            .warnings
+            .into_iter()
+            .for_each(|warning| add_warning(&mut merged.warnings, warning));
         absorb(&mut merged.memory, profile.memory, Memory::absorb);
         absorb(&mut merged.gpu, profile.gpu, GpuSummary::absorb);
         self.add_tree(profile.tree);
@@ -83,12 +97,28 @@ impl Merger {
 
     /// The merged profile. It has `ranks` if the run had more than one.
     pub fn finish(self) -> Profile {
-        let Self { mut merged, tree, ranks: each, profiles } = self;
+        let Self {
+            mut merged,
+            tree,
+            ranks: each,
+            profiles,
+        } = self;
         let count = each.len() as u32;
         let last = each.iter().map(|rank| rank.rank).max().unwrap_or(0);
-        let mut is_missing = vec![true; merged.metadata.ranks.unwrap_or(0).max(last.saturating_add(1)) as usize];
-        each.iter().for_each(|rank| is_missing[rank.rank as usize] = false);
-        let missing: Vec<u32> = (0..).zip(is_missing).filter_map(|(rank, missing)| missing.then_some(rank)).collect();
+        let mut is_missing = vec![
+            true;
+            merged
+                .metadata
+                .ranks
+                .unwrap_or(0)
+                .max(last.saturating_add(1)) as usize
+        ];
+        each.iter()
+            .for_each(|rank| is_missing[rank.rank as usize] = false);
+        let missing: Vec<u32> = (0..)
+            .zip(is_missing)
+            .filter_map(|(rank, missing)| missing.then_some(rank))
+            .collect();
 
         let has_ranks = count > 1 || !missing.is_empty();
         let labels;
@@ -98,8 +128,18 @@ impl Merger {
         (merged.metadata.rank, merged.metadata.local_rank) = (None, None);
 
         if profiles > count.into() {
-            let message = format!("{profiles} processes or initialisations of Kokkos on {} are added up", units::counted(count.into(), "rank"));
-            add_warning(&mut merged.warnings, Warning { code: "several_profiles".into(), count: 1, message });
+            let message = format!(
+                "{profiles} processes or initialisations of Kokkos on {} are added up",
+                units::counted(count.into(), "rank")
+            );
+            add_warning(
+                &mut merged.warnings,
+                Warning {
+                    code: "several_profiles".into(),
+                    count: 1,
+                    message,
+                },
+            );
         }
         if !missing.is_empty() {
             let message = format!(
@@ -107,12 +147,27 @@ impl Merger {
                 units::ranks(&missing),
                 if missing.len() == 1 { "it" } else { "them" }
             );
-            add_warning(&mut merged.warnings, Warning { code: "missing_ranks".into(), count: 1, message });
+            add_warning(
+                &mut merged.warnings,
+                Warning {
+                    code: "missing_ranks".into(),
+                    count: 1,
+                    message,
+                },
+            );
         }
         if has_ranks {
             let mut kernels = Tally::default();
-            each.iter().for_each(|rank| kernels.add(rank.rank, rank.kernel_seconds));
-            let mut ranks = Ranks { count, missing, kernel_time: kernels.finish(count), labels, each, ..Ranks::default() };
+            each.iter()
+                .for_each(|rank| kernels.add(rank.rank, rank.kernel_seconds));
+            let mut ranks = Ranks {
+                count,
+                missing,
+                kernel_time: kernels.finish(count),
+                labels,
+                each,
+                ..Ranks::default()
+            };
             name_slowest(&mut ranks);
             merged.ranks = Some(ranks);
         }
@@ -121,8 +176,16 @@ impl Merger {
 }
 
 fn describe_rank(profile: &Profile) -> Rank {
-    let (rank, host) = (profile.metadata.rank.unwrap_or(0), profile.metadata.host.clone());
-    Rank { rank, host, ended_by: profile.ended_by.clone(), ..Rank::default() }
+    let (rank, host) = (
+        profile.metadata.rank.unwrap_or(0),
+        profile.metadata.host.clone(),
+    );
+    Rank {
+        rank,
+        host,
+        ended_by: profile.ended_by.clone(),
+        ..Rank::default()
+    }
 }
 
 /// How much an ending tells about why the run stopped.
@@ -172,20 +235,37 @@ fn add_warning(warnings: &mut Vec<Warning>, new: Warning) {
 /// spend its delay waiting, outside kernels and later in the program.
 fn name_slowest(ranks: &mut Ranks) {
     let excess = |entry: &LabelSpread| entry.spread.excess();
-    let largest = ranks.labels.iter().filter(|entry| entry.kind != Kind::Section).map(excess).fold(0.0, f64::max);
+    let largest = ranks
+        .labels
+        .iter()
+        .filter(|entry| entry.kind != Kind::Section)
+        .map(excess)
+        .fold(0.0, f64::max);
     if ranks.count < 2 {
         return;
     }
     let kernels = &ranks.kernel_time;
     let (rank, by, label) = if kernels.excess() >= 0.3 * largest {
-        let of_rank = |entry: &&LabelSpread| entry.kind.is_kernel() && entry.spread.slowest_rank == kernels.slowest_rank;
-        let worst = ranks.labels.iter().filter(of_rank).max_by(|a, b| excess(a).total_cmp(&excess(b)));
+        let of_rank = |entry: &&LabelSpread| {
+            entry.kind.is_kernel() && entry.spread.slowest_rank == kernels.slowest_rank
+        };
+        let worst = ranks
+            .labels
+            .iter()
+            .filter(of_rank)
+            .max_by(|a, b| excess(a).total_cmp(&excess(b)));
         (kernels.slowest_rank, kernels.excess(), worst)
     } else {
-        let is_large = |entry: &&LabelSpread| entry.kind != Kind::Section && excess(entry) >= 0.5 * largest;
+        let is_large =
+            |entry: &&LabelSpread| entry.kind != Kind::Section && excess(entry) >= 0.5 * largest;
         let large = ranks.labels.iter().filter(is_large);
-        let Some(first) = large.min_by_key(|entry| (entry.kind == Kind::Root, !entry.kind.is_kernel())) else { return };
+        let Some(first) =
+            large.min_by_key(|entry| (entry.kind == Kind::Root, !entry.kind.is_kernel()))
+        else {
+            return;
+        };
         (first.spread.slowest_rank, excess(first), Some(first))
     };
-    (ranks.slowest_rank, ranks.slowest_by, ranks.slowest_in) = (Some(rank), by, label.map(|entry| entry.label.clone()));
+    (ranks.slowest_rank, ranks.slowest_by, ranks.slowest_in) =
+        (Some(rank), by, label.map(|entry| entry.label.clone()));
 }

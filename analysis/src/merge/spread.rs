@@ -28,12 +28,18 @@ impl Tally {
     }
 
     fn close(&mut self) {
-        let Some((rank, seconds)) = self.open.take() else { return };
+        let Some((rank, seconds)) = self.open.take() else {
+            return;
+        };
         let spread = &mut self.closed;
         if spread.count == 0 || seconds > spread.max {
             (spread.max, spread.slowest_rank) = (seconds, rank);
         }
-        spread.min = if spread.count == 0 { seconds } else { spread.min.min(seconds) };
+        spread.min = if spread.count == 0 {
+            seconds
+        } else {
+            spread.min.min(seconds)
+        };
         spread.count += 1;
         self.sum += seconds;
     }
@@ -43,9 +49,17 @@ impl Tally {
         self.close();
         let mean = (self.sum / f64::from(ranks)).min(self.closed.max);
         RankSpread {
-            min: if self.closed.count < ranks { 0.0 } else { self.closed.min },
+            min: if self.closed.count < ranks {
+                0.0
+            } else {
+                self.closed.min
+            },
             mean,
-            imbalance: if mean > 0.0 { self.closed.max / mean } else { 1.0 },
+            imbalance: if mean > 0.0 {
+                self.closed.max / mean
+            } else {
+                1.0
+            },
             ..self.closed
         }
     }

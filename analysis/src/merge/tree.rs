@@ -46,34 +46,69 @@ impl Tree {
     fn add_node(&mut self, mut node: Node, parent: usize) -> usize {
         // The ranks of a run may be different programs, and still share the root.
         let is_later_root = node.kind == Kind::Root && !self.places.is_empty();
-        let key = (parent, node.kind, std::mem::take(&mut node.label), node.backend.take());
-        if let Some(index) = if is_later_root { Some(0) } else { self.place_of.get(&key).copied() } {
+        let key = (
+            parent,
+            node.kind,
+            std::mem::take(&mut node.label),
+            node.backend.take(),
+        );
+        if let Some(index) = if is_later_root {
+            Some(0)
+        } else {
+            self.place_of.get(&key).copied()
+        } {
             absorb(&mut self.places[index].node, node);
             return index;
         }
         (node.label, node.backend) = (key.2.clone(), key.3.clone());
-        let label = *self.label_of.entry((node.kind, node.label.clone())).or_insert_with(|| {
-            self.labels.push((node.kind, node.label.clone(), Tally::default()));
-            self.labels.len() - 1
-        });
+        let label = *self
+            .label_of
+            .entry((node.kind, node.label.clone()))
+            .or_insert_with(|| {
+                self.labels
+                    .push((node.kind, node.label.clone(), Tally::default()));
+                self.labels.len() - 1
+            });
         self.place_of.insert(key, self.places.len());
-        self.places.push(Place { node, parent, label, time: Tally::default() });
+        self.places.push(Place {
+            node,
+            parent,
+            label,
+            time: Tally::default(),
+        });
         self.places.len() - 1
     }
 
     /// The tree and, if there are `ranks`, the spread of each node and label across them.
     pub fn finish(mut self, ranks: Option<u32>) -> (Node, Vec<LabelSpread>) {
         let mut root = Node::default();
-        while let Some(Place { mut node, parent, time, .. }) = self.places.pop() {
+        while let Some(Place {
+            mut node,
+            parent,
+            time,
+            ..
+        }) = self.places.pop()
+        {
             node.children.reverse();
-            node.ranks = ranks.filter(|_| !time.is_empty()).map(|ranks| Box::new(time.finish(ranks)));
+            node.ranks = ranks
+                .filter(|_| !time.is_empty())
+                .map(|ranks| Box::new(time.finish(ranks)));
             match self.places.get_mut(parent) {
                 Some(parent) => parent.node.children.push(node),
                 None => root = node,
             }
         }
-        let timed = self.labels.into_iter().filter(|(.., time)| !time.is_empty());
-        let spread = |(kind, label, time): (_, _, Tally)| Some(LabelSpread { kind, label, spread: time.finish(ranks?) });
+        let timed = self
+            .labels
+            .into_iter()
+            .filter(|(.., time)| !time.is_empty());
+        let spread = |(kind, label, time): (_, _, Tally)| {
+            Some(LabelSpread {
+                kind,
+                label,
+                spread: time.finish(ranks?),
+            })
+        };
         (root, timed.filter_map(spread).collect())
     }
 }

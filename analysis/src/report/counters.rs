@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kroof_core::profile::{CPU_TIME, GPU_TIME, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME};
+use kroof_core::profile::{
+    CPU_TIME, GPU_TIME, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
+};
 use unicode_width::UnicodeWidthStr;
 
 use super::Report;
@@ -18,13 +20,23 @@ const VALUE_WIDTH: usize = 14;
 const PIPE_WIDTH: usize = 160;
 
 fn counters(node: &Node) -> impl Iterator<Item = (&String, &Metric)> {
-    node.metrics.iter().filter(|(name, _)| ![WALL_TIME, CPU_TIME, GPU_TIME, NATIVE_TIME, TOOL_TIME].contains(&name.as_str()))
+    node.metrics.iter().filter(|(name, _)| {
+        ![WALL_TIME, CPU_TIME, GPU_TIME, NATIVE_TIME, TOOL_TIME].contains(&name.as_str())
+    })
 }
 
 pub(super) fn section(report: &Report) -> String {
     let root = &report.profile.tree;
-    let labels = report.ranking.iter().map(|entry| &entry.node).filter(|node| node.kind != Kind::Root);
-    let counted: Vec<&Node> = [root].into_iter().chain(labels).filter(|node| counters(node).next().is_some()).collect();
+    let labels = report
+        .ranking
+        .iter()
+        .map(|entry| &entry.node)
+        .filter(|node| node.kind != Kind::Root);
+    let counted: Vec<&Node> = [root]
+        .into_iter()
+        .chain(labels)
+        .filter(|node| counters(node).next().is_some())
+        .collect();
     let rows = &counted[..counted.len().min(report.rows(ROWS))];
     if rows.is_empty() {
         return String::new();
@@ -38,7 +50,11 @@ pub(super) fn section(report: &Report) -> String {
     }
 
     // Counters that do not fit side by side go in further tables.
-    let room = report.terminal.width.unwrap_or(PIPE_WIDTH).saturating_sub(NAME_WIDTH);
+    let room = report
+        .terminal
+        .width
+        .unwrap_or(PIPE_WIDTH)
+        .saturating_sub(NAME_WIDTH);
     let (mut groups, mut used): (Vec<Vec<_>>, usize) = (Vec::new(), 0);
     for (name, heading) in headings {
         let width = heading.width().max(VALUE_WIDTH) + 2;
@@ -52,10 +68,21 @@ pub(super) fn section(report: &Report) -> String {
         }
     }
     let tables = groups.iter().map(|group| {
-        let mut table = Table::new([Column::text("Name")].into_iter().chain(group.iter().map(|(_, heading)| Column::number(heading))));
+        let mut table = Table::new(
+            [Column::text("Name")]
+                .into_iter()
+                .chain(group.iter().map(|(_, heading)| Column::number(heading))),
+        );
         for node in rows {
-            let name = if is_scope(node) { format!("{} (in all)", node.name) } else { node.name.clone() };
-            let values: Vec<_> = group.iter().map(|(name, _)| node.metrics.get(*name).map(value).unwrap_or_default()).collect();
+            let name = if is_scope(node) {
+                format!("{} (in all)", node.name)
+            } else {
+                node.name.clone()
+            };
+            let values: Vec<_> = group
+                .iter()
+                .map(|(name, _)| node.metrics.get(*name).map(value).unwrap_or_default())
+                .collect();
             if values.iter().any(|value| !value.is_empty()) {
                 table.row([name].into_iter().chain(values));
             }
@@ -63,14 +90,27 @@ pub(super) fn section(report: &Report) -> String {
         table.render(&report.terminal)
     });
     let tables = tables.collect::<Vec<_>>().join("\n");
-    report.terminal.heading("Counters") + &tables + &report.rest(rows.len(), counted.len()) + &footnotes(report, rows)
+    report.terminal.heading("Counters")
+        + &tables
+        + &report.rest(rows.len(), counted.len())
+        + &footnotes(report, rows)
 }
 
 /// The total, or a ratio's mean.
 fn value(metric: &Metric) -> String {
-    let Some(value) = metric.total.or(metric.mean) else { return NOT_MEASURED.into() };
-    let coverage = metric.coverage.filter(|&coverage| coverage < 0.9995).map(|coverage| format!(" ({})", units::percent(coverage)));
-    format!("{}{}{}", if metric.estimate { "~" } else { "" }, units::count(value), coverage.unwrap_or_default())
+    let Some(value) = metric.total.or(metric.mean) else {
+        return NOT_MEASURED.into();
+    };
+    let coverage = metric
+        .coverage
+        .filter(|&coverage| coverage < 0.9995)
+        .map(|coverage| format!(" ({})", units::percent(coverage)));
+    format!(
+        "{}{}{}",
+        if metric.estimate { "~" } else { "" },
+        units::count(value),
+        coverage.unwrap_or_default()
+    )
 }
 
 /// Each reason once, with the counters that it applies to.
@@ -80,13 +120,26 @@ fn footnotes(report: &Report, rows: &[&Node]) -> String {
     for (name, metric) in rows.iter().flat_map(|node| counters(node)) {
         has_estimate |= metric.estimate;
         if let Some(reason) = &metric.reason {
-            let remedy = metric.remedy.as_ref().map(|remedy| format!(" Remedy: {remedy}")).unwrap_or_default();
-            reasons.entry(format!("{}.{remedy}", reason.trim_end_matches('.'))).or_default().insert(name);
+            let remedy = metric
+                .remedy
+                .as_ref()
+                .map(|remedy| format!(" Remedy: {remedy}"))
+                .unwrap_or_default();
+            reasons
+                .entry(format!("{}.{remedy}", reason.trim_end_matches('.')))
+                .or_default()
+                .insert(name);
         }
     }
     let legend = has_estimate.then(|| report.line("~ marks an estimate; in brackets is its coverage, the share of the time that was counted."));
     let note = |(reason, names): (String, BTreeSet<&str>)| {
-        report.terminal.paragraph("- ", &format!("{}: {reason}", Vec::from_iter(names).join(", ")))
+        report.terminal.paragraph(
+            "- ",
+            &format!("{}: {reason}", Vec::from_iter(names).join(", ")),
+        )
     };
-    legend.into_iter().chain(reasons.into_iter().map(note)).collect()
+    legend
+        .into_iter()
+        .chain(reasons.into_iter().map(note))
+        .collect()
 }

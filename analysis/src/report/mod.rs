@@ -40,7 +40,11 @@ pub fn render(profile: &Profile, terminal: Terminal, detail: Detail) -> String {
         overview::components(&report),
         overview::warnings(&report),
     ];
-    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    sections
+        .into_iter()
+        .filter(|section| !section.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// What the sections share.
@@ -54,12 +58,22 @@ struct Report<'a> {
 
 impl<'a> Report<'a> {
     fn new(profile: &'a Profile, terminal: Terminal, detail: Detail) -> Self {
-        Self { profile, terminal, detail, parts: Breakdown::of(&profile.tree), ranking: times::ranking(&profile.tree) }
+        Self {
+            profile,
+            terminal,
+            detail,
+            parts: Breakdown::of(&profile.tree),
+            ranking: times::ranking(&profile.tree),
+        }
     }
 
     /// How many rows a table gets that usually has `usual`.
     fn rows(&self, usual: usize) -> usize {
-        if self.detail == Detail::All { usize::MAX } else { usual }
+        if self.detail == Detail::All {
+            usize::MAX
+        } else {
+            usual
+        }
     }
 
     fn share(&self, seconds: f64) -> String {
@@ -72,12 +86,23 @@ impl<'a> Report<'a> {
 
     /// A table beneath its heading, or nothing if it has no rows.
     fn table(&self, heading: &str, table: &Table) -> String {
-        if table.is_empty() { String::new() } else { self.terminal.heading(heading) + &table.render(&self.terminal) }
+        if table.is_empty() {
+            String::new()
+        } else {
+            self.terminal.heading(heading) + &table.render(&self.terminal)
+        }
     }
 
     /// Says that a table shows only `shown` of `all` rows, if it does.
     fn rest(&self, shown: usize, all: usize) -> String {
-        if all > shown { self.line(&format!("… and {} more; `kroof report --all` shows them.", all - shown)) } else { String::new() }
+        if all > shown {
+            self.line(&format!(
+                "… and {} more; `kroof report --all` shows them.",
+                all - shown
+            ))
+        } else {
+            String::new()
+        }
     }
 }
 

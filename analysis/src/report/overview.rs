@@ -16,30 +16,62 @@ const THREADS: usize = 8;
 
 pub(super) fn heading(report: &Report) -> String {
     let (profile, metadata) = (report.profile, &report.profile.metadata);
-    let command = if metadata.command.is_empty() { profile.tree.name.clone() } else { metadata.command.join(" ") };
-    let longest_rank = profile.ranks.as_ref().and_then(|ranks| ranks.each.iter().map(|rank| rank.seconds).reduce(f64::max));
+    let command = if metadata.command.is_empty() {
+        profile.tree.name.clone()
+    } else {
+        metadata.command.join(" ")
+    };
+    let longest_rank = profile
+        .ranks
+        .as_ref()
+        .and_then(|ranks| ranks.each.iter().map(|rank| rank.seconds).reduce(f64::max));
     let card = profile.hardware.gpu.as_ref().map(|card| card.model.clone());
     let facts = [
         Some(units::seconds(longest_rank.unwrap_or(report.parts.run))),
-        profile.ranks.as_ref().map(|ranks| units::counted(ranks.count.into(), "rank")),
-        metadata.threads.map(|threads| units::counted(threads.into(), "thread")),
+        profile
+            .ranks
+            .as_ref()
+            .map(|ranks| units::counted(ranks.count.into(), "rank")),
+        metadata
+            .threads
+            .map(|threads| units::counted(threads.into(), "thread")),
         card,
-        metadata.kokkos_version.as_ref().map(|version| format!("Kokkos {version}")),
+        metadata
+            .kokkos_version
+            .as_ref()
+            .map(|version| format!("Kokkos {version}")),
         Some(metadata.host.clone()),
         (metadata.started > 0.0).then(|| units::date(metadata.started)),
     ];
-    let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
-    let mut text = report.terminal.heading(&format!("Profile of {}", shorten(&command, LONGEST_COMMAND))) + &report.line(&facts.join(", "));
+    let facts: Vec<_> = facts
+        .into_iter()
+        .flatten()
+        .filter(|fact| !fact.is_empty())
+        .collect();
+    let mut text = report.terminal.heading(&format!(
+        "Profile of {}",
+        shorten(&command, LONGEST_COMMAND)
+    )) + &report.line(&facts.join(", "));
     if let Some(ranks) = profile.ranks.as_ref().filter(|ranks| ranks.count > 1) {
-        text += &report.line(&format!("Calls and times are sums over the {} ranks.", ranks.count));
+        text += &report.line(&format!(
+            "Calls and times are sums over the {} ranks.",
+            ranks.count
+        ));
     }
     if report.parts.share(report.parts.tool) >= 0.001 {
-        text += &report.line(&format!("Times leave out the {} that kroof's components took.", units::seconds(report.parts.tool)));
+        text += &report.line(&format!(
+            "Times leave out the {} that kroof's components took.",
+            units::seconds(report.parts.tool)
+        ));
     }
     if report.ranking.iter().any(|entry| is_slowed(&entry.node)) {
         text += &report.line("Where a time has a ~, counting slowed every call, so it is too long; so are the totals around it.");
     }
-    for (backend, _) in metadata.timing.iter().filter(|(_, timing)| *timing == "launch") {
+    for (backend, _) in metadata
+        .timing
+        .iter()
+        .filter(|(_, timing)| *timing == "launch")
+    {
         text += &report.line(&format!("The times of {backend} kernels are only those of their launches; KROOF_FENCE=on times the kernels."));
     }
     text
@@ -51,26 +83,53 @@ pub(super) fn ending(report: &Report) -> String {
         return String::new();
     }
     let how = match profile.ended_by.as_str() {
-        "checkpoint" => "this is a checkpoint of a program that is still running, or was killed outright".into(),
+        "checkpoint" => {
+            "this is a checkpoint of a program that is still running, or was killed outright".into()
+        }
         "exit" => "the program called exit without Kokkos::finalize".into(),
         other => format!("the run was ended by {other}"),
     };
     let mut text = report.terminal.heading(&format!("Incomplete: {how}"));
-    let name_of: HashMap<_, _> = profile.tree.walk().map(|node| (&node.label, &node.name)).collect();
+    let name_of: HashMap<_, _> = profile
+        .tree
+        .walk()
+        .map(|node| (&node.label, &node.name))
+        .collect();
     for labels in profile.running.iter().take(report.rows(THREADS)) {
-        let names: Vec<&str> = labels.iter().map(|label| name_of.get(label).copied().unwrap_or(label).as_str()).collect();
-        text += &report.terminal.paragraph("Running: ", &shorten(&names.join(" > "), 5 * LONGEST_COMMAND));
+        let names: Vec<&str> = labels
+            .iter()
+            .map(|label| name_of.get(label).copied().unwrap_or(label).as_str())
+            .collect();
+        text += &report.terminal.paragraph(
+            "Running: ",
+            &shorten(&names.join(" > "), 5 * LONGEST_COMMAND),
+        );
     }
     text + &report.rest(report.rows(THREADS), profile.running.len())
 }
 
 pub(super) fn findings(report: &Report) -> String {
     let findings = findings::find(report.profile);
-    let mut text = if findings.is_empty() { String::new() } else { report.terminal.heading("Findings") };
-    let each_rank = if report.profile.ranks.is_some() { " a rank" } else { "" };
+    let mut text = if findings.is_empty() {
+        String::new()
+    } else {
+        report.terminal.heading("Findings")
+    };
+    let each_rank = if report.profile.ranks.is_some() {
+        " a rank"
+    } else {
+        ""
+    };
     for (number, finding) in (1..).zip(findings) {
-        let stake = format!("{}{each_rank} at stake, {} of the run", units::seconds(finding.seconds), units::percent(finding.share));
-        text += &report.terminal.paragraph(&format!("{number}. "), &format!("{} ({stake})", finding.title));
+        let stake = format!(
+            "{}{each_rank} at stake, {} of the run",
+            units::seconds(finding.seconds),
+            units::percent(finding.share)
+        );
+        text += &report.terminal.paragraph(
+            &format!("{number}. "),
+            &format!("{} ({stake})", finding.title),
+        );
         text += &report.terminal.paragraph("   ", &finding.evidence);
         text += &report.terminal.paragraph("   ", finding.advice);
     }
@@ -80,30 +139,78 @@ pub(super) fn findings(report: &Report) -> String {
 pub(super) fn breakdown(report: &Report) -> String {
     let parts = &report.parts;
     let has_device = parts.launches > 0.0;
-    let mut table = Table::new([Column::text("Part"), Column::number("Time"), Column::number("Share")]);
+    let mut table = Table::new([
+        Column::text("Part"),
+        Column::number("Time"),
+        Column::number("Share"),
+    ]);
     let mut row = |name: &str, seconds: f64| {
         if seconds > 0.0 {
             table.row([name, &units::seconds(seconds), &report.share(seconds)]);
         }
     };
-    row(if has_device { "in host kernels" } else { "in kernels" }, parts.kernels);
+    row(
+        if has_device {
+            "in host kernels"
+        } else {
+            "in kernels"
+        },
+        parts.kernels,
+    );
     row("launching GPU kernels", parts.launches);
     row("in deep copies", parts.copies);
-    row(if has_device { "waiting in fences" } else { "in fences" }, parts.fences);
+    row(
+        if has_device {
+            "waiting in fences"
+        } else {
+            "in fences"
+        },
+        parts.fences,
+    );
     row("in folded nodes, kernels or not", parts.unresolved);
     row("in no kernel", parts.outside);
 
-    let mut holders: Vec<_> = report.ranking.iter().filter(|entry| entry.outside > 0.0).collect();
+    let mut holders: Vec<_> = report
+        .ranking
+        .iter()
+        .filter(|entry| entry.outside > 0.0)
+        .collect();
     holders.sort_by(|a, b| b.outside.total_cmp(&a.outside));
     let (named, others) = holders.split_at(holders.len().min(report.rows(REGIONS)));
     for entry in named {
-        row(&format!("  {}", if entry.node.kind == Kind::Root { "(in no region)" } else { &entry.node.name }), entry.outside);
+        row(
+            &format!(
+                "  {}",
+                if entry.node.kind == Kind::Root {
+                    "(in no region)"
+                } else {
+                    &entry.node.name
+                }
+            ),
+            entry.outside,
+        );
     }
-    row(&format!("  ({})", units::counted(others.len() as u64, "other region")), others.iter().map(|entry| entry.outside).sum());
+    row(
+        &format!(
+            "  ({})",
+            units::counted(others.len() as u64, "other region")
+        ),
+        others.iter().map(|entry| entry.outside).sum(),
+    );
 
-    let mut text = report.table(if has_device { "The host's time, during which the GPU may be busy" } else { "Where the time went" }, &table);
+    let mut text = report.table(
+        if has_device {
+            "The host's time, during which the GPU may be busy"
+        } else {
+            "Where the time went"
+        },
+        &table,
+    );
     if parts.whole() > 1.01 * parts.run {
-        text += &report.line(&format!("Threads launched at once, so all shares are of their {} together.", units::seconds(parts.whole())));
+        text += &report.line(&format!(
+            "Threads launched at once, so all shares are of their {} together.",
+            units::seconds(parts.whole())
+        ));
     }
     text
 }
@@ -117,24 +224,48 @@ pub(super) fn components(report: &Report) -> String {
             Status::Failed => Some("failed during the run"),
         };
         if let Some(state) = state {
-            let reason = component.reason.as_deref().unwrap_or("no reason was recorded");
-            text += &report.terminal.paragraph("- ", &format!("{} {state}: {reason}", component.name));
+            let reason = component
+                .reason
+                .as_deref()
+                .unwrap_or("no reason was recorded");
+            text += &report
+                .terminal
+                .paragraph("- ", &format!("{} {state}: {reason}", component.name));
         }
         if let Some(remedy) = &component.remedy {
-            text += &report.terminal.paragraph("  ", &format!("Remedy: {remedy}"));
+            text += &report
+                .terminal
+                .paragraph("  ", &format!("Remedy: {remedy}"));
         }
         for note in &component.notes {
-            text += &report.terminal.paragraph("- ", &format!("{}: {note}", component.name));
+            text += &report
+                .terminal
+                .paragraph("- ", &format!("{}: {note}", component.name));
         }
     }
-    if text.is_empty() { text } else { report.terminal.heading("Components") + &text }
+    if text.is_empty() {
+        text
+    } else {
+        report.terminal.heading("Components") + &text
+    }
 }
 
 pub(super) fn warnings(report: &Report) -> String {
     let lines = report.profile.warnings.iter().map(|warning| {
-        let times = if warning.count > 1 { format!(", {} times", warning.count) } else { String::new() };
-        report.terminal.paragraph("- ", &format!("{} ({}{times})", warning.message, warning.code))
+        let times = if warning.count > 1 {
+            format!(", {} times", warning.count)
+        } else {
+            String::new()
+        };
+        report.terminal.paragraph(
+            "- ",
+            &format!("{} ({}{times})", warning.message, warning.code),
+        )
     });
     let text: String = lines.collect();
-    if text.is_empty() { text } else { report.terminal.heading("Warnings") + &text }
+    if text.is_empty() {
+        text
+    } else {
+        report.terminal.heading("Warnings") + &text
+    }
 }

@@ -6,23 +6,37 @@ use kroof_core::profile::{Kind, Metric, NATIVE_TIME, Node, Profile, Work};
 use crate::made_up::*;
 
 fn diff(before: &[Profile], after: &[Profile]) -> Diff {
-    Diff::of(before.iter().map(Sample::of).collect(), after.iter().map(Sample::of).collect())
+    Diff::of(
+        before.iter().map(Sample::of).collect(),
+        after.iter().map(Sample::of).collect(),
+    )
 }
 
 fn changed(diff: &Diff) -> Vec<&Change> {
-    diff.changes.iter().filter(|change| change.verdict != Verdict::NoDifference).collect()
+    diff.changes
+        .iter()
+        .filter(|change| change.verdict != Verdict::NoDifference)
+        .collect()
 }
 
 fn failures(diff: &Diff, percent: f64) -> Vec<&str> {
-    diff.regressions(percent / 100.0).map(|change| change.name.as_str()).collect()
+    diff.regressions(percent / 100.0)
+        .map(|change| change.name.as_str())
+        .collect()
 }
 
 /// Four kernels whose runs drift by 1% and whose calls scatter by 3%; one call in 200 is interrupted.
 fn noisy(random: &mut Random, slowdown: f64) -> Profile {
     let kernels = [("a", slowdown), ("b", 1.0), ("c", 1.0), ("d", 1.0)].map(|(label, factor)| {
         let level = 1e-3 * factor * (1.0 + 0.01 * random.normal());
-        let call = |_| level * (1.0 + 0.03 * random.normal()) + if random.below(200) == 0 { 0.01 } else { 0.0 };
-        leaf(Kind::ParallelFor, label, &(0..200).map(call).collect::<Vec<_>>())
+        let call = |_| {
+            level * (1.0 + 0.03 * random.normal()) + if random.below(200) == 0 { 0.01 } else { 0.0 }
+        };
+        leaf(
+            Kind::ParallelFor,
+            label,
+            &(0..200).map(call).collect::<Vec<_>>(),
+        )
     });
     run(0.01 * (1.0 + random.fraction()), kernels)
 }
@@ -33,11 +47,18 @@ fn a_planted_slowdown_is_found_in_noise_and_nothing_else_is() {
     for (runs, slowdown) in [(1, 1.2), (2, 1.2), (5, 1.1)] {
         let (mut found, mut false_alarms) = (0, 0);
         for _ in 0..40 {
-            let [before, same, slower] = [1.0, 1.0, slowdown].map(|factor| (0..runs).map(|_| noisy(&mut random, factor)).collect::<Vec<_>>());
+            let [before, same, slower] = [1.0, 1.0, slowdown].map(|factor| {
+                (0..runs)
+                    .map(|_| noisy(&mut random, factor))
+                    .collect::<Vec<_>>()
+            });
             found += usize::from(failures(&diff(&before, &slower), 5.0).contains(&"a"));
             false_alarms += usize::from(!changed(&diff(&before, &same)).is_empty());
         }
-        assert!(found >= 38 && false_alarms <= 1, "{runs} runs: {found} found, {false_alarms} false alarms");
+        assert!(
+            found >= 38 && false_alarms <= 1,
+            "{runs} runs: {found} found, {false_alarms} false alarms"
+        );
     }
 }
 
@@ -52,34 +73,89 @@ fn equal_runs_have_no_difference() {
 #[test]
 fn changes_are_ranked_by_time_with_their_causes() {
     let counted = |flops, bytes, seconds| {
-        let work = Work { flops: Some(flops), bytes: [("core".into(), bytes)].into(), ..Work::default() };
-        Node { work: Some(work.into()), ..kernel("work", seconds) }
+        let work = Work {
+            flops: Some(flops),
+            bytes: [("core".into(), bytes)].into(),
+            ..Work::default()
+        };
+        Node {
+            work: Some(work.into()),
+            ..kernel("work", seconds)
+        }
     };
     let often = |calls| leaf(Kind::ParallelFor, "often", &vec![0.01; calls]);
-    let before = run(0.0, [often(100), counted(100.0, 800.0, 1.0), region("io", 1.0, []), kernel("quick", 5.0), kernel("old", 0.5)]);
-    let after = run(0.0, [often(200), counted(300.0, 1600.0, 3.0), region("io", 4.0, []), kernel("quick", 1.0), kernel("young", 0.25)]);
+    let before = run(
+        0.0,
+        [
+            often(100),
+            counted(100.0, 800.0, 1.0),
+            region("io", 1.0, []),
+            kernel("quick", 5.0),
+            kernel("old", 0.5),
+        ],
+    );
+    let after = run(
+        0.0,
+        [
+            often(200),
+            counted(300.0, 1600.0, 3.0),
+            region("io", 4.0, []),
+            kernel("quick", 1.0),
+            kernel("young", 0.25),
+        ],
+    );
     let diff = diff(&[before], &[after]);
-    let rows: Vec<_> = changed(&diff).into_iter().filter(|change| change.kind != Kind::Root).collect();
-    let rows: Vec<_> = rows.iter().map(|change| format!("{} {:?} {}", change.name, change.verdict, change.causes.join("; "))).collect();
-    assert_eq!(rows, [
-        "quick Faster faster calls (50.0 ms → 10.0 ms)",
-        "io Slower time outside kernels",
-        "work Slower slower calls (10.0 ms → 30.0 ms); more FLOPs a call (1 → 3); more bytes a call (8 B → 16 B)",
-        "often Slower more calls (100 → 200)",
-        "old Vanished ",
-        "young New ",
-    ]);
+    let rows: Vec<_> = changed(&diff)
+        .into_iter()
+        .filter(|change| change.kind != Kind::Root)
+        .collect();
+    let rows: Vec<_> = rows
+        .iter()
+        .map(|change| {
+            format!(
+                "{} {:?} {}",
+                change.name,
+                change.verdict,
+                change.causes.join("; ")
+            )
+        })
+        .collect();
+    assert_eq!(
+        rows,
+        [
+            "quick Faster faster calls (50.0 ms → 10.0 ms)",
+            "io Slower time outside kernels",
+            "work Slower slower calls (10.0 ms → 30.0 ms); more FLOPs a call (1 → 3); more bytes a call (8 B → 16 B)",
+            "often Slower more calls (100 → 200)",
+            "old Vanished ",
+            "young New ",
+        ]
+    );
 }
 
 #[test]
 fn the_gate_is_for_real_shares_beyond_the_limit() {
-    let with = |label, large, small| [run(0.0, [region("step", 0.0, [kernel(label, large), kernel("small", small)]), kernel("rest", 9.0)])];
+    let with = |label, large, small| {
+        [run(
+            0.0,
+            [
+                region("step", 0.0, [kernel(label, large), kernel("small", small)]),
+                kernel("rest", 9.0),
+            ],
+        )]
+    };
     let before = with("large", 1.0, 0.001);
-    assert_eq!(failures(&diff(&before, &with("large", 1.3, 0.001)), 20.0), ["step", "large"]);
+    assert_eq!(
+        failures(&diff(&before, &with("large", 1.3, 0.001)), 20.0),
+        ["step", "large"]
+    );
     assert!(failures(&diff(&before, &with("large", 1.3, 0.001)), 30.0).is_empty());
     assert!(failures(&diff(&before, &with("large", 0.5, 0.01)), 0.0).is_empty());
     assert!(failures(&diff(&before, &with("renamed", 1.0, 0.001)), 0.0).is_empty());
-    assert_eq!(failures(&diff(&before, &with("renamed", 2.0, 0.001)), 20.0), ["step"]);
+    assert_eq!(
+        failures(&diff(&before, &with("renamed", 2.0, 0.001)), 20.0),
+        ["step"]
+    );
 }
 
 #[test]
@@ -94,35 +170,60 @@ fn other_conditions_are_warned_of() {
     let on = |host: &str, threads, ranks| {
         let mut profile = run(0.0, [kernel("a", 1.0)]);
         (profile.metadata.host, profile.metadata.threads) = (host.into(), Some(threads));
-        [merge((0..ranks).map(|rank| as_rank(profile.clone(), rank, ranks)))]
+        [merge(
+            (0..ranks).map(|rank| as_rank(profile.clone(), rank, ranks)),
+        )]
     };
     let diff = diff(&on("one", 1, 2), &on("two", 8, 4));
-    assert_eq!(diff.warnings, [
-        "The machines differ: one before, two after.",
-        "The thread counts differ: 1 before, 8 after.",
-        "The rank counts differ: 2 before, 4 after.",
-    ]);
+    assert_eq!(
+        diff.warnings,
+        [
+            "The machines differ: one before, two after.",
+            "The thread counts differ: 1 before, 8 after.",
+            "The rank counts differ: 2 before, 4 after.",
+        ]
+    );
     assert!(changed(&diff).is_empty(), "times are those of one rank");
 }
 
 #[test]
 fn a_run_that_was_killed_or_slowed_by_counting_cannot_pass() {
     let whole = || run(0.0, [kernel("a", 1.0)]);
-    let killed = || Profile { complete: false, ended_by: "SIGSEGV".into(), ..run(0.0, [kernel("a", 0.1)]) };
-    assert_has(&diff(&[whole()], &[killed()]).obstacle.unwrap(), "after is incomplete (SIGSEGV)");
+    let killed = || Profile {
+        complete: false,
+        ended_by: "SIGSEGV".into(),
+        ..run(0.0, [kernel("a", 0.1)])
+    };
+    assert_has(
+        &diff(&[whole()], &[killed()]).obstacle.unwrap(),
+        "after is incomplete (SIGSEGV)",
+    );
     let among_repeats = diff(&[whole()], &[killed(), whole()]);
-    assert!(among_repeats.obstacle.is_none() && changed(&among_repeats).is_empty() && among_repeats.runs == [1, 1]);
+    assert!(
+        among_repeats.obstacle.is_none()
+            && changed(&among_repeats).is_empty()
+            && among_repeats.runs == [1, 1]
+    );
     let mut slowed = run(0.0, [kernel("a", 3.0)]);
-    slowed.tree.children[0].metrics.insert(NATIVE_TIME.into(), Metric::default());
+    slowed.tree.children[0]
+        .metrics
+        .insert(NATIVE_TIME.into(), Metric::default());
     let diff = diff(&[whole()], &[slowed]);
     assert!(diff.obstacle.is_some() && changed(&diff).is_empty());
 }
 
 #[test]
 fn labels_stay_text_in_markdown() {
-    let diff = diff(&[run(0.0, [kernel(HOSTILE, 1.0)])], &[run(0.0, [kernel(HOSTILE, 2.0)])]);
+    let diff = diff(
+        &[run(0.0, [kernel(HOSTILE, 1.0)])],
+        &[run(0.0, [kernel(HOSTILE, 2.0)])],
+    );
     let markdown = diff.markdown(Detail::Largest, Some(0.1));
-    let cells: Vec<_> = markdown.lines().filter(|line| line.starts_with('|')).map(|line| line.replace("\\|", "").matches('|').count()).collect();
+    let cells: Vec<_> = markdown
+        .lines()
+        .filter(|line| line.starts_with('|'))
+        .map(|line| line.replace("\\|", "").matches('|').count())
+        .collect();
     assert_eq!(cells, [8; 4], "{markdown}");
     assert!(!markdown.contains(['<', '\x1b']), "{markdown}");
 }

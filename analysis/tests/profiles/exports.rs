@@ -7,14 +7,26 @@ use crate::made_up::*;
 fn folded_stacks_add_up_to_the_run_and_to_the_gpus_time() {
     let solve = region("so;lve\n 7", 0.25, [kernel("a", 1.0), gpu_kernel("g", 2.0)]);
     let stacks = export::folded(&run(0.5, [solve, leaf(Kind::Section, "s", &[1.0])]));
-    let expected = ["GPU;app;SOLVE;g 2000000", "app 500000", "app;SOLVE 250000", "app;SOLVE;a 1000000", "app;SOLVE;g 500", ""];
-    assert_eq!(stacks, expected.join("\n").replace("SOLVE", r"so\u{3b}lve\n 7"));
+    let expected = [
+        "GPU;app;SOLVE;g 2000000",
+        "app 500000",
+        "app;SOLVE 250000",
+        "app;SOLVE;a 1000000",
+        "app;SOLVE;g 500",
+        "",
+    ];
+    assert_eq!(
+        stacks,
+        expected.join("\n").replace("SOLVE", r"so\u{3b}lve\n 7")
+    );
 }
 
 #[test]
 fn csv_has_no_formula_and_no_zero_for_what_was_not_measured() {
     let mut counted = leaf(Kind::ParallelFor, "=1+1", &[0.5]);
-    counted.metrics.insert("@cycles".into(), Metric::of_total(7.0));
+    counted
+        .metrics
+        .insert("@cycles".into(), Metric::of_total(7.0));
     let csv = export::csv(&run(0.25, [region("r", 0.25, [counted]), fence(1.0)]));
     let rows: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
     let column = |heading| {

@@ -13,7 +13,10 @@ pub fn metric(calls: &[f64]) -> Metric {
         mean: Some(mean),
         min: calls.iter().copied().reduce(f64::min),
         max: calls.iter().copied().reduce(f64::max),
-        stddev: Some((calls.iter().map(|call| (call - mean).powi(2)).sum::<f64>() / calls.len() as f64).sqrt()),
+        stddev: Some(
+            (calls.iter().map(|call| (call - mean).powi(2)).sum::<f64>() / calls.len() as f64)
+                .sqrt(),
+        ),
         ..Metric::of_total(total)
     };
     calls.iter().for_each(|&call| metric.histogram.add(call, 1));
@@ -22,7 +25,11 @@ pub fn metric(calls: &[f64]) -> Metric {
 }
 
 pub fn leaf(kind: Kind, label: &str, calls: &[f64]) -> Node {
-    Node { calls: calls.len() as u64, metrics: [(WALL_TIME.into(), metric(calls))].into(), ..Node::new(kind, label) }
+    Node {
+        calls: calls.len() as u64,
+        metrics: [(WALL_TIME.into(), metric(calls))].into(),
+        ..Node::new(kind, label)
+    }
 }
 
 /// A kernel of 100 equal calls.
@@ -33,7 +40,8 @@ pub fn kernel(label: &str, seconds: f64) -> Node {
 /// A kernel of 100 equal calls on the device, each launched in 5 µs.
 pub fn gpu_kernel(label: &str, seconds: f64) -> Node {
     let mut node = kernel(label, 5e-4);
-    node.metrics.insert(GPU_TIME.into(), metric(&[seconds / 100.0; 100]));
+    node.metrics
+        .insert(GPU_TIME.into(), metric(&[seconds / 100.0; 100]));
     node
 }
 
@@ -44,8 +52,15 @@ pub fn fence(seconds: f64) -> Node {
 /// One call that takes `own` seconds beside its children.
 pub fn around(kind: Kind, label: &str, own: f64, children: impl Into<Vec<Node>>) -> Node {
     let children = children.into();
-    let nested: f64 = children.iter().filter(|child| child.kind != Kind::Section).filter_map(|child| child.total(WALL_TIME)).sum();
-    let mut node = Node { children, ..leaf(kind, label, &[own + nested]) };
+    let nested: f64 = children
+        .iter()
+        .filter(|child| child.kind != Kind::Section)
+        .filter_map(|child| child.total(WALL_TIME))
+        .sum();
+    let mut node = Node {
+        children,
+        ..leaf(kind, label, &[own + nested])
+    };
     node.metrics.get_mut(WALL_TIME).unwrap().exclusive = Some(own);
     node
 }
@@ -61,7 +76,11 @@ pub fn run(own: f64, children: impl Into<Vec<Node>>) -> Profile {
 }
 
 pub fn with_gpu(mut profile: Profile, busy_seconds: f64) -> Profile {
-    let mut gpu = GpuSummary { seconds: profile.tree.total(WALL_TIME).unwrap(), busy_seconds, ..GpuSummary::default() };
+    let mut gpu = GpuSummary {
+        seconds: profile.tree.total(WALL_TIME).unwrap(),
+        busy_seconds,
+        ..GpuSummary::default()
+    };
     gpu.derive_idle_share();
     profile.gpu = Some(gpu);
     profile
@@ -81,17 +100,28 @@ pub fn merge(profiles: impl IntoIterator<Item = Profile>) -> Profile {
 
 /// The profiles as the ranks of one run, merged.
 pub fn ranks<const RANKS: usize>(profiles: [Profile; RANKS]) -> Profile {
-    merge((0..).zip(profiles).map(|(rank, profile)| as_rank(profile, rank, RANKS as u32)))
+    merge(
+        (0..)
+            .zip(profiles)
+            .map(|(rank, profile)| as_rank(profile, rank, RANKS as u32)),
+    )
 }
 
 #[track_caller]
 pub fn assert_close(actual: f64, expected: f64) {
-    assert!((actual - expected).abs() <= 1e-9 * expected.abs().max(1.0), "{actual} is not {expected}");
+    assert!(
+        (actual - expected).abs() <= 1e-9 * expected.abs().max(1.0),
+        "{actual} is not {expected}"
+    );
 }
 
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
-    let squeezed = text.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let squeezed = text
+        .split(' ')
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ");
     assert!(squeezed.contains(part), "no {part:?} in:\n{text}");
 }
 
@@ -101,7 +131,10 @@ pub struct Random(pub u64);
 impl Random {
     /// From 0 up to 1.
     pub fn fraction(&mut self) -> f64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 11) as f64 / (1_u64 << 53) as f64
     }
 

@@ -18,11 +18,26 @@ fn parse(bytes: impl AsRef<[u8]>) -> Result<Profile, String> {
 fn use_fully(profile: &Profile, other: &Profile) {
     let merged = merge([profile.clone(), as_rank(other.clone(), 1, 2)]);
     for profile in [profile, &merged] {
-        for text in [render(profile, Terminal { width: Some(40), styled: false }, Detail::All), export::csv(profile), export::folded(profile)] {
-            assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+        for text in [
+            render(
+                profile,
+                Terminal {
+                    width: Some(40),
+                    styled: false,
+                },
+                Detail::All,
+            ),
+            export::csv(profile),
+            export::folded(profile),
+        ] {
+            assert!(
+                !text.contains(|c: char| c.is_control() && c != '\n'),
+                "{text:?}"
+            );
         }
         assert!(export::hatchet(profile).starts_with("[{"));
-        Diff::of(vec![Sample::of(other)], vec![Sample::of(profile)]).markdown(Detail::All, Some(0.1));
+        Diff::of(vec![Sample::of(other)], vec![Sample::of(profile)])
+            .markdown(Detail::All, Some(0.1));
     }
 }
 
@@ -30,7 +45,9 @@ fn use_fully(profile: &Profile, other: &Profile) {
 fn a_profile_reads_the_same_however_it_was_saved() {
     let profile = run(0.5, [region("é核𝄞", 0.25, [kernel(HOSTILE, 0.1)])]);
     let pretty = serde_json::to_string_pretty(&profile).unwrap();
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+        text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+    };
     let marked = format!("\u{feff}{}\r\n", pretty.replace('\n', "\r\n"));
     for bytes in [
         serde_json::to_vec(&profile).unwrap(),
@@ -53,7 +70,10 @@ fn the_least_that_the_format_asks_for_is_enough() {
         {"name": "axpy", "label": "axpy", "kind": "parallel_for", "calls": 100, "metrics": {"wall_time": {"total": 0.11}}}]});
     let profile = json!({"format": "kroof-profile", "version": 1, "complete": true, "ended_by": "finalize", "tree": tree, "from_the_future": [{}]});
     let profile = parse(profile.to_string()).unwrap();
-    assert_has(&render(&profile, Terminal::default(), Detail::Largest), "axpy for 100 110 ms 100.0%");
+    assert_has(
+        &render(&profile, Terminal::default(), Detail::Largest),
+        "axpy for 100 110 ms 100.0%",
+    );
     use_fully(&profile, &profile);
 }
 
@@ -68,17 +88,36 @@ fn each_kind_of_damage_is_named_with_the_file() {
         (b"{\"a\": \"\xe9t\"}".into(), "not UTF-8"),
         (b"[1, 2]".into(), "not a kroof profile"),
         (b"{\"traceEvents\": []}".into(), "not a kroof profile"),
-        (good.replace("kroof-profile", "other").into(), "not a kroof profile"),
-        (good.replace("\"version\":1", "\"version\":2").into(), "version 2"),
-        (b"{\"format\": \"kroof-profile\", \"version\": 3, \"tree\": 0}".into(), "update kroof"),
+        (
+            good.replace("kroof-profile", "other").into(),
+            "not a kroof profile",
+        ),
+        (
+            good.replace("\"version\":1", "\"version\":2").into(),
+            "version 2",
+        ),
+        (
+            b"{\"format\": \"kroof-profile\", \"version\": 3, \"tree\": 0}".into(),
+            "update kroof",
+        ),
         (good.replace("\"calls\":100", "\"calls\":-1").into(), "`-1`"),
-        (good.replace("\"total\":1.5", "\"total\":-1.5").into(), "no possible wall_time"),
+        (
+            good.replace("\"total\":1.5", "\"total\":-1.5").into(),
+            "no possible wall_time",
+        ),
         (good.replace("parallel_for", "root").into(), "axpy"),
-        (good.replace("\"ranks\":null", "\"ranks\":4000000000").into(), "ranks"),
+        (
+            good.replace("\"ranks\":null", "\"ranks\":4000000000")
+                .into(),
+            "ranks",
+        ),
     ];
     for (bytes, cause) in cases {
         let error = parse(bytes).unwrap_err();
-        assert!(error.starts_with("p.json: ") && error.contains(cause), "{error} lacks {cause}");
+        assert!(
+            error.starts_with("p.json: ") && error.contains(cause),
+            "{error} lacks {cause}"
+        );
     }
     let error = parse(good.replace("parallel_for", &"\\u001b".repeat(9999))).unwrap_err();
     assert!(error.len() < 500 && !error.contains('\x1b'), "{error}");
@@ -87,14 +126,24 @@ fn each_kind_of_damage_is_named_with_the_file() {
 #[test]
 fn the_deepest_tree_is_read_and_a_deeper_one_refused() {
     let nested = |depth: usize| {
-        let node = |kind| format!(r#"{{"name":"n","label":"n","kind":"{kind}","calls":1,"metrics":{{"wall_time":{{"total":1}}}},"children":["#);
+        let node = |kind| {
+            format!(
+                r#"{{"name":"n","label":"n","kind":"{kind}","calls":1,"metrics":{{"wall_time":{{"total":1}}}},"children":["#
+            )
+        };
         let tree = node("root") + &node("region").repeat(depth) + &"]}".repeat(depth + 1);
-        format!(r#"{{"format":"kroof-profile","version":1,"complete":true,"ended_by":"finalize","tree":{tree}}}"#)
+        format!(
+            r#"{{"format":"kroof-profile","version":1,"complete":true,"ended_by":"finalize","tree":{tree}}}"#
+        )
     };
     let profile = parse(nested(MAX_TREE_DEPTH)).unwrap();
     assert_eq!(profile.tree.walk().count(), MAX_TREE_DEPTH + 1);
     use_fully(&profile, &profile);
-    for json in [nested(MAX_TREE_DEPTH + 1), nested(20_000), "[".repeat(1 << 20)] {
+    for json in [
+        nested(MAX_TREE_DEPTH + 1),
+        nested(20_000),
+        "[".repeat(1 << 20),
+    ] {
         assert_has(&parse(json).unwrap_err(), "nested too deeply");
     }
 }
@@ -103,14 +152,25 @@ fn the_deepest_tree_is_read_and_a_deeper_one_refused() {
 fn an_oversized_file_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(MAX_FILE_BYTES + 1).unwrap();
-    assert_has(&read_profile(file.path()).unwrap_err().to_string(), "too large: the limit for a profile is 512 MiB");
-    assert_has(&parse(format!("{{\"a\":[{}", "{},".repeat(4_000_001))).unwrap_err(), "JSON objects");
+    assert_has(
+        &read_profile(file.path()).unwrap_err().to_string(),
+        "too large: the limit for a profile is 512 MiB",
+    );
+    assert_has(
+        &parse(format!("{{\"a\":[{}", "{},".repeat(4_000_001))).unwrap_err(),
+        "JSON objects",
+    );
 }
 
 fn pointers(value: &Value, pointer: String, all: &mut Vec<String>) {
     match value {
-        Value::Object(fields) => fields.iter().for_each(|(key, value)| pointers(value, format!("{pointer}/{key}"), all)),
-        Value::Array(items) => items.iter().enumerate().for_each(|(at, value)| pointers(value, format!("{pointer}/{at}"), all)),
+        Value::Object(fields) => fields
+            .iter()
+            .for_each(|(key, value)| pointers(value, format!("{pointer}/{key}"), all)),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(at, value)| pointers(value, format!("{pointer}/{at}"), all)),
         _ => {}
     }
     all.push(pointer);
@@ -119,13 +179,57 @@ fn pointers(value: &Value, pointer: String, all: &mut Vec<String>) {
 /// Set `KROOF_FUZZ_ROUNDS` for a longer search.
 #[test]
 fn no_mutated_profile_causes_a_panic() {
-    let work = Work { flops: Some(1e9), seconds: Some(1.0), bytes: [("core".into(), 1e9)].into(), ..Work::default() };
-    let counted = kroof_core::profile::Node { work: Some(work.into()), ..kernel("a", 1.0) };
-    let solve = region("solve", 0.5, [counted, gpu_kernel("b", 1.0), fence(0.5), leaf(Kind::DeepCopy, "c", &[2.0])]);
+    let work = Work {
+        flops: Some(1e9),
+        seconds: Some(1.0),
+        bytes: [("core".into(), 1e9)].into(),
+        ..Work::default()
+    };
+    let counted = kroof_core::profile::Node {
+        work: Some(work.into()),
+        ..kernel("a", 1.0)
+    };
+    let solve = region(
+        "solve",
+        0.5,
+        [
+            counted,
+            gpu_kernel("b", 1.0),
+            fence(0.5),
+            leaf(Kind::DeepCopy, "c", &[2.0]),
+        ],
+    );
     let mut single = with_gpu(run(0.1, [solve, leaf(Kind::Section, "s", &[1.0])]), 1.0);
     single.roofs = vec![Roof::new("fp64", Device::Cpu, RoofKind::Compute, 1e11, "")];
-    let seeds = [&single, &ranks([single.clone(), run(9.0, [kernel("a", 9.0)])])].map(|seed| serde_json::to_value(seed).unwrap());
-    let extremes = json!([0, 1, -1, 1e-320, 1e17, 1e308, -1e308, u64::MAX, u32::MAX, 32767, -32768, null, true, [], {}, "", HOSTILE, "root", "section", "region", "mark", "gpu_kernel"]);
+    let seeds = [
+        &single,
+        &ranks([single.clone(), run(9.0, [kernel("a", 9.0)])]),
+    ]
+    .map(|seed| serde_json::to_value(seed).unwrap());
+    let extremes = json!([
+        0,
+        1,
+        -1,
+        1e-320,
+        1e17,
+        1e308,
+        -1e308,
+        u64::MAX,
+        u32::MAX,
+        32767,
+        -32768,
+        null,
+        true,
+        [],
+        {},
+        "",
+        HOSTILE,
+        "root",
+        "section",
+        "region",
+        "mark",
+        "gpu_kernel"
+    ]);
 
     let rounds = std::env::var("KROOF_FUZZ_ROUNDS").map_or(600, |rounds| rounds.parse().unwrap());
     let (mut random, mut accepted) = (Random(1), 0);
@@ -134,8 +238,12 @@ fn no_mutated_profile_causes_a_panic() {
         pointers(&value, String::new(), &mut places);
         for _ in 0..1 + random.below(6) {
             let extreme = &extremes[random.below(extremes.as_array().unwrap().len())];
-            let Some(place) = value.pointer_mut(&places[random.below(places.len())]) else { continue };
-            if std::mem::discriminant(place) == std::mem::discriminant(extreme) || random.below(4) == 0 {
+            let Some(place) = value.pointer_mut(&places[random.below(places.len())]) else {
+                continue;
+            };
+            if std::mem::discriminant(place) == std::mem::discriminant(extreme)
+                || random.below(4) == 0
+            {
                 *place = extreme.clone();
             }
         }
@@ -147,8 +255,15 @@ fn no_mutated_profile_causes_a_panic() {
         if let Ok(profile) = parse(&bytes) {
             accepted += 1;
             let outcome = std::panic::catch_unwind(|| use_fully(&profile, &single));
-            assert!(outcome.is_ok(), "round {round}: {}", String::from_utf8_lossy(&bytes));
+            assert!(
+                outcome.is_ok(),
+                "round {round}: {}",
+                String::from_utf8_lossy(&bytes)
+            );
         }
     }
-    assert!(accepted > rounds / 5 && accepted < rounds, "{accepted} were accepted");
+    assert!(
+        accepted > rounds / 5 && accepted < rounds,
+        "{accepted} were accepted"
+    );
 }

@@ -24,15 +24,35 @@ fn node(kind: Kind, number: usize, seed: &mut u64) -> Node {
         calls.add((1000 + (*seed >> 33) % 1000) * (number as u64 + 1));
     }
     let time = calls.metric(1e-9);
-    let metrics = [(WALL_TIME.into(), Metric { exclusive: time.total, ..time })].into();
-    Node { calls: CALLS, metrics, ..Node::new(kind, format!("Solver::{}::compute_part_{number}", kind.as_str())) }
+    let metrics = [(
+        WALL_TIME.into(),
+        Metric {
+            exclusive: time.total,
+            ..time
+        },
+    )]
+    .into();
+    Node {
+        calls: CALLS,
+        metrics,
+        ..Node::new(
+            kind,
+            format!("Solver::{}::compute_part_{number}", kind.as_str()),
+        )
+    }
 }
 
 fn tree(mut seed: u64) -> String {
     let mut root = node(Kind::Root, 0, &mut seed);
     for number in 1..NODES {
-        match root.children.last_mut().filter(|region| region.children.len() < KERNELS_IN_REGION) {
-            Some(region) => region.children.push(node(Kind::ParallelFor, number, &mut seed)),
+        match root
+            .children
+            .last_mut()
+            .filter(|region| region.children.len() < KERNELS_IN_REGION)
+        {
+            Some(region) => region
+                .children
+                .push(node(Kind::ParallelFor, number, &mut seed)),
             None => root.children.push(node(Kind::Region, number, &mut seed)),
         }
     }
@@ -40,11 +60,21 @@ fn tree(mut seed: u64) -> String {
 }
 
 /// Writes ranks `first..last` of `ranks`, and returns their bytes.
-fn write_ranks(sandbox: &Sandbox, trees: &[String], (first, last): (u32, u32), ranks: u32) -> usize {
+fn write_ranks(
+    sandbox: &Sandbox,
+    trees: &[String],
+    (first, last): (u32, u32),
+    ranks: u32,
+) -> usize {
     let mut profile = Profile::new(Node::default());
     let write = |rank: u32| {
         let metadata = &mut profile.metadata;
-        (metadata.run, metadata.rank, metadata.ranks, metadata.host) = ("run".into(), Some(rank), Some(ranks), format!("node{}", rank / 64));
+        (metadata.run, metadata.rank, metadata.ranks, metadata.host) = (
+            "run".into(),
+            Some(rank),
+            Some(ranks),
+            format!("node{}", rank / 64),
+        );
         let json = serde_json::to_string(&profile).expect("a profile is JSON");
         let (head, _) = json.split_once("\"tree\":").expect("the tree comes last");
         let json = format!("{head}\"tree\":{}}}", trees[(rank % TREES) as usize]);
@@ -57,7 +87,13 @@ fn write_ranks(sandbox: &Sandbox, trees: &[String], (first, last): (u32, u32), r
 /// The seconds that merging takes, and its peak memory in MB.
 fn merge(folder: &Path, output: &Path) -> (f64, f64) {
     let mut command = Command::new(kroof());
-    command.arg("merge").arg(folder).arg("-o").arg(output).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .arg("merge")
+        .arg(folder)
+        .arg("-o")
+        .arg(output)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let start = Instant::now();
     #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
     let child = command.spawn().expect("kroof starts");
@@ -69,20 +105,38 @@ fn merge(folder: &Path, output: &Path) -> (f64, f64) {
         usage
     };
     assert_eq!(status, 0, "kroof merge failed");
-    (start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 * 1024e-6)
+    (
+        start.elapsed().as_secs_f64(),
+        usage.ru_maxrss as f64 * 1024e-6,
+    )
 }
 
 fn main() {
-    let ranks: u32 = std::env::args().nth(1).map_or(10_000, |ranks| ranks.parse().expect("RANKS is a number"));
-    let (sandbox, trees) = (Sandbox::new(), (0..TREES).map(|seed| tree(seed.into())).collect::<Vec<_>>());
+    let ranks: u32 = std::env::args()
+        .nth(1)
+        .map_or(10_000, |ranks| ranks.parse().expect("RANKS is a number"));
+    let (sandbox, trees) = (
+        Sandbox::new(),
+        (0..TREES).map(|seed| tree(seed.into())).collect::<Vec<_>>(),
+    );
     let (mut written, mut bytes) = (0, 0);
-    println!("{:>6} {:>9} {:>8} {:>10} {:>8}", "ranks", "input MB", "seconds", "ms a rank", "peak MB");
+    println!(
+        "{:>6} {:>9} {:>8} {:>10} {:>8}",
+        "ranks", "input MB", "seconds", "ms a rank", "peak MB"
+    );
     for count in [ranks / 10, ranks / 4, ranks] {
         bytes += write_ranks(&sandbox, &trees, (written, count), ranks);
         written = count;
         let (seconds, peak) = merge(&sandbox.path("ranks"), &sandbox.path("merged.json"));
         let merged = read_json(sandbox.path("merged.json"));
-        assert_eq!(merged["tree"]["children"][0]["children"][0]["calls"], CALLS * u64::from(count));
-        println!("{count:>6} {:>9.0} {seconds:>8.2} {:>10.2} {peak:>8.1}", bytes as f64 / 1e6, 1e3 * seconds / f64::from(count));
+        assert_eq!(
+            merged["tree"]["children"][0]["children"][0]["calls"],
+            CALLS * u64::from(count)
+        );
+        println!(
+            "{count:>6} {:>9.0} {seconds:>8.2} {:>10.2} {peak:>8.1}",
+            bytes as f64 / 1e6,
+            1e3 * seconds / f64::from(count)
+        );
     }
 }

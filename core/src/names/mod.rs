@@ -18,7 +18,10 @@ const MOST_HINTS: usize = 4;
 /// Sets the `name` of every node in `tree` from its `label`.
 pub fn assign(tree: &mut Node) {
     let names = changed_names(tree.walk().map(|node| node.label.as_str()).collect());
-    tree.walk_mut(|node| node.name.clone_from(names.get(&node.label).unwrap_or(&node.label)));
+    tree.walk_mut(|node| {
+        node.name
+            .clone_from(names.get(&node.label).unwrap_or(&node.label))
+    });
 }
 
 /// The name of each of `labels` that is not its own name.
@@ -74,7 +77,11 @@ fn without_middle(text: &str, longest: usize) -> Option<String> {
 
 /// For each text, the words at which it parts from the others; none where a few words do not do.
 fn hints<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Option<Vec<String>>> {
-    let split = |text: &'a str| text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+    let split = |text: &'a str| {
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+            .collect()
+    };
     let words: Vec<Vec<&str>> = texts.map(split).collect();
     let mut hints = vec![Some(Vec::new()); words.len()];
     let mut pending = vec![((0..words.len()).collect::<Vec<_>>(), 0)];
@@ -82,8 +89,16 @@ fn hints<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Option<Vec<String>>> {
         if group.len() < 2 {
             continue;
         }
-        let longest = group.iter().map(|&text| words[text].len()).max().unwrap_or(0);
-        let differ_at = |&at: &usize| group.iter().any(|&text| words[text].get(at) != words[group[0]].get(at));
+        let longest = group
+            .iter()
+            .map(|&text| words[text].len())
+            .max()
+            .unwrap_or(0);
+        let differ_at = |&at: &usize| {
+            group
+                .iter()
+                .any(|&text| words[text].get(at) != words[group[0]].get(at))
+        };
         let Some(at) = (0..longest).find(differ_at).filter(|_| depth < MOST_HINTS) else {
             group.iter().for_each(|&text| hints[text] = None);
             continue;
@@ -103,7 +118,9 @@ fn hints<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Option<Vec<String>>> {
 
 /// FNV-1a, which is the same in every run and release.
 fn hash(label: &str) -> u16 {
-    let hash = label.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash = label.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
     (hash ^ hash >> 16) as u16
 }
 

@@ -3,7 +3,10 @@ use crate::profile::Kind;
 
 fn names(labels: &[&str]) -> Vec<String> {
     let mut root = Node::new(Kind::Root, "app");
-    root.children = labels.iter().map(|&label| Node::new(Kind::ParallelFor, label)).collect();
+    root.children = labels
+        .iter()
+        .map(|&label| Node::new(Kind::ParallelFor, label))
+        .collect();
     assign(&mut root);
     root.children.into_iter().map(|node| node.name).collect()
 }
@@ -20,7 +23,17 @@ fn gate(functor: &str, gate: &str, precision: &str) -> String {
 #[test]
 fn what_a_person_wrote_stays() {
     let labels = [
-        "i", "f", "2nd", "3D", "3D_x", "Norm", "Zero", "_init", "read/write", "a < b", "N1/Z2",
+        "i",
+        "f",
+        "2nd",
+        "3D",
+        "3D_x",
+        "Norm",
+        "Zero",
+        "_init",
+        "read/write",
+        "a < b",
+        "N1/Z2",
         "KokkosBlas::update<a,b,0>",
         "Kokkos::View::initialization [Tpetra::CrsGraph::gblInd] via memset",
         "Kokkos::parallel_reduce: fence due to result being value, not view",
@@ -43,12 +56,18 @@ fn what_a_compiler_wrote_is_cut_down() {
         ),
         ("_Z5scaleIdEvPT_i", "scale<double>"),
         ("main(int, char**)::<lambda(int)>", "main::lambda"),
-        ("(lambda at /src/app/solver.cpp:42:30)", "lambda at solver.cpp:42"),
+        (
+            "(lambda at /src/app/solver.cpp:42:30)",
+            "lambda at solver.cpp:42",
+        ),
         (
             "Pennylane::LightningKokkos::StateVectorKokkos<double>::setBasisState(std::size_t)::<lambda(std::size_t)>",
             "StateVectorKokkos::setBasisState::lambda",
         ),
-        (&gate("applyNC1Functor", "applyNCRX", "double"), "applyNC1Functor<applyNCRX>"),
+        (
+            &gate("applyNC1Functor", "applyNCRX", "double"),
+            "applyNC1Functor<applyNCRX>",
+        ),
         (
             "__nv_hdl_wrapper_t<false, false, false, __nv_dl_tag<int (*)(int, char**), &main, 2u>, void (long), Kokkos::View<double*> >",
             "main::lambda#2",
@@ -61,23 +80,66 @@ fn what_a_compiler_wrote_is_cut_down() {
 #[test]
 fn twins_get_the_words_that_tell_them_apart() {
     let (double, float) = (gate("apply", "rx", "double"), gate("apply", "rx", "float"));
-    assert_eq!(names(&[&double, &float, &double]), ["apply<rx> [double]", "apply<rx> [float]", "apply<rx> [double]"]);
+    assert_eq!(
+        names(&[&double, &float, &double]),
+        [
+            "apply<rx> [double]",
+            "apply<rx> [float]",
+            "apply<rx> [double]"
+        ]
+    );
     let long = |middle| format!("{0} {middle} {0}", "word ".repeat(40));
     let cut = names(&[&long("left"), &long("right")]);
-    assert!(cut[0].ends_with("[left]") && cut[1].ends_with("[right]") && cut[1].chars().count() < LONGEST, "{cut:?}");
+    assert!(
+        cut[0].ends_with("[left]")
+            && cut[1].ends_with("[right]")
+            && cut[1].chars().count() < LONGEST,
+        "{cut:?}"
+    );
 }
 
 #[test]
 fn any_labels_get_different_short_names() {
-    let pieces = ["<lambda(", ")>", "::", "<", ">", "(", ")", "a", "3Dot", "Dot", "/", " ", "核", "Z4mainEUliE_", "(unnamed)", "__nv_", "__nv_dl_tag<", ",", "&", "S_"];
+    let pieces = [
+        "<lambda(",
+        ")>",
+        "::",
+        "<",
+        ">",
+        "(",
+        ")",
+        "a",
+        "3Dot",
+        "Dot",
+        "/",
+        " ",
+        "核",
+        "Z4mainEUliE_",
+        "(unnamed)",
+        "__nv_",
+        "__nv_dl_tag<",
+        ",",
+        "&",
+        "S_",
+    ];
     let mut seed = 1_u64;
     let mut next = |below: usize| {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (seed >> 33) as usize % below
     };
-    let mut labels: HashSet<String> = (0..20_000).map(|_| (0..next(9)).map(|_| pieces[next(pieces.len())]).collect()).collect();
-    labels.extend(["N1aI".repeat(3000), "a<".repeat(50_000) + &">".repeat(50_000), "核".repeat(101)]);
+    let mut labels: HashSet<String> = (0..20_000)
+        .map(|_| (0..next(9)).map(|_| pieces[next(pieces.len())]).collect())
+        .collect();
+    labels.extend([
+        "N1aI".repeat(3000),
+        "a<".repeat(50_000) + &">".repeat(50_000),
+        "核".repeat(101),
+    ]);
     let names = names(&labels.iter().map(String::as_str).collect::<Vec<_>>());
     assert_eq!(names.iter().collect::<HashSet<_>>().len(), labels.len());
-    assert!(names.iter().all(|name| !name.trim().is_empty() && name.chars().count() <= 2 * LONGEST));
+    assert!(
+        names
+            .iter()
+            .all(|name| !name.trim().is_empty() && name.chars().count() <= 2 * LONGEST)
+    );
 }

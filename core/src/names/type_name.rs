@@ -9,11 +9,15 @@ const ANONYMOUS: [&str; 3] = ["(anonymous namespace)", "{anonymous}", "<unnamed>
 
 /// The short form of a type or a `Functor/Tag`; none if `text` is short already, or is prose.
 pub(super) fn shorten(text: &str) -> Option<String> {
-    let is_cluttered = || text.len() > SHORT || has_lambda(text) || ANONYMOUS.iter().any(|it| text.contains(it));
+    let is_cluttered =
+        || text.len() > SHORT || has_lambda(text) || ANONYMOUS.iter().any(|it| text.contains(it));
     if !text.contains(['<', '(', '{']) && !text.contains("::") || !is_cluttered() {
         return None;
     }
-    let parts: Option<Vec<String>> = split(text, "/")?.into_iter().map(|part| of_type(part, true)).collect();
+    let parts: Option<Vec<String>> = split(text, "/")?
+        .into_iter()
+        .map(|part| of_type(part, true))
+        .collect();
     Some(parts?.join("/"))
 }
 
@@ -25,23 +29,39 @@ fn of_type(text: &str, is_outermost: bool) -> Option<String> {
     if text.starts_with("__nv_") && text.contains(NVCC_LAMBDA) {
         return nvcc_lambda(text);
     }
-    let scopes: Vec<&str> = split(text.trim(), "::")?.into_iter().filter(|scope| !ANONYMOUS.contains(scope)).collect();
-    let first_lambda = scopes.iter().position(|scope| LAMBDAS.iter().any(|lambda| scope.starts_with(lambda)));
+    let scopes: Vec<&str> = split(text.trim(), "::")?
+        .into_iter()
+        .filter(|scope| !ANONYMOUS.contains(scope))
+        .collect();
+    let first_lambda = scopes
+        .iter()
+        .position(|scope| LAMBDAS.iter().any(|lambda| scope.starts_with(lambda)));
     let (outer, lambdas) = scopes.split_at(first_lambda.unwrap_or(scopes.len()));
-    let outer: Vec<&str> = outer.iter().map(|scope| identifier(scope)).collect::<Option<_>>()?;
+    let outer: Vec<&str> = outer
+        .iter()
+        .map(|scope| identifier(scope))
+        .collect::<Option<_>>()?;
 
     let Some(&lambda) = lambdas.last() else {
         // A generic functor says little without the function whose lambda it runs.
         let name = *outer.last()?;
-        let arguments = scopes.last().and_then(|scope| arguments(scope)).unwrap_or_default();
-        let inner = arguments.into_iter().find(|argument| is_outermost && has_lambda(argument));
+        let arguments = scopes
+            .last()
+            .and_then(|scope| arguments(scope))
+            .unwrap_or_default();
+        let inner = arguments
+            .into_iter()
+            .find(|argument| is_outermost && has_lambda(argument));
         return Some(match inner.and_then(|inner| of_type(inner, false)) {
             Some(inner) => format!("{name}<{}>", inner.trim_end_matches("::lambda")),
             None => name.into(),
         });
     };
     let needs_class = is_outermost || outer.last() == Some(&"operator()");
-    let mut parts: Vec<String> = outer[outer.len().saturating_sub(1 + usize::from(needs_class))..].iter().map(|&it| it.into()).collect();
+    let mut parts: Vec<String> = outer[outer.len().saturating_sub(1 + usize::from(needs_class))..]
+        .iter()
+        .map(|&it| it.into())
+        .collect();
     parts.push(of_lambda(lambda));
     Some(parts.join("::"))
 }
@@ -52,15 +72,26 @@ fn identifier(scope: &str) -> Option<&str> {
         return Some("operator()");
     }
     let (name, rest) = scope.split_at(scope.find(['<', '(', '[']).unwrap_or(scope.len()));
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '~' | '$'));
+    let is_name = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || matches!(c, '_' | '~' | '$'));
     let rest = rest.trim_end_matches([' ', '&']).trim_end_matches(" const");
-    (is_name && (rest.is_empty() || rest.ends_with(['>', ')']) || rest.starts_with("[abi:"))).then_some(name)
+    (is_name && (rest.is_empty() || rest.ends_with(['>', ')']) || rest.starts_with("[abi:")))
+        .then_some(name)
 }
 
 fn of_lambda(scope: &str) -> String {
     if let Some(place) = scope.strip_prefix("(lambda at ") {
-        let file = place.trim_end_matches(')').rsplit('/').next().unwrap_or(place);
-        return format!("lambda at {}", file.rsplit_once(':').map_or(file, |(line, _column)| line));
+        let file = place
+            .trim_end_matches(')')
+            .rsplit('/')
+            .next()
+            .unwrap_or(place);
+        return format!(
+            "lambda at {}",
+            file.rsplit_once(':').map_or(file, |(line, _column)| line)
+        );
     }
     match scope.trim_end_matches('}').rsplit_once(['#', '_']) {
         Some((_, number)) if number.parse::<u32>().is_ok() => format!("lambda#{number}"),
@@ -70,13 +101,26 @@ fn of_lambda(scope: &str) -> String {
 
 /// The tag's arguments are the type of the enclosing function, its address, and the lambda's number.
 fn nvcc_lambda(text: &str) -> Option<String> {
-    let tag = arguments(text)?.into_iter().find(|argument| argument.trim_start().starts_with(NVCC_LAMBDA))?;
-    let [_, address, number] = arguments(tag)?[..] else { return None };
+    let tag = arguments(text)?
+        .into_iter()
+        .find(|argument| argument.trim_start().starts_with(NVCC_LAMBDA))?;
+    let [_, address, number] = arguments(tag)?[..] else {
+        return None;
+    };
     let address = address.trim().trim_start_matches('&');
-    let address = address.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(address);
+    let address = address
+        .strip_prefix('(')
+        .and_then(|it| it.strip_suffix(')'))
+        .unwrap_or(address);
     let function = split(address, "::")?.pop()?;
-    let function = function[..function.find(['<', '(']).unwrap_or(function.len())].rsplit(' ').next()?;
-    let number = number.trim().rsplit(')').next()?.trim_end_matches(['u', 'U']);
+    let function = function[..function.find(['<', '(']).unwrap_or(function.len())]
+        .rsplit(' ')
+        .next()?;
+    let number = number
+        .trim()
+        .rsplit(')')
+        .next()?
+        .trim_end_matches(['u', 'U']);
     Some(format!("{function}::lambda#{number}"))
 }
 
@@ -92,7 +136,10 @@ fn split<'a>(text: &'a str, separator: &str) -> Option<Vec<&'a str>> {
         match byte {
             b'<' | b'(' | b'{' | b'[' => depth += 1,
             b'>' | b')' | b'}' | b']' => depth = depth.checked_sub(1)?,
-            _ if depth == 0 && at >= start && text.as_bytes()[at..].starts_with(separator.as_bytes()) => {
+            _ if depth == 0
+                && at >= start
+                && text.as_bytes()[at..].starts_with(separator.as_bytes()) =>
+            {
                 parts.push(&text[start..at]);
                 start = at + separator.len();
             }

@@ -30,7 +30,10 @@ pub struct Ranks {
 impl Ranks {
     /// The spread of the self time of one label.
     pub fn of_label(&self, kind: Kind, label: &str) -> Option<&RankSpread> {
-        let entry = self.labels.iter().find(|entry| entry.kind == kind && entry.label == label);
+        let entry = self
+            .labels
+            .iter()
+            .find(|entry| entry.kind == kind && entry.label == label);
         entry.map(|entry| &entry.spread)
     }
 }

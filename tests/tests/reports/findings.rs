@@ -22,23 +22,40 @@ fn assert_found_until_fixed(mode: &str, title: &str, report: impl Fn(&Sandbox, &
 }
 
 fn timed(sandbox: &Sandbox, args: &[&str]) -> String {
-    sandbox.kroof(["run", "--"]).arg(example()).args(args).succeeds().stderr
+    sandbox
+        .kroof(["run", "--"])
+        .arg(example())
+        .args(args)
+        .succeeds()
+        .stderr
 }
 
 /// Counts the work, under the roofs of a modest core: measuring a busy machine's would take long and give any value.
 fn counted(sandbox: &Sandbox, args: &[&str]) -> String {
-    sandbox.kroof(["run", "-c", "roofline", "--"]).arg(example()).args(args).succeeds();
+    sandbox
+        .kroof(["run", "-c", "roofline", "--"])
+        .arg(example())
+        .args(args)
+        .succeeds();
     let mut profile = (*sandbox.profile()).clone();
     profile["roofs"] = json!([
         {"name": "fp64", "device": "cpu", "kind": "compute", "value": 3e10},
         {"name": "DRAM", "device": "cpu", "kind": "bandwidth", "value": 4e10},
     ]);
-    sandbox.kroof(["report"]).arg(sandbox.write("with-roofs.json", profile.to_string())).succeeds().stdout
+    sandbox
+        .kroof(["report"])
+        .arg(sandbox.write("with-roofs.json", profile.to_string()))
+        .succeeds()
+        .stdout
 }
 
 #[test]
 fn launch_bound() {
-    assert_found_until_fixed("launch_bound", "Launch-bound kernels, above all relax", timed);
+    assert_found_until_fixed(
+        "launch_bound",
+        "Launch-bound kernels, above all relax",
+        timed,
+    );
 }
 
 #[test]
@@ -63,9 +80,19 @@ fn outside_kernels() {
 
 #[test]
 fn rank_imbalance() {
-    assert_found_until_fixed("rank_imbalance", "Rank imbalance: rank 1", |sandbox, args| {
-        sandbox.kroof(["run", "--"]).args(Mpi::OpenMpi.launcher(2)).arg(example()).args(args).succeeds().stderr
-    });
+    assert_found_until_fixed(
+        "rank_imbalance",
+        "Rank imbalance: rank 1",
+        |sandbox, args| {
+            sandbox
+                .kroof(["run", "--"])
+                .args(Mpi::OpenMpi.launcher(2))
+                .arg(example())
+                .args(args)
+                .succeeds()
+                .stderr
+        },
+    );
 }
 
 #[test]
