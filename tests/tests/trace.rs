@@ -44,11 +44,16 @@ fn record(max_events: &str) -> (Profile, Vec<Value>) {
     let sandbox = Sandbox::new();
     let app = Program::kokkos(Kokkos::V5, "tests/programs/memory/views.cpp").build();
     let command = sandbox.profiled(Kokkos::V5, app).args(["timeline", "100"]);
-    command
+    let run = command
         .env("KROOF_COMPONENTS", "trace")
         .env("KROOF_TRACE_MAX_EVENTS", max_events)
         .succeeds();
     let profile = sandbox.profile();
+    let warnings = usize::from(profile.warning("trace_full").is_some());
+    assert_eq!(
+        run.stderr.matches("KROOF_TRACE_MAX_EVENTS").count(),
+        warnings
+    );
     let files: Vec<_> = fs::read_dir(profile.path.parent().unwrap())
         .unwrap()
         .map(|file| file.unwrap().path())

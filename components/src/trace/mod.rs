@@ -15,6 +15,7 @@ use kroof_core::files::write_atomically;
 use kroof_core::lock;
 use kroof_core::profile::{Kind, Warning};
 use kroof_core::settings::{Form, Setting};
+use kroof_core::warnings::Warnings;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::gpu::{self, timeline::Interval, timeline::Watcher};
@@ -63,6 +64,7 @@ fn open(context: &Context) -> Opened {
     }
     Ok(Box::new(Trace {
         shared,
+        warnings: Arc::clone(&context.warnings),
         process,
         limit,
         start: now(),
@@ -96,9 +98,26 @@ impl Watcher for Shared {
 
 struct Trace {
     shared: Arc<Shared>,
+    warnings: Arc<Warnings>,
     process: String,
     limit: usize,
     start: u64,
+}
+
+impl Trace {
+    fn warning(&self, timeline: &Timeline) -> Option<Warning> {
+        let message = format!(
+            "the trace reached its limit of {} events after {:.3} s, and leaves out the later ones; raise {}",
+            self.limit,
+            timeline.first_drop?.saturating_sub(self.start) as f64 * 1e-9,
+            MAX_EVENTS.name
+        );
+        Some(Warning {
+            code: "trace_full".into(),
+            count: timeline.dropped,
+            message,
+        })
+    }
 }
 
 impl Component for Trace {
@@ -112,6 +131,13 @@ impl Component for Trace {
         }))
     }
 
+    fn stop(&self) {
+        let warning = self.warning(&lock(&self.shared.timeline));
+        if let Some(warning) = warning {
+            self.warnings.announce(&warning.message);
+        }
+    }
+
     fn report(&self, report: &mut Report) {
         let timeline = lock(&self.shared.timeline);
         report.note(format!(
@@ -119,19 +145,7 @@ impl Component for Trace {
             timeline.spans.len(),
             timeline.dropped
         ));
-        if let Some(first) = timeline.first_drop {
-            let message = format!(
-                "the trace reached its limit of {} events after {:.3} s, and leaves out the later ones; raise {}",
-                self.limit,
-                first.saturating_sub(self.start) as f64 * 1e-9,
-                MAX_EVENTS.name
-            );
-            report.profile.warnings.push(Warning {
-                code: "trace_full".into(),
-                count: timeline.dropped,
-                message,
-            });
-        }
+        report.profile.warnings.extend(self.warning(&timeline));
     }
 
     fn save_beside(&self, profile: &Path) -> io::Result<Vec<PathBuf>> {

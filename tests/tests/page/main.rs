@@ -203,7 +203,7 @@ fn hostile_labels_stay_text() {
     profile["roofs"][0]["hardware"] = json!(text);
 
     let mut page = open_json(&profile);
-    page.hover(".point path");
+    page.hover(".point:last-of-type path");
     for place in [
         "h1",
         ".notice",

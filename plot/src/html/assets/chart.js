@@ -113,6 +113,6 @@ function rooflineChart({ roofs, points, shown, levels, width }) {
   ]);
   const slopes = bandwidth.filter(({ name }) => levels.has(name) || !points.some((point) => point.intensities.some(([level]) => level === name)));
   const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" },
-    drawAxes(x, y), drawRoofs(compute, slopes, x, y, taken), [...elements.values()], drawNames(marks, x, taken));
+    drawAxes(x, y), drawRoofs(compute, slopes, x, y, taken), [...elements.values()].reverse(), drawNames(marks, x, taken));
   return { chart, elements };
 }
