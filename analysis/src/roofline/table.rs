@@ -249,7 +249,7 @@ fn key_to_marks(points: &[&Point]) -> impl Iterator<Item = (&'static str, &'stat
             any(|point| point.above_roof),
             "! ",
             "Above its roof. The roof may have been measured under load or on fewer threads (`kroof ceilings` \
-             measures it again for later runs), a simulated cache may differ from the real one, or the kernel mixes adds with FMAs \
+             measures it again for later runs), an estimate or a simulation may be off, or the kernel mixes adds with FMAs \
              on a processor that issues both at once.",
         ),
         (
@@ -258,7 +258,9 @@ fn key_to_marks(points: &[&Point]) -> impl Iterator<Item = (&'static str, &'stat
             "An estimate.",
         ),
         (
-            any(|point| point.incomplete && point.has_counts()),
+            any(|point| {
+                point.incomplete && point.flops_per_second.or(point.bytes_per_second).is_some()
+            }),
             "> ",
             "Incomplete: a lower bound.",
         ),

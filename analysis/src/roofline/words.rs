@@ -73,6 +73,7 @@ impl Roofline {
                 "Hierarchical roofline: simulated traffic at each memory level"
             }
             Some(_) => "Hierarchical roofline: counted traffic at each memory level",
+            None if points().all(|point| point.bytes.is_empty()) => "No traffic was counted",
             None => "Cache-aware roofline: bytes are loads plus stores",
         };
         let name = |source| match source {

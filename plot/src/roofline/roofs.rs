@@ -15,8 +15,8 @@ const MOST_ROOFS: usize = 16;
 /// The roofs that one panel shows, with values in GFLOP/s and GB/s.
 pub(super) struct Roofs<'a> {
     shown: Vec<&'a Roof>,
-    /// The precision in which the kernels spend most time.
-    main_precision: &'a str,
+    /// Of fp64 and fp32, the one in which the kernels spend more time.
+    main_precision: &'static str,
 }
 
 struct Segment<'a> {
@@ -29,14 +29,17 @@ impl<'a> Roofs<'a> {
     /// Every bandwidth, the fp64 and fp32 peaks, the lower roofs of the main precision, and
     /// whatever else a point needs.
     pub fn for_points(roofs: impl Iterator<Item = &'a Roof>, points: &[&'a Point]) -> Self {
-        let main_precision = points.iter().find_map(|point| {
-            let used = point
-                .flops_by_precision
-                .iter()
-                .filter(|(_, flops)| **flops > 0.0);
-            Some(used.max_by(|a, b| a.1.total_cmp(b.1))?.0.as_str())
-        });
-        let main_precision = main_precision.unwrap_or("fp64");
+        let seconds_in = |precision: &str| -> f64 {
+            let part = |point: &&Point| {
+                Some(point.seconds * point.flops_by_precision.get(precision)? / point.flops?)
+            };
+            points.iter().filter_map(part).sum()
+        };
+        let main_precision = if seconds_in("fp32") > seconds_in("fp64") {
+            "fp32"
+        } else {
+            "fp64"
+        };
         let needed_by = |point: &Point, name: &String| {
             let flops = point.flops_by_precision.get(name).copied().unwrap_or(0.0);
             point.limited_by.as_ref() == Some(name) || flops > 0.1 * point.flops.unwrap_or(0.0)
