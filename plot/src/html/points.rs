@@ -169,11 +169,11 @@ fn mark(point: &Point) -> Mark {
     let reason = reason.join("; ");
     let remarks = [
         (!reason.is_empty(), reason.as_str()),
-        (point.flops == Some(0.0), "no floating-point work"),
         (
             point.above_roof,
             "above its roof: the roof may have been measured under load",
         ),
+        (point.flops == Some(0.0), "no floating-point work"),
     ];
     let notes = remarks
         .into_iter()

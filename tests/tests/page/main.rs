@@ -291,6 +291,7 @@ fn kernels_on_overlapping_streams_rank_by_their_time_on_the_device() {
         ),
         4.0,
     ));
+    run["tree"]["children"][0]["metrics"]["gpu_time"]["estimate"] = json!(true);
     run["gpu"] = json!({ "seconds": 3.5, "busy_seconds": 3.0, "kernel_seconds": 4.0, "idle_share": 0.5 / 3.5 });
     let mut page = open_json(&run);
     assert_eq!(
@@ -299,7 +300,7 @@ fn kernels_on_overlapping_streams_rank_by_their_time_on_the_device() {
     );
     assert_eq!(
         page.texts(".frame"),
-        ["app (4.00 s)", "long (3.00 s)", "short (1.00 s)"]
+        ["app (4.00 s)", "long (3.00 s)", "short (~1.00 s)"]
     );
     assert!(page.text("#gpu").contains("Idle14.3%"));
     page.assert_clean();

@@ -112,7 +112,8 @@ function rooflineChart({ roofs, points, shown, levels, width }) {
     { x: Math.min(places[0].x, places.at(-1).x), y: places[0].y, width: Math.abs(places.at(-1).x - places[0].x), height: 1 },
   ]);
   const slopes = bandwidth.filter(({ name }) => levels.has(name) || !points.some((point) => point.intensities.some(([level]) => level === name)));
+  const names = drawNames(marks, x, taken);
   const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" },
-    drawAxes(x, y), drawRoofs(compute, slopes, x, y, taken), [...elements.values()].reverse(), drawNames(marks, x, taken));
+    drawAxes(x, y), drawRoofs(compute, slopes, x, y, taken), [...elements.values()].reverse(), names);
   return { chart, elements };
 }

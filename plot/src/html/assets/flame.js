@@ -10,6 +10,7 @@
 
   const valueOf = (node) => (metric.value === "wall_time" ? node.wall : metricOf(node, metric.value)?.total);
   const spell = (value) => unitOf(metric.value, metricOf(nodes[0], metric.value)?.unit)(value);
+  const spellValueOf = (node) => estimateSign(node, metric.value) + spell(valueOf(node));
   const inside = (node) => node.children.filter((child) => widths[child.id] > 0).sort((a, b) => widths[b.id] - widths[a.id]);
 
   /** Calls on several threads may sum to more than the call around them, which then widens. */
@@ -23,7 +24,7 @@
 
   const describe = (node) => [
     html("strong", {}, shorten(node.name, 300)),
-    facts([["Kind", node.kind], [metric.value, spell(valueOf(node))], ["Of the whole", percent(valueOf(node) / widths[0])], ["Calls", count(node.calls)]]),
+    facts([["Kind", node.kind], [metric.value, spellValueOf(node)], ["Of the whole", percent(valueOf(node) / widths[0])], ["Calls", count(node.calls)]]),
   ];
 
   function draw() {
@@ -44,10 +45,10 @@
         id: `frame-${node.id}`,
         class: `frame ${colourOf(node)}${node.depth < zoomed.depth ? " above" : ""}`,
         "aria-level": node.depth + 1,
-        "aria-label": `${node.name}, ${spell(valueOf(node))}`,
+        "aria-label": `${node.name}, ${spellValueOf(node)}`,
         click: (event) => (event.shiftKey ? tree.reveal({ node }) : zoom(node)),
       };
-      drawn.set(node, add(attributes, `${node.name} (${spell(valueOf(node))})`, node.depth, left, width, () => describe(node)));
+      drawn.set(node, add(attributes, `${node.name} (${spellValueOf(node)})`, node.depth, left, width, () => describe(node)));
     };
     const addBranch = (node, left) => {
       const share = (part) => widths[part.id] / widths[zoomed.id];

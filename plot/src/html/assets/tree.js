@@ -10,7 +10,7 @@ const tree = (() => {
   const metricColumn = (name, title = name) => ({
     title,
     value: (node) => metricOf(node, name)?.total ?? metricOf(node, name)?.mean,
-    text: (value, node) => (metricOf(node, name)?.estimate && value != null ? "~" : "") + unitOf(name, metricOf(node, name)?.unit)(value),
+    text: (value, node) => (value == null ? "" : estimateSign(node, name)) + unitOf(name, metricOf(node, name)?.unit)(value),
   });
   // A region that only launches kernels is as important as the kernels that it launches.
   const weight = (node) => (isFlat() ? node.self : hasDevice ? Math.max(node.total ?? 0, node.metrics.gpu_time?.total ?? 0) : node.total);
@@ -22,7 +22,7 @@ const tree = (() => {
   const fixedColumns = [
     nameColumn,
     shareColumn,
-    { title: "Total", value: (node) => node.total, text: seconds },
+    { title: "Total", value: (node) => node.total, text: (value, node) => estimateSign(node, node.on_device ? "gpu_time" : "wall_time") + seconds(value) },
     { title: "Self", value: (node) => node.self, text: seconds },
     hasDevice && metricColumn("gpu_time", "On GPU"),
     hasDevice && { title: "On host", value: (node) => node.wall, text: seconds },
