@@ -16,3 +16,6 @@ endif()
 
 add_executable(kernels kernels.cpp)
 target_link_libraries(kernels PRIVATE Kokkos::kokkos)
+
+add_executable(findings findings/findings.cpp)
+target_link_libraries(findings PRIVATE Kokkos::kokkos)

@@ -22,7 +22,7 @@ case "$*" in
         filter=()
         ;;
     path) cargo install --quiet --locked --root "$prefix" --path . ;;
-    git) cargo install --quiet --locked --root "$prefix" --git "file://$repository" kroof ;;
+    git) cargo install --quiet --locked --root "$prefix" --git "file://$repository" ;;
     *) fail "usage: scripts/check-install.sh wheel|path|git" ;;
 esac
 
