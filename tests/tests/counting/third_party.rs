@@ -38,7 +38,7 @@ fn pennylane_does_the_same_flops_on_one_thread_and_on_two() {
     assert!((one_result - two_result).abs() < 1e-12);
     assert_eq!(flops_of_loops(&one), flops_of_loops(&two));
     // Each of the 4 rotations of a qubit takes at least 6 FLOPs for each amplitude.
-    let least = f64::from(4 * QUBITS * 6 << QUBITS);
+    let least = f64::from((4 * QUBITS * 6) << QUBITS);
     let flops: f64 = flops_of_loops(&two).values().sum();
     assert!(
         (least..3.0 * least).contains(&flops),
