@@ -118,7 +118,9 @@ fn compare_runs() {
             .elapsed
             .as_secs_f64()
     };
-    let scale = 1.1 * RUN_SECONDS / seconds(sandbox.command(&program), 1.0);
+    // Setting up takes the same time at any scale, so one guess is not enough.
+    let refine = |scale: f64| scale * RUN_SECONDS / seconds(sandbox.command(&program), scale);
+    let scale = refine(refine(1.0));
     let (mut bare, mut profiled) = (f64::MAX, f64::MAX);
     for _ in 0..ROUNDS {
         bare = bare.min(seconds(sandbox.command(&program), scale));
