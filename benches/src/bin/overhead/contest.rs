@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kroof_tests::{Invocation, Program, Sandbox, tool_library};
+use kroof_tests::{Invocation, Kokkos, Program, Sandbox, tool_library};
 
 const NAME_WIDTH: usize = 44;
 
@@ -50,6 +50,12 @@ impl Tool {
         self.variables
             .iter()
             .fold(command, |command, (name, value)| command.env(name, value))
+    }
+
+    /// `command`, a program on `kokkos`, with this tool loaded.
+    pub fn load(&self, kokkos: Kokkos, command: Invocation) -> Invocation {
+        self.configure(command)
+            .env(kokkos.tool_variable(), &self.library)
     }
 
     fn width(&self) -> usize {

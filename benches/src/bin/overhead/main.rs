@@ -48,8 +48,10 @@ fn main() {
         }
     }
     let wanted = |part: &str| parts.is_empty() || parts.iter().any(|name| name == part);
-    let empty = Tool::floor("empty tool", "0");
-    let mut tools = vec![empty.clone(), Tool::floor("2 clock_gettime", "monotonic()")];
+    let mut tools = vec![
+        Tool::floor("empty tool", "0"),
+        Tool::floor("2 clock_gettime", "monotonic()"),
+    ];
     if cfg!(target_arch = "x86_64") {
         tools.push(Tool::floor("2 rdtsc", "__builtin_ia32_rdtsc()"));
     }
@@ -75,15 +77,7 @@ fn main() {
         each_component();
     }
     if wanted("start") {
-        let tools = [empty, Tool::kroof("kroof")];
-        let contest = Contest::new("Loading, start-up, 10 launches and finalize", &tools);
-        let run = |key, scale: f64| {
-            move |tool: &Tool, sandbox: &Sandbox| {
-                Some(measure(hook_loop(tool, sandbox, 10, ONE_LABEL), "loop", key)? * scale)
-            }
-        };
-        contest.row("milliseconds", 30, run("seconds", 1e3));
-        contest.row("peak MB", 5, run("peak_kb", 1.024e-3));
+        start_and_finalize();
     }
     if wanted("memory") {
         let tools = [Tool::kroof("kroof")];
@@ -119,20 +113,34 @@ fn hook_loop(tool: &Tool, sandbox: &Sandbox, pairs: u64, pattern: [u64; 4]) -> I
         .args(numbers)
 }
 
+fn empty_kernels(tool: &Tool, sandbox: &Sandbox, kokkos: Kokkos, launches: u32) -> Invocation {
+    let program = Program::kokkos(kokkos, "benches/programs/empty_kernel.cpp").build();
+    tool.load(kokkos, sandbox.command(program))
+        .arg(launches.to_string())
+}
+
+fn start_and_finalize() {
+    let tools = [Tool::none(), Tool::kroof("kroof")];
+    let contest = Contest::new("Kokkos 5: initialize, 10 launches, finalize", &tools);
+    for (name, key, scale) in [
+        ("milliseconds", "seconds", 1e3),
+        ("peak resident MB", "peak_kb", 1.024e-3),
+    ] {
+        contest.row(name, 30, |tool, sandbox| {
+            Some(measure(empty_kernels(tool, sandbox, Kokkos::V5, 1), "launch", key)? * scale)
+        });
+    }
+}
+
 fn through_kokkos(tools: &[Tool]) {
     let contest = Contest::new("Through real Kokkos", tools);
-    let load = |tool: &Tool, kokkos: Kokkos, command| {
-        tool.configure(command)
-            .env(kokkos.tool_variable(), &tool.library)
-    };
     for (name, kokkos) in [
         ("ns an empty kernel, 3.4 Serial", Kokkos::V3),
         ("ns an empty kernel, 5 OpenMP", Kokkos::V5),
     ] {
-        let program = Program::kokkos(kokkos, "benches/programs/empty_kernel.cpp").build();
         contest.row(name, 7, |tool, sandbox| {
             measure(
-                load(tool, kokkos, sandbox.command(&program)),
+                empty_kernels(tool, sandbox, kokkos, 10_000),
                 "launch",
                 "nanoseconds",
             )
@@ -142,7 +150,8 @@ fn through_kokkos(tools: &[Tool]) {
     for size in [4, 8] {
         let name = format!("ms for Tpetra CG solves, {size}^3 unknowns");
         let least = contest.row(&name, 9, |tool, sandbox| {
-            let command = load(tool, Kokkos::V3, sandbox.command(&solver))
+            let command = tool
+                .load(Kokkos::V3, sandbox.command(&solver))
                 .arg(format!("--size={size}"))
                 .arg("--solves=500");
             Some(measure(command, "solve", "seconds")? * 1e3)
