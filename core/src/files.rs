@@ -51,6 +51,11 @@ impl Draft {
         })
     }
 
+    /// Waits until it is on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        File::options().write(true).open(&self.0)?.sync_data()
+    }
+
     /// Names it `path`, in place of any file of that name.
     pub fn replace(self, path: &Path) -> io::Result<()> {
         fs::rename(&self.0, path)

@@ -9,15 +9,17 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use kroof_core::component::{Backend, DeepCopy, Event, Space};
 use kroof_core::profile::Kind;
 use kroof_core::recorder::{Clock, Label, UNRECORDED};
+use kroof_core::settings::SIGNALS;
 
 use crate::abi::{SpaceHandle, Text, backend_of, space_of};
-use crate::fencing::{self, Plan};
+use crate::fencing::{self, GlobalFence};
 use crate::forward::{self, Hook, Ids};
 use crate::session::{self, Session};
 use crate::sys::clock::Ticks;
 use crate::sys::process;
 use crate::sys::program_state::{Errno, ProgramState};
-use crate::thread::Slot;
+use crate::sys::stack::SignalStack;
+use crate::thread::{self, Slot};
 
 pub type Recorder = kroof_core::recorder::Recorder<Ticks>;
 
@@ -37,6 +39,7 @@ pub struct State {
     fencing: bool,
     launches: Vec<Launch>,
     last_unrecorded: u64,
+    signal_stack: SignalStack,
 }
 
 /// An open kernel, fence or copy whose end needs more than the recorder.
@@ -44,32 +47,50 @@ struct Launch {
     /// What Kokkos was given; 0 for a deep copy.
     id: u64,
     recorded: u64,
-    plan: Plan,
+    fence: Option<GlobalFence>,
     forwarded: Option<Ids>,
 }
 
 impl State {
     /// The recorder, made on the thread's first event of a run; none outside a run.
+    #[inline]
     fn attach(&mut self, slot: &Slot) -> Option<(&mut Recorder, &Arc<Session>)> {
-        if self.recorder.is_none() {
-            slot.recording.store(true, Release);
-            self.session = session::current();
-            self.recorder = self
-                .session
-                .as_ref()
-                .map(|session| Recorder::new(Arc::clone(&session.run), session.clock));
-            self.orphaned = false;
+        if self.recorder.is_none() || self.orphaned {
+            self.prepare(slot);
         }
-        let (recorder, session) = self.recorder.as_mut().zip(self.session.as_ref())?;
-        if std::mem::take(&mut self.orphaned) {
+        self.recorder.as_mut().zip(self.session.as_ref())
+    }
+
+    #[cold]
+    fn prepare(&mut self, slot: &Slot) {
+        slot.recording.store(true, Release);
+        self.orphaned = false;
+        if let Some(recorder) = &mut self.recorder {
             recorder.adopt();
+        } else {
+            self.session = session::current();
+            let open =
+                |session: &Arc<Session>| Recorder::new(Arc::clone(&session.run), session.clock);
+            self.recorder = self.session.as_ref().map(open);
         }
-        Some((recorder, session))
+        if self
+            .session
+            .as_ref()
+            .is_some_and(|session| session.run.context().settings.flag(&SIGNALS))
+        {
+            self.signal_stack.install();
+        }
+    }
+
+    #[inline(always)]
+    pub fn in_host_kernel(&self) -> bool {
+        self.recorder.as_ref().is_some_and(Recorder::in_host_kernel)
     }
 
     /// Takes the recorder away at the end of a run.
     pub fn detach(&mut self, slot: &Slot) -> Option<Recorder> {
         slot.recording.store(false, Release);
+        slot.in_host_kernel.store(false, Relaxed);
         (self.plain, self.session) = (false, None);
         self.launches.clear();
         self.recorder.take()
@@ -82,6 +103,7 @@ impl State {
         }
         (self.plain, self.orphaned, self.fencing) = (false, true, false);
         self.launches.clear();
+        self.signal_stack.uninstall();
         if process::task_id() == std::process::id() {
             crate::saver::note_main_thread_ended();
         }
@@ -91,7 +113,7 @@ impl State {
         let simple_run = self
             .session
             .as_ref()
-            .is_some_and(|session| !session.fencing.is_active());
+            .is_some_and(|session| !session.fencing.is_forced());
         let no_probes = self
             .recorder
             .as_ref()
@@ -99,6 +121,7 @@ impl State {
         self.plain = simple_run
             && no_probes
             && !self.orphaned
+            && !self.fencing
             && self.launches.is_empty()
             && !forward::is_active();
     }
@@ -197,17 +220,11 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
     }
     let forwarded = forward::begin(kind, label, device);
     let hidden = is_fence && fencing::is_for_a_tool(&label);
-    let plan = if is_fence {
-        Plan::default()
-    } else {
-        plan_fences(backend_of(device))
-    };
-    let begun = with_state(|state, slot| {
-        let recorded = state
-            .attach(slot)
-            .or_else(session::note_event_outside_run)
+    let begin = |state: &mut State, slot: &Slot, fence: Option<GlobalFence>| {
+        let attached = state.attach(slot).or_else(session::note_event_outside_run);
+        let recorded = attached
             .filter(|_| !hidden)
-            .map(|(recorder, session)| {
+            .map_or(UNRECORDED, |(recorder, session)| {
                 let space = if is_fence {
                     Space::default()
                 } else {
@@ -215,9 +232,8 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
                 };
                 recorder.begin(kind, &label, space)
             });
-        let recorded = recorded.unwrap_or(UNRECORDED);
-        if plan.is_empty() && forwarded.is_none() {
-            return Some(recorded);
+        if fence.is_none() && forwarded.is_none() {
+            return recorded;
         }
         // The recorder's ids have high bits, so these small ones are free.
         state.last_unrecorded += 1;
@@ -229,42 +245,49 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
         state.open_launch(Launch {
             id,
             recorded,
-            plan,
+            fence,
             forwarded,
         });
-        Some(id)
-    });
-    begun.unwrap_or(UNRECORDED)
+        id
+    };
+    after_fence((!is_fence).then(|| backend_of(device)), begin).unwrap_or(UNRECORDED)
 }
 
-/// Decides how to time a launch on `backend`, and first waits for earlier work if need be.
-fn plan_fences(backend: Backend) -> Plan {
-    if !backend.is_asynchronous() && !fencing::may_be_active() {
-        return Plan::default();
-    }
-    let plan = with_state(|state, slot| {
-        let (recorder, session) = state.attach(slot)?;
-        Some(
-            session
-                .fencing
-                .plan(backend, recorder.in_kernel(), &session.run),
-        )
+/// Runs `begin` with the fence that a launch on `backend` needs, once that has drained earlier work.
+fn after_fence<T>(
+    backend: Option<Backend>,
+    begin: impl Fn(&mut State, &Slot, Option<GlobalFence>) -> T,
+) -> Option<T> {
+    let begun = with_state(|state, slot| {
+        let fence = backend
+            .zip(state.attach(slot))
+            .and_then(|(backend, (recorder, session))| {
+                // A launch during another thread's host kernel may come from one of its workers.
+                let nested = || {
+                    recorder.in_kernel()
+                        || thread::all().any(|slot| slot.in_host_kernel.load(Relaxed))
+                };
+                session.fencing.plan(backend, nested, &session.run)
+            });
+        Some(fence.map_or_else(|| Ok(begin(state, slot, None)), Err))
     });
-    let plan = plan.unwrap_or_default();
-    issue_fence(&plan);
-    plan
+    begun?.map_or_else(
+        |fence| {
+            issue(fence);
+            with_state(|state, slot| Some(begin(state, slot, Some(fence))))
+        },
+        Some,
+    )
 }
 
 /// The slot is free meanwhile: a fence may take long, and calls the fence hooks.
-fn issue_fence(plan: &Plan) {
-    if plan.fences() {
-        let mark =
-            |fencing| with_state(|state, _| Some(std::mem::replace(&mut state.fencing, fencing)));
-        let _errno = Errno::save();
-        mark(true);
-        plan.fence();
-        mark(false);
-    }
+fn issue(fence: GlobalFence) {
+    let mark =
+        |fencing| with_state(|state, _| Some(std::mem::replace(&mut state.fencing, fencing)));
+    let _errno = Errno::save();
+    mark(true);
+    fence.issue();
+    mark(false);
 }
 
 #[inline(always)]
@@ -290,15 +313,16 @@ fn end_in_full(kind: Kind, id: u64) {
     });
     let Some(Launch {
         recorded,
-        plan,
+        fence,
         forwarded,
         ..
     }) = launch
     else {
         return;
     };
-    issue_fence(&plan);
-    drop(plan);
+    if let Some(fence) = fence {
+        issue(fence);
+    }
     with_state(|state, slot| {
         state
             .attach(slot)
@@ -333,28 +357,25 @@ pub fn pop_region() {
 pub fn begin_deep_copy(copy: &DeepCopy) {
     let backend =
         fencing::backend_of_memory(copy.to_space).or(fencing::backend_of_memory(copy.from_space));
-    let plan = backend.map(plan_fences).unwrap_or_default();
-    with_state(|state, slot| {
-        state
+    after_fence(backend, |state, slot, fence| {
+        let (recorder, _) = state
             .attach(slot)
-            .or_else(session::note_event_outside_run)?
-            .0
-            .begin_deep_copy(copy);
-        if !plan.is_empty() {
+            .or_else(session::note_event_outside_run)?;
+        recorder.begin_deep_copy(copy);
+        fence.map(|_| {
             state.open_launch(Launch {
                 id: 0,
                 recorded: 0,
-                plan,
+                fence,
                 forwarded: None,
-            });
-        }
-        Some(())
+            })
+        })
     });
 }
 
 pub fn end_deep_copy() {
-    if let Some(launch) = with_state(|state, _| state.take_launch(0)) {
-        issue_fence(&launch.plan);
+    if let Some(fence) = with_state(|state, _| state.take_launch(0)?.fence) {
+        issue(fence);
     }
     record(Recorder::end_deep_copy);
 }

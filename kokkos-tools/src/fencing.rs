@@ -1,9 +1,9 @@
 //! When to fence around a kernel, so that its time is that of its work and not of its launch.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use kroof_core::component::{Backend, Report};
 use kroof_core::lock;
@@ -12,9 +12,6 @@ use kroof_core::recorder::{Label, Run};
 use kroof_core::settings::{FENCE, Settings};
 
 use crate::abi::{Fence, Text};
-
-/// Whether any run of this process has had a use for fences; until then host kernels skip this module.
-static EVER_ACTIVE: AtomicBool = AtomicBool::new(false);
 
 /// How a kernel was timed, as a bit; and its name in profiles.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,43 +35,18 @@ pub struct Fencing {
     function: Mutex<Option<Fence>>,
     /// Whether Kokkos fences around every event, at another tool's request.
     global: AtomicBool,
-    active: AtomicBool,
-    /// Host kernels that are open on any thread. A launch during one may come from one of its
-    /// workers, where a fence would wait for itself.
-    host_kernels: Arc<AtomicU32>,
     /// By back end, the [`Timed`] bits of its launches.
     timed: [AtomicU8; Backend::Unknown as usize + 1],
 }
 
-/// What to do around one launch. A host kernel counts as open until this is dropped.
-#[derive(Debug, Default)]
-pub struct Plan {
-    fence: Option<Fence>,
-    host_kernels: Option<Arc<AtomicU32>>,
-}
+/// Kokkos's global fence, for use around one launch.
+#[derive(Debug, Clone, Copy)]
+pub struct GlobalFence(Fence);
 
-impl Plan {
-    pub fn is_empty(&self) -> bool {
-        self.fence.is_none() && self.host_kernels.is_none()
-    }
-
-    pub fn fences(&self) -> bool {
-        self.fence.is_some()
-    }
-
-    pub fn fence(&self) {
-        if let Some(fence) = self.fence {
-            // SAFETY: Kokkos provided it for this, and is between initialize and finalize.
-            unsafe { fence(0) };
-        }
-    }
-}
-
-impl Drop for Plan {
-    fn drop(&mut self) {
-        if let Some(open) = &self.host_kernels {
-            open.fetch_sub(1, Relaxed);
-        }
+impl GlobalFence {
+    pub fn issue(self) {
+        // SAFETY: Kokkos provided it for this, and is between initialize and finalize.
+        unsafe { self.0(0) };
     }
 }
 
@@ -85,13 +57,10 @@ impl Fencing {
             "off" => Mode::Off,
             _ => Mode::Auto,
         };
-        EVER_ACTIVE.fetch_or(mode == Mode::On, Relaxed);
         Self {
             mode,
             function: Mutex::default(),
             global: AtomicBool::new(false),
-            active: AtomicBool::new(mode == Mode::On),
-            host_kernels: Arc::default(),
             timed: Default::default(),
         }
     }
@@ -110,13 +79,18 @@ impl Fencing {
         self.set_global(earlier.global.load(Relaxed));
     }
 
-    /// Whether fences may be issued, so that host kernels must be tracked.
-    pub fn is_active(&self) -> bool {
-        self.active.load(Relaxed)
+    /// Whether host kernels are fenced too.
+    pub fn is_forced(&self) -> bool {
+        self.mode == Mode::On
     }
 
-    /// How to time a launch on `backend` from a thread that is, or is not, inside a kernel.
-    pub fn plan(&self, backend: Backend, in_kernel: bool, run: &Run) -> Plan {
+    /// The fence for a launch on `backend`, if it gets one. Inside a kernel a fence would wait for itself.
+    pub fn plan(
+        &self,
+        backend: Backend,
+        nested: impl FnOnce() -> bool,
+        run: &Run,
+    ) -> Option<GlobalFence> {
         let unfenced = match backend.is_asynchronous() {
             false => Timed::Synchronous,
             true if run.times(backend) => Timed::Device,
@@ -125,21 +99,9 @@ impl Fencing {
         let wanted =
             self.mode == Mode::On || (self.mode == Mode::Auto && unfenced == Timed::Launch);
         let global = self.global.load(Relaxed);
-        let mut plan = Plan::default();
-        if wanted && !global {
-            if !self.is_active() {
-                self.active.store(true, Relaxed);
-                EVER_ACTIVE.store(true, Relaxed);
-            }
-            if !in_kernel && self.host_kernels.load(Relaxed) == 0 {
-                plan.fence = *lock(&self.function);
-            }
-        }
-        if self.is_active() && !backend.is_device() {
-            self.host_kernels.fetch_add(1, Relaxed);
-            plan.host_kernels = Some(Arc::clone(&self.host_kernels));
-        }
-        let timed = if unfenced != Timed::Device && (global || plan.fences()) {
+        let function = (wanted && !global && !nested()).then(|| *lock(&self.function));
+        let fence = function.flatten().map(GlobalFence);
+        let timed = if unfenced != Timed::Device && (global || fence.is_some()) {
             Timed::Fenced
         } else {
             unfenced
@@ -148,7 +110,7 @@ impl Fencing {
         if seen.load(Relaxed) & timed as u8 == 0 {
             seen.fetch_or(timed as u8, Relaxed);
         }
-        plan
+        fence
     }
 
     /// Records how each back end was timed, and marks the times that may be only a launch's.
@@ -187,10 +149,6 @@ impl Fencing {
         }
         report.profile.metadata.timing = timing;
     }
-}
-
-pub fn may_be_active() -> bool {
-    EVER_ACTIVE.load(Relaxed)
 }
 
 /// Whether a fence with this label is one that Kokkos issues on behalf of a tool.

@@ -121,6 +121,10 @@ fn write(
 ) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
     let draft = Draft::of_profile(folder, profile)?;
+    // A checkpoint is what remains if the node fails, and nobody waits for it.
+    if profile.ended_by == "checkpoint" {
+        draft.sync()?;
+    }
     if let Some(path) = own_file {
         return draft.replace(path).map(|()| path.into());
     }

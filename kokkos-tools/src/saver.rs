@@ -84,6 +84,11 @@ pub fn stop() {
     pin(None);
 }
 
+/// In the child of a fork, which has no such thread.
+pub fn forget() {
+    RUNNING.store(0, Release);
+}
+
 pub fn pin(session: Option<Arc<Session>>) {
     *lock(&PINNED) = session;
 }
@@ -141,7 +146,9 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
     loop {
         let bell = BELL.load(Acquire);
         if WANTED.load(Acquire) != number {
-            return;
+            // A signal handler may have asked just as the run ended.
+            SERVED.store(REQUESTED.load(Acquire), Release);
+            return futex::wake(&SERVED);
         }
         let requested = REQUESTED.load(Acquire);
         if requested != SERVED.load(Relaxed) {
@@ -186,10 +193,10 @@ fn save_now(requested: bool) {
             return;
         }
         // A thread that is stopped inside a component may hold its lock: first save what is safe.
-        if thread::all().any(thread::Slot::is_frozen) {
-            if let Some(profile) = snapshot(&session, requested, false) {
-                session.output.save(&session, &profile);
-            }
+        if thread::all().any(thread::Slot::is_frozen)
+            && let Some(profile) = snapshot(&session, requested, false)
+        {
+            session.output.save(&session, &profile);
         }
         let Some(profile) = snapshot(&session, requested, true) else {
             return;
@@ -255,7 +262,8 @@ fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option
 fn note_ending(session: &Session, profile: &mut Profile) {
     let exiting = session.exiting.load(Acquire) || EXITED_IN_HOOK.load(Acquire);
     let signal = signals::ending().filter(|_| session.end.load(Acquire) == 0);
-    profile.complete = session.finalized.load(Acquire) && signal.is_none();
+    profile.complete =
+        session.finalized.load(Acquire) && signal.is_none() && profile.running.is_empty();
     let otherwise = if profile.complete {
         "finalize"
     } else if exiting {

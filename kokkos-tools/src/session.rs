@@ -21,6 +21,7 @@ use crate::output::Output;
 use crate::sys::clock::Ticks;
 use crate::sys::loader::Library;
 use crate::sys::program_state::ProgramState;
+use crate::sys::signal_mask::Blocked;
 use crate::sys::{heap, process};
 use crate::thread::{self, Slot};
 use crate::{arguments, exports, forward, messages, saver, signals};
@@ -218,6 +219,7 @@ pub fn finalize() {
             saver::save(saver::FINAL_PATIENCE);
         }
     });
+    signals::wait_if_dying();
 }
 
 /// Ends the session without a profile, as when the user asked only for help.
@@ -268,10 +270,10 @@ fn end(session: &Arc<Session>, ending: Ending) {
 /// `exit()` was called. The session goes on without its components, since a later exit handler may
 /// still run kernels and finalize.
 pub fn exit() {
+    signals::wait_if_dying();
     if FORKED.load(Relaxed) || !IN_SESSION.load(Acquire) {
         return;
     }
-    signals::wait_if_dying();
     if let Some(slot) = Slot::current().filter(|slot| slot.is_inside()) {
         // The program's own signal handler has interrupted a hook, which will never go on.
         saver::note_exit();
@@ -292,6 +294,7 @@ pub fn exit() {
         session.run.stop();
         saver::save(saver::FINAL_PATIENCE);
     });
+    signals::wait_if_dying();
 }
 
 /// Counts an event that no profile holds. Returns none, for use in a chain of options.
@@ -311,23 +314,33 @@ pub fn note_internal_error() {
     INTERNAL_ERRORS.fetch_add(1, Relaxed);
 }
 
+/// The signal mask of the thread that forks, while it holds the heap.
+static FORKING: Mutex<Option<Blocked>> = Mutex::new(None);
+
+/// A signal that came meanwhile would be deferred, and the child would then forget it.
 extern "C" fn before_fork() {
     if !heap::is_held_by_this_thread() {
+        let blocked = Blocked::all();
         heap::hold();
+        *lock(&FORKING) = Some(blocked);
     }
 }
 
 extern "C" fn after_fork_in_parent() {
-    heap::release();
+    let blocked = lock(&FORKING).take();
+    if blocked.is_some() {
+        heap::release();
+    }
 }
 
 /// The profile belongs to the parent, and the child has no saver.
 extern "C" fn after_fork_in_child() {
-    heap::release();
     if IN_SESSION.swap(false, Relaxed) {
         FORKED.store(true, Relaxed);
         thread::forget_all();
         signals::uninstall();
         signals::forget_deferred();
+        saver::forget();
     }
+    after_fork_in_parent();
 }

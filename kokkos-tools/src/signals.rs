@@ -15,7 +15,7 @@ use kroof_core::settings::{BACKTRACE, SIGNALS, Settings};
 
 use crate::saver;
 use crate::sys::program_state::Errno;
-use crate::sys::{futex, heap, process};
+use crate::sys::{futex, heap, process, stack};
 use crate::thread::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +44,7 @@ const WATCHED: [(c_int, &str, Role); 13] = [
     (libc::SIGUSR2, "SIGUSR2", Role::Incidental),
 ];
 
-/// A signal that the program has survived this often is its own business, and saves no more.
+/// A fault that the program has survived this often is its own business, and saves no more.
 const MAX_SURVIVED: u32 = 3;
 /// After this many of the saver's looks, a deferred signal waits no longer.
 const MAX_LOOKS: u32 = 30;
@@ -112,10 +112,9 @@ pub fn install(settings: &Settings) {
     }
     if settings.flag(&BACKTRACE) {
         // The first use loads the unwinder, which a handler must not do.
-        crate::sys::stack::backtrace(&mut [null_mut(); 1]);
+        stack::backtrace(&mut [null_mut(); 1]);
         WITH_BACKTRACE.store(true, Relaxed);
     }
-    crate::sys::stack::provide_for_signals();
     for ((signal, _, role), watch) in WATCHED.into_iter().zip(&WATCHES) {
         let previous = action_of(signal);
         let by_default = previous.sa_sigaction == libc::SIG_DFL;
@@ -189,6 +188,10 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
     let from_kernel = current.sa_sigaction == handler_address();
     let by_default = previous.sa_sigaction == libc::SIG_DFL;
 
+    // Returning from a fault would only repeat it, so there the default stands however we were called.
+    let is_fault = role == Role::Crash && signal != libc::SIGABRT;
+    let fatal = by_default && (from_kernel || is_fault);
+
     let can_wait = role != Role::Crash && watch.looks.load(Acquire) < MAX_LOOKS;
     if can_wait && is_inside_library() {
         if from_kernel {
@@ -197,21 +200,15 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
                 (current.sa_flags & libc::SA_SIGINFO != 0).then_some(details),
             );
         }
-    } else if saver::can_be_asked()
-        && (by_default && from_kernel || watch.survived.load(Relaxed) < MAX_SURVIVED)
-    {
-        DYING.fetch_max((by_default && from_kernel).into(), AcqRel);
-        // A handler that reports one signal and then aborts must not hide the first.
-        let _ = ENDING.compare_exchange(0, signal, AcqRel, Acquire);
-        let save = || saver::save(saver::SIGNAL_PATIENCE);
-        Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
+    } else if fatal || !is_fault || watch.survived.fetch_add(1, Relaxed) < MAX_SURVIVED {
+        save_for(signal, fatal);
         if role == Role::Crash && WITH_BACKTRACE.swap(false, Relaxed) {
-            crate::sys::stack::print_backtrace();
+            stack::print_backtrace();
         }
     }
     watch.looks.store(0, Release);
 
-    if from_kernel && (by_default || previous.sa_flags & libc::SA_RESETHAND != 0) {
+    if fatal || from_kernel && previous.sa_flags & libc::SA_RESETHAND != 0 {
         set_action(
             signal,
             &libc::sigaction {
@@ -221,23 +218,26 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
             },
         );
     }
-    if by_default && from_kernel {
+    drop(errno);
+    if fatal {
         // SAFETY: it is blocked until we return, and then ends the process where it was interrupted.
         unsafe { libc::raise(signal) };
-        return;
-    }
-    drop(errno);
-    watch.survived.fetch_add(1, Relaxed);
-    // The handler may never return, but jump back into the program.
-    if DYING.load(Acquire) == 0 && role != Role::Crash {
-        ENDING.store(0, Release);
-    }
-    if !by_default {
+    } else if !by_default {
         type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
         // SAFETY: it is the program's handler; one that takes a single argument ignores the others.
         unsafe {
             std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, details, context)
         };
+    }
+}
+
+fn save_for(signal: c_int, fatal: bool) {
+    if DYING.fetch_max(fatal.into(), AcqRel) == 0 {
+        ENDING.store(signal, Release);
+    }
+    if saver::can_be_asked() {
+        let save = || saver::save(saver::SIGNAL_PATIENCE);
+        Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
     }
     if DYING.load(Acquire) == 0 {
         ENDING.store(0, Release);

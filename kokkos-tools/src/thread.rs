@@ -6,7 +6,7 @@
 //! tree and all, so that short-lived threads take no more memory than the most that lived at once.
 
 use std::cell::UnsafeCell;
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -42,6 +42,10 @@ pub struct Slot {
     frozen: AtomicBool,
     /// Whether the owner holds locks that the saver needs, although it is not `busy`.
     pub in_life_cycle: AtomicBool,
+    /// Whether a kernel that runs on the host is open on the owner.
+    pub in_host_kernel: AtomicBool,
+    /// The owner's `errno`.
+    errno: AtomicPtr<c_int>,
     next: AtomicPtr<Slot>,
     state: UnsafeCell<State>,
 }
@@ -111,6 +115,7 @@ impl Slot {
             });
             slot
         });
+        slot.errno.store(Errno::location(), Relaxed);
         // SAFETY: the key is valid, and the slot is never freed.
         unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(slot).cast()) };
         Some(slot)
@@ -124,6 +129,8 @@ impl Slot {
         if self.busy.load(Relaxed) {
             return None;
         }
+        // SAFETY: the owner, which is the caller, stored its own location.
+        let errno = unsafe { Errno::save_at(self.errno.load(Relaxed)) };
         self.busy.store(true, Relaxed);
         let busy = Raised(&self.busy);
         compiler_fence(SeqCst);
@@ -131,15 +138,16 @@ impl Slot {
             return None;
         }
         // SAFETY: `busy` is up and `visited` was down after that, so no visitor is or gets inside.
-        let result = action(unsafe { &mut *self.state.get() });
-        drop(busy);
+        let state = unsafe { &mut *self.state.get() };
+        let result = action(state);
+        self.in_host_kernel.store(state.in_host_kernel(), Relaxed);
+        drop((busy, errno));
         signals::deliver_deferred();
         Some(result)
     }
 
     #[cold]
     fn wait_for_visitor(&self) -> bool {
-        let _errno = Errno::save();
         poll(OWNER_PATIENCE, || {
             self.busy.store(true, SeqCst);
             let free = !self.visited.load(SeqCst);

@@ -139,6 +139,13 @@ impl<M: Meter<N>, const N: usize> Component for Metered<M, N> {
                 if account.shared {
                     metric.mark_estimate("calls on several threads overlapped, and share the process's count equally");
                 }
+                let measured = account.calls[quantity].count();
+                if report.node(path).is_some_and(|node| node.calls > measured) {
+                    metric.measured_calls = Some(measured);
+                    metric
+                        .reason
+                        .get_or_insert_with(|| "calls that had not ended are left out".into());
+                }
                 report.set(path, name, metric);
             }
             let whole_run = ledger.last[quantity] - ledger.first[quantity];
@@ -152,7 +159,7 @@ impl<M: Meter<N>, const N: usize> Component for Metered<M, N> {
     }
 }
 
-struct MeterProbe<M, const N: usize> {
+struct MeterProbe<M: Meter<N>, const N: usize> {
     ledger: Arc<Mutex<Ledger<M, N>>>,
     stack: usize,
 }
@@ -186,10 +193,20 @@ impl<M: Meter<N>, const N: usize> Probe for MeterProbe<M, N> {
     }
 }
 
-impl<M, const N: usize> Drop for MeterProbe<M, N> {
+/// Calls that are still open, as on other threads at `exit()`, count until now.
+impl<M: Meter<N>, const N: usize> Drop for MeterProbe<M, N> {
     fn drop(&mut self) {
         let ledger = &mut *lock(&self.ledger);
-        let stack = ledger.stacks[self.stack].take();
-        ledger.busy_threads -= u64::from(stack.is_some_and(|calls| !calls.is_empty()));
+        let open = ledger.stacks[self.stack].take().unwrap_or_default();
+        if !open.is_empty() {
+            ledger.advance();
+            ledger.busy_threads -= 1;
+        }
+        for call in open {
+            ledger
+                .paths
+                .entry(call.path)
+                .add(&call, ledger.share, ledger.divisions);
+        }
     }
 }

@@ -64,6 +64,8 @@ struct Frame {
     node: NodeId,
     kind: Kind,
     disturbed: bool,
+    /// Whether it is, or is inside, a kernel that runs on the host.
+    in_host_kernel: bool,
     /// Regions and copies that are open inside it, and that a limit kept from having a frame.
     unrecorded_regions: u32,
     unrecorded_copies: u32,
@@ -119,6 +121,12 @@ impl<C: Clock> Recorder<C> {
     /// Whether a kernel is open on this thread.
     pub fn in_kernel(&self) -> bool {
         self.stack.iter().any(|frame| frame.kind.is_kernel())
+    }
+
+    /// Whether a kernel that runs on the host is open on this thread.
+    #[inline(always)]
+    pub fn in_host_kernel(&self) -> bool {
+        self.stack.last().is_some_and(|frame| frame.in_host_kernel)
     }
 
     /// A kernel or a fence begins. Returns the id for [`Recorder::end`].
@@ -276,6 +284,8 @@ impl<C: Clock> Recorder<C> {
         } else {
             self.enter_probes(node, space, copy)
         };
+        let in_host_kernel =
+            self.in_host_kernel() || kind.is_kernel() && !space.backend.is_device();
         self.last_id += 1;
         self.stack.push(Frame {
             id: self.last_id,
@@ -283,6 +293,7 @@ impl<C: Clock> Recorder<C> {
             node,
             kind,
             disturbed,
+            in_host_kernel,
             ..Frame::default()
         });
         self.last_id

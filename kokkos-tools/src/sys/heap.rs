@@ -98,22 +98,27 @@ unsafe impl GlobalAlloc for Heap {
     }
 }
 
+/// Fresh, zeroed memory from the system.
+pub fn map_pages(bytes: usize) -> Option<*mut u8> {
+    let _errno = Errno::save();
+    let (access, sharing) = (
+        libc::PROT_READ | libc::PROT_WRITE,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
+    // SAFETY: a new anonymous mapping disturbs no other.
+    let pages = unsafe { libc::mmap(null_mut(), bytes, access, sharing, -1, 0) };
+    (pages != libc::MAP_FAILED).then_some(pages.cast())
+}
+
 /// Where the heap gets its memory. Nothing goes back: each save reuses what the last one freed.
 struct Pages;
 
 // SAFETY: `alloc` returns memory that nothing else uses, and no method frees or moves any.
 unsafe impl Allocator for Pages {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
-        let _errno = Errno::save();
         let size = size.max(1 << 20);
-        let (access, sharing) = (
-            libc::PROT_READ | libc::PROT_WRITE,
-            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-        );
-        // SAFETY: a new anonymous mapping disturbs no other.
-        let pages = unsafe { libc::mmap(null_mut(), size, access, sharing, -1, 0) };
-        if pages != libc::MAP_FAILED {
-            (pages.cast(), size, 0)
+        if let Some(pages) = map_pages(size) {
+            (pages, size, 0)
         } else if size <= RESERVE_BYTES && !RESERVE_TAKEN.swap(true, Relaxed) {
             ((&raw mut RESERVE).cast(), RESERVE_BYTES, 0)
         } else {

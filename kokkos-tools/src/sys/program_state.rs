@@ -6,9 +6,23 @@ use std::ffi::c_int;
 pub struct Errno(*mut c_int, c_int);
 
 impl Errno {
+    /// Where the calling thread keeps its `errno`.
+    pub fn location() -> *mut c_int {
+        // SAFETY: it has no precondition.
+        unsafe { libc::__errno_location() }
+    }
+
     pub fn save() -> Self {
-        // SAFETY: the C library returns the calling thread's own, valid location.
-        unsafe { Self(libc::__errno_location(), *libc::__errno_location()) }
+        // SAFETY: it is this thread's location.
+        unsafe { Self::save_at(Self::location()) }
+    }
+
+    /// # Safety
+    /// `location` is what [`Errno::location`] returned on this thread.
+    #[inline(always)]
+    pub unsafe fn save_at(location: *mut c_int) -> Self {
+        // SAFETY: the caller's promise.
+        Self(location, unsafe { *location })
     }
 }
 

@@ -3,34 +3,54 @@
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
+use super::heap::map_pages;
 use super::process::write_error;
 
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
-/// Gives the calling thread a stack for handlers if it has none, so that an overflow can be handled.
-pub fn provide_for_signals() {
-    // SAFETY: the new stack is a mapping of its own, which is never freed.
-    unsafe {
-        let mut stack: libc::stack_t = std::mem::zeroed();
-        if libc::sigaltstack(null(), &raw mut stack) != 0 || stack.ss_flags & libc::SS_DISABLE == 0
-        {
+/// A stack for signal handlers, without which an overflow could not be handled. It is mapped on first
+/// use and never freed, and serves one thread at a time.
+#[derive(Debug, Default)]
+pub struct SignalStack(usize);
+
+impl SignalStack {
+    /// Gives it to the calling thread, unless that has one.
+    pub fn install(&mut self) {
+        if current_stack().ss_flags & libc::SS_DISABLE == 0 {
             return;
         }
-        let (access, sharing) = (
-            libc::PROT_READ | libc::PROT_WRITE,
-            libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-        );
-        let pages = libc::mmap(null_mut(), SIGNAL_STACK_BYTES, access, sharing, -1, 0);
-        if pages != libc::MAP_FAILED {
-            libc::sigaltstack(
-                &libc::stack_t {
-                    ss_sp: pages,
-                    ss_flags: 0,
-                    ss_size: SIGNAL_STACK_BYTES,
-                },
-                null_mut(),
-            );
+        if self.0 == 0 {
+            self.0 = map_pages(SIGNAL_STACK_BYTES).map_or(0, |pages| pages as usize);
         }
+        if self.0 != 0 {
+            self.set(0);
+        }
+    }
+
+    /// Takes it from the calling thread, if that has it.
+    pub fn uninstall(&self) {
+        if current_stack().ss_sp as usize == self.0 {
+            self.set(libc::SS_DISABLE);
+        }
+    }
+
+    fn set(&self, ss_flags: i32) {
+        let stack = libc::stack_t {
+            ss_sp: self.0 as *mut c_void,
+            ss_flags,
+            ss_size: SIGNAL_STACK_BYTES,
+        };
+        // SAFETY: the pages are ours for good, or the stack is being disabled.
+        unsafe { libc::sigaltstack(&raw const stack, null_mut()) };
+    }
+}
+
+fn current_stack() -> libc::stack_t {
+    // SAFETY: the structure is plain data, and a null new stack changes nothing.
+    unsafe {
+        let mut stack = std::mem::zeroed();
+        libc::sigaltstack(null(), &raw mut stack);
+        stack
     }
 }
 

@@ -194,6 +194,12 @@ static char **act(const char *command, char **word) {
   return word;
 }
 
+static void report_child(void) {
+  int status;
+  wait(&status);
+  printf("child status=%d\n", status), fflush(stdout);
+}
+
 static void *run(void *start) {
   for (char **word = start, **next; *word && strcmp(*word, "}");) {
     const char *command = *word++;
@@ -207,11 +213,13 @@ static void *run(void *start) {
       word = after_block(word);
     } else if (IS("join")) {
       while (thread_count) pthread_join(threads[--thread_count], NULL);
+    } else if (IS("fork-and-kill")) {
+      pid_t child = fork();
+      if (!child) sleep_ms(2000), _exit(0);
+      kill(child, SIGTERM), report_child();
     } else if (IS("fork")) {
-      int status;
       if (!fork()) run(word + 1), exit(0);
-      wait(&status);
-      printf("child status=%d\n", status), fflush(stdout);
+      report_child();
       word = after_block(word);
     } else word = act(command, word);
   }

@@ -203,3 +203,46 @@ fn the_folder_stays_put_when_the_program_moves() {
         .succeeds();
     assert!(sandbox.profile().path.starts_with(sandbox.path("results")));
 }
+
+#[test]
+fn a_fault_is_fatal_through_a_handler_that_chains_to_ours() {
+    let sandbox = Sandbox::new();
+    let run = host(
+        &sandbox,
+        "init chain 11 push solve for fill end for last for WILD",
+    )
+    .run();
+    assert_eq!(run.status.signal(), Some(libc::SIGSEGV));
+    assert_cut_short(&sandbox, "SIGSEGV");
+}
+
+#[test]
+fn a_stack_overflow_on_another_launching_thread() {
+    let sandbox = Sandbox::new();
+    let run = host(
+        &sandbox,
+        "init thread { mark m } join thread { push solve for fill end for last overflow } join",
+    )
+    .run();
+    assert_eq!(run.status.signal(), Some(libc::SIGSEGV));
+    assert_cut_short(&sandbox, "SIGSEGV");
+}
+
+#[test]
+fn each_signal_that_the_program_survives_saves_again() {
+    let sandbox = Sandbox::new();
+    host(&sandbox, "survive 11 survive 15 init raise 11 repeat 4 { raise 15 } push solve for fill end for last raise 15 vanish").succeeds();
+    assert_cut_short(&sandbox, "SIGTERM");
+}
+
+#[test]
+fn open_calls_of_other_threads_keep_their_processor_time_at_exit() {
+    let [_, profile] = profiles_of(
+        "init thread { push r pop push r say in repeat 99999999999 { mark m } } sleep 500 exit 0",
+    );
+    assert!(
+        profile.total("r", "cpu_time") > 0.005,
+        "{}",
+        profile.node("r")
+    );
+}

@@ -55,6 +55,19 @@ fn a_nested_launch_is_never_fenced() {
         2.0
     );
 
+    assert_eq!(
+        fenced(
+            "auto",
+            "for host thread { device 3 for inner end } join end"
+        )
+        .0,
+        0.0
+    );
+    assert_eq!(
+        fenced("auto", "push r for bad throw pop device 3 for k end").0,
+        2.0
+    );
+
     // Kokkos would deadlock in a fence there.
     let sandbox = Sandbox::new();
     scenario(&sandbox, Kokkos::V5, "nested")

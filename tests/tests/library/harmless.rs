@@ -111,3 +111,19 @@ fn a_closed_standard_error_does_not_end_the_program() {
     assert!(status.unwrap().success());
     assert_eq!(warnings(&sandbox.profile(), "unmatched_pop"), 1);
 }
+
+#[test]
+fn a_child_that_is_killed_at_once_dies() {
+    let run = host(&Sandbox::new(), "init repeat 20 { fork-and-kill } finalize").succeeds();
+    assert_eq!(run.stdout, "child status=15\n".repeat(20));
+}
+
+#[test]
+fn errno_survives_warnings_on_two_threads() {
+    let thread = "thread { for a end set-state repeat 200000 { pop check-state } }";
+    host(
+        &Sandbox::new(),
+        &format!("init {thread} {thread} join finalize"),
+    )
+    .succeeds();
+}
