@@ -35,8 +35,12 @@ pub fn read_profile(path: &Path) -> Result<Profile, Error> {
 pub fn parse_profile(path: &Path, bytes: &[u8]) -> Result<Profile, Error> {
     let parse = || {
         let json = to_utf8(bytes)?;
-        let profile = deserialize(&json)?;
-        check(&profile).map(|()| profile)
+        let mut profile = deserialize(&json)?;
+        check(&profile)?;
+        if profile.tree.walk().any(|node| node.name.is_empty()) {
+            kroof_core::names::assign(&mut profile.tree);
+        }
+        Ok(profile)
     };
     parse().map_err(|cause: String| Error::new(path, cause))
 }

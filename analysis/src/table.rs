@@ -252,8 +252,9 @@ mod tests {
         let lines = [
             "Name               Time",
             r"核|\u{1b}        1.00 s",
-            "  a_name_of_tw  12.0 ms",
-            "  enty-four___",
+            "  a_name_of_    12.0 ms",
+            "  twenty-four_",
+            "  __",
         ];
         assert_eq!(
             table().render(&Terminal {

@@ -66,7 +66,7 @@ impl Terminal {
     }
 }
 
-/// Breaks `text` into one or more lines of `width` columns, at spaces where it can.
+/// Breaks `text` into one or more lines of `width` columns, at spaces or punctuation where it can.
 pub(crate) fn wrap(mut text: &str, width: usize) -> Vec<String> {
     let mut lines = Vec::new();
     loop {
@@ -79,6 +79,10 @@ pub(crate) fn wrap(mut text: &str, width: usize) -> Vec<String> {
         let space = text[..end + usize::from(text[end..].starts_with(' '))]
             .rfind(' ')
             .filter(|&at| at > 0);
+        let joint = text[..end]
+            .rfind([':', '<', '/', '_', ','])
+            .filter(|&at| 2 * at >= end);
+        let end = joint.map_or(end, |at| at + 1);
         lines.push(text[..space.unwrap_or(end)].to_owned());
         text = &text[space.map_or(end, |at| at + 1)..];
         if text.is_empty() {

@@ -24,6 +24,8 @@ const REAL_SHARE: f64 = 0.01;
 const SMALLEST_SHARE: f64 = 0.002;
 /// The same, and the least seconds, where a single interruption could be the change.
 const INTERRUPTION: (f64, f64) = (0.02, 0.005);
+/// The least seconds where many calls are uneven: a smaller change has to show in the typical ones.
+const LONG_INTERRUPTION: f64 = 0.02;
 
 /// How a time changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -258,7 +260,9 @@ impl<'a> Comparison<'a> {
         let calls = cause::calls(sides);
         let has_real_share = self.share(sides) >= REAL_SHARE;
         let is_on_both_sides = calls[0] > 0.0 && calls[1] > 0.0;
-        if is_on_both_sides && !has_real_share || self.repeats_its_whole(subject, sides) {
+        // Kokkos adds fences to most things, so small ones come and go with them.
+        let is_minor = !has_real_share && (is_on_both_sides || subject.kind == Kind::Fence);
+        if is_minor || self.repeats_its_whole(subject, sides) {
             return None;
         }
         let (time, estimate) = self.time(sides, is_on_both_sides);
@@ -318,6 +322,15 @@ impl<'a> Comparison<'a> {
 
     /// The judgement of the sums or, where only typical calls show a change, of those; and whether it is the latter.
     fn time(&self, sides: &Sides, is_on_both_sides: bool) -> (Judgement, bool) {
+        let has_typical = sides
+            .iter()
+            .flatten()
+            .all(|measure| measure.typical.is_some());
+        let interruption = if has_typical {
+            LONG_INTERRUPTION
+        } else {
+            INTERRUPTION.1
+        };
         let judge = |reading: fn(&Measure) -> Option<Reading>, is_fragile: bool| {
             let [before, after] = sides.each_ref().map(|side| {
                 side.iter()
@@ -335,7 +348,7 @@ impl<'a> Comparison<'a> {
             );
             let run = self.seconds[0].min(self.seconds[1]);
             let least = if is_fragile {
-                (INTERRUPTION.0 * run).max(INTERRUPTION.1)
+                (INTERRUPTION.0 * run).max(interruption)
             } else {
                 SMALLEST_SHARE * run
             };

@@ -7,7 +7,7 @@ use kroof_core::profile::{
 };
 use unicode_width::UnicodeWidthStr;
 
-use super::Report;
+use super::{Detail, Report};
 use crate::table::{Column, Table};
 use crate::times::is_scope;
 use crate::units::{self, NOT_MEASURED};
@@ -19,9 +19,22 @@ const VALUE_WIDTH: usize = 14;
 /// In a pipe, tables are split at this width.
 const PIPE_WIDTH: usize = 160;
 
-fn counters(node: &Node) -> impl Iterator<Item = (&String, &Metric)> {
-    node.metrics.iter().filter(|(name, _)| {
-        ![WALL_TIME, CPU_TIME, GPU_TIME, NATIVE_TIME, TOOL_TIME].contains(&name.as_str())
+/// The `memory` component's metrics, which its own section sums up.
+const OF_MEMORY: [&str; 7] = [
+    "allocations",
+    "allocated_bytes",
+    "copied_bytes",
+    "minor_page_faults",
+    "major_page_faults",
+    "voluntary_context_switches",
+    "involuntary_context_switches",
+];
+
+fn counters(node: &Node, detail: Detail) -> impl Iterator<Item = (&String, &Metric)> {
+    node.metrics.iter().filter(move |(name, _)| {
+        let is_time =
+            [WALL_TIME, CPU_TIME, GPU_TIME, NATIVE_TIME, TOOL_TIME].contains(&name.as_str());
+        !is_time && (detail == Detail::All || !OF_MEMORY.contains(&name.as_str()))
     })
 }
 
@@ -35,14 +48,14 @@ pub(super) fn section(report: &Report) -> String {
     let counted: Vec<&Node> = [root]
         .into_iter()
         .chain(labels)
-        .filter(|node| counters(node).next().is_some())
+        .filter(|node| counters(node, report.detail).next().is_some())
         .collect();
     let rows = &counted[..counted.len().min(report.rows(ROWS))];
     if rows.is_empty() {
         return String::new();
     }
     let mut headings = BTreeMap::new();
-    for (name, metric) in rows.iter().flat_map(|node| counters(node)) {
+    for (name, metric) in rows.iter().flat_map(|node| counters(node, report.detail)) {
         let heading = headings.entry(name).or_insert_with(|| name.clone());
         if let Some(unit) = &metric.unit {
             *heading = format!("{name} ({unit})");
@@ -117,7 +130,7 @@ fn value(metric: &Metric) -> String {
 fn footnotes(report: &Report, rows: &[&Node]) -> String {
     let mut reasons: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
     let mut has_estimate = false;
-    for (name, metric) in rows.iter().flat_map(|node| counters(node)) {
+    for (name, metric) in rows.iter().flat_map(|node| counters(node, report.detail)) {
         has_estimate |= metric.estimate;
         if let Some(reason) = &metric.reason {
             let remedy = metric

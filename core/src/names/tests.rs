@@ -54,6 +54,10 @@ fn what_a_compiler_wrote_is_cut_down() {
             "N6Tpetra7Details4Impl37ConvertColumnIndicesFromGlobalToLocalIixN6Kokkos6DeviceINS3_6SerialENS3_9HostSpaceEEEmmEE",
             "ConvertColumnIndicesFromGlobalToLocal",
         ),
+        (
+            "_ZN6Kokkos4Impl33cuda_parallel_launch_local_memoryINS0_11ParallelForIZ5scalePKcRKNS_4CudaENS_4ViewIPdJEEEEUliE_NS_11RangePolicyIJS5_EEES5_EEEEvT_",
+            "scale::lambda#1",
+        ),
         ("_Z5scaleIdEvPT_i", "scale<double>"),
         ("main(int, char**)::<lambda(int)>", "main::lambda"),
         (

@@ -49,6 +49,15 @@ fn of_type(text: &str, is_outermost: bool) -> Option<String> {
             .last()
             .and_then(|scope| arguments(scope))
             .unwrap_or_default();
+        // Kokkos runs every functor on the device through one kernel, as its driver's first argument.
+        if is_outermost && name.starts_with("cuda_parallel_launch") {
+            let functor = arguments
+                .first()
+                .and_then(|driver| self::arguments(driver)?.first().copied());
+            return functor
+                .and_then(|functor| of_type(functor, false))
+                .or(Some(name.into()));
+        }
         let inner = arguments
             .into_iter()
             .find(|argument| is_outermost && has_lambda(argument));
