@@ -123,7 +123,8 @@ fn walk_paths<'a>(root: &'a Node, mut visit: impl FnMut(&'a Node, &[&'a Node])) 
 /// One row for each node. What was not measured is an empty field.
 pub fn csv(profile: &Profile) -> String {
     type Field = Box<dyn Fn(&Node) -> Option<f64>>;
-    let statistics: [(&str, fn(&Metric) -> Option<f64>); 10] = [
+    type Column<T> = (&'static str, fn(&T) -> Option<f64>);
+    let statistics: [Column<Metric>; 10] = [
         ("total", |metric| metric.total),
         ("self", |metric| metric.exclusive),
         ("min", |metric| metric.min),
@@ -158,7 +159,7 @@ pub fn csv(profile: &Profile) -> String {
             Box::new(move |node| node.work.as_ref()?.bytes.get(&level).copied()),
         ));
     }
-    let flags_and_ranks: [(&str, fn(&Node) -> Option<f64>); 7] = [
+    let flags_and_ranks: [Column<Node>; 7] = [
         ("work.estimate", |node| {
             node.work.as_ref()?.estimate.then_some(1.0)
         }),

@@ -35,7 +35,22 @@ pub fn is_slowed(node: &Node) -> bool {
 
 /// The node's wall time, children included.
 pub fn wall_seconds(node: &Node) -> Option<f64> {
-    Some((node.total(WALL_TIME)? - node.total(TOOL_TIME).unwrap_or(0.0)).max(0.0))
+    let wall = node.total(WALL_TIME)?;
+    let Some(tool) = node.total(TOOL_TIME).filter(|&tool| tool > 0.0) else {
+        return Some(wall);
+    };
+    // Where threads launch at once, their times and kroof's add up to more than the root's.
+    let nested = node
+        .children
+        .iter()
+        .filter(|child| child.kind != Kind::Section);
+    let of_threads: f64 = nested.filter_map(|child| child.total(WALL_TIME)).sum();
+    let of_threads = if node.kind == Kind::Root {
+        wall.max(of_threads + node.tool_seconds())
+    } else {
+        wall
+    };
+    Some((wall * (1.0 - tool / of_threads)).max(0.0))
 }
 
 /// The node's wall time without its children.

@@ -224,3 +224,21 @@ fn a_large_tree_is_cut_to_its_largest_rows_unless_all_are_asked_for() {
     assert_has(&report, "… and 421 more");
     assert_has(&render(&profile, Terminal::default(), Detail::All), "k1.");
 }
+
+#[test]
+fn the_tools_time_on_several_threads_does_not_use_up_the_run() {
+    // Four threads spend half of one second in kernels, and half in kroof's probes.
+    let mut profile = run(0.0, [kernel("a", 2.0)]);
+    let time = |total, own| Metric {
+        exclusive: Some(own),
+        ..Metric::of_total(total)
+    };
+    profile.tree.metrics = [
+        ("wall_time".into(), time(1.0, 0.0)),
+        (TOOL_TIME.into(), time(2.0, 2.0)),
+    ]
+    .into();
+    let parts = Breakdown::of(&profile.tree);
+    assert_close(parts.run, 0.5);
+    assert_close(parts.whole(), 2.0);
+}
