@@ -22,6 +22,7 @@ struct Counter {
 
 impl Counter {
     /// Adds the rise of the counts to `rise`, and returns the time that was exposed and covered.
+    #[inline]
     fn read(&mut self, slots: &SetSlots, elapsed: u64, rise: &mut [u64]) -> [u64; 2] {
         let Some(reading) = self.set.read().filter(|_| self.switched_on) else {
             self.in_step = false;

@@ -74,6 +74,8 @@ pub(super) struct Ledger {
     /// The last interval: first the part of the workers, then that of nobody, then each launcher's own.
     rises: Vec<Vec<u64>>,
     whole_run: Vec<u64>,
+    /// Whether only the first thread has launched so far. `whole_run` then serves as its account.
+    solo: bool,
     tallies: PerPath<Tally>,
     /// For each set, whether it stopped counting at some unknown time.
     pub broken: Vec<bool>,
@@ -96,6 +98,7 @@ impl Ledger {
             launchers: Vec::new(),
             rises: vec![layout.empty_account(); FIRST_LAUNCHER],
             whole_run: layout.empty_account(),
+            solo: true,
             tallies: PerPath::default(),
             broken: vec![false; layout.sets.len()],
             started: Instant::now(),
@@ -108,6 +111,13 @@ impl Ledger {
     /// Makes the calling thread a launcher, and returns its number.
     pub fn join(&mut self, activity: Arc<Activity>) -> usize {
         let thread = threads::current();
+        if self.solo && thread != self.first_thread {
+            self.solo = false;
+            self.launchers
+                .iter_mut()
+                .flatten()
+                .for_each(|first| first.account.clone_from(&self.whole_run));
+        }
         if !self.has_row(thread) {
             self.reopen();
         }
@@ -191,7 +201,17 @@ impl Ledger {
     }
 
     /// Ends an interval, and credits it to the launchers.
+    #[inline]
     pub fn read(&mut self, now: Instant) {
+        match &mut self.bank {
+            Some(bank) if self.solo => {
+                bank.read(now, std::slice::from_mut(&mut self.whole_run), |_| 0)
+            }
+            _ => self.read_and_share(now),
+        }
+    }
+
+    fn read_and_share(&mut self, now: Instant) {
         let Some(bank) = &mut self.bank else { return };
         let (mut most, mut claimants, mut told_apart) = (Doing::Region, 0, true);
         for launcher in self.launchers.iter_mut().flatten() {
@@ -264,7 +284,11 @@ impl Ledger {
     pub fn begin_call(&mut self, launcher: usize, path: PathId, weight: u64) {
         if let Some(launcher) = &mut self.launchers[launcher] {
             launcher.calls.push(OpenCall { path, weight });
-            launcher.starts.extend_from_slice(&launcher.account);
+            launcher.starts.extend_from_slice(if self.solo {
+                &self.whole_run
+            } else {
+                &launcher.account
+            });
         }
     }
 
@@ -280,10 +304,15 @@ impl Ledger {
         let start = launcher.starts.len() - self.layout.width;
         let tally = self.tallies.get_or(call.path, || Tally::new(&self.layout));
         if keep {
+            let account = if self.solo {
+                &self.whole_run
+            } else {
+                &launcher.account
+            };
             tally.add(
                 &self.layout,
                 &launcher.starts[start..],
-                &launcher.account,
+                account,
                 call.weight,
             );
         }
@@ -319,6 +348,11 @@ impl Ledger {
         let layout = &self.layout;
         let mut tallies = self.tallies.clone();
         for launcher in self.launchers.iter().flatten() {
+            let account = if self.solo {
+                &self.whole_run
+            } else {
+                &launcher.account
+            };
             for (call, start) in launcher
                 .calls
                 .iter()
@@ -327,7 +361,7 @@ impl Ledger {
                 tallies.get_or(call.path, || Tally::new(layout)).add(
                     layout,
                     start,
-                    &launcher.account,
+                    account,
                     call.weight,
                 );
             }

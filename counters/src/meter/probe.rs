@@ -40,6 +40,7 @@ pub(super) struct CountingProbe {
     open: Vec<Open>,
     /// What one read has lately cost.
     read_time: Duration,
+    counted_calls: u64,
     random: u64,
 }
 
@@ -52,19 +53,24 @@ impl CountingProbe {
             paces: PerPath::default(),
             open: Vec::new(),
             read_time: Duration::ZERO,
+            counted_calls: 0,
             random: 1,
         }
     }
 
     /// Charges a counted call to the budget, and decides how many calls of its path to leave out next.
-    fn set_pace(&mut self, end: &End, call_time: Duration, read_time: Duration) {
-        // A read during which the thread lost its CPU says little about the next.
-        let plausible = if self.read_time.is_zero() {
-            read_time
-        } else {
-            read_time.min(4 * self.read_time)
-        };
-        self.read_time = (3 * self.read_time + plausible) / 4;
+    fn set_pace(&mut self, end: &End, call_time: Duration, read_began: Instant) {
+        // Reads cost much the same each time, and asking the clock is not free either.
+        if self.counted_calls < 16 || self.counted_calls.is_multiple_of(7) {
+            // A read during which the thread lost its CPU says little about the next.
+            let limit = if self.read_time.is_zero() {
+                Duration::MAX
+            } else {
+                4 * self.read_time
+            };
+            self.read_time = (3 * self.read_time + read_began.elapsed().min(limit)) / 4;
+        }
+        self.counted_calls += 1;
         let pace = self.paces.entry(end.path);
         let usual_time = pace
             .usual_time
@@ -165,7 +171,7 @@ impl Probe for CountingProbe {
         drop(state);
         let call_time = (ended - began).saturating_sub(self.read_time);
         let was_sampled = self.paces.entry(end.path).mean_gap > 0;
-        self.set_pace(end, call_time, ended.elapsed());
+        self.set_pace(end, call_time, ended);
         if !was_sampled && self.paces.entry(end.path).mean_gap > 0 {
             lock(&self.shared.state).ledger.mark_sampled(end.path);
         }

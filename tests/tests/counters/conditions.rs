@@ -74,7 +74,7 @@ fn no_papi() {
     for (library, reason) in [
         ("/no/libpapi.so", "cannot be loaded"),
         ("libm.so.6", "is not PAPI"),
-        ("/proc", "PAPI was not found"),
+        ("/proc", "/proc/libpapi.so"),
     ] {
         let set_up = |run| {
             Through::Perf.count(
@@ -183,7 +183,7 @@ fn a_group_of_the_users_own() {
     assert!(ratio["total"].is_null());
     assert_near(number(&ratio["mean"]), 1.0, 0.01);
     let list = files
-        .kroof(["list", "memory"])
+        .kroof(["list", "perf", "memory"])
         .env("KROOF_EVENT_GROUPS", &file)
         .succeeds();
     assert!(
