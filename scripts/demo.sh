@@ -17,12 +17,14 @@ esac
 
 build=$repository/build/demo
 log=$repository/build/demo.log
+# With native tuning too, GCC reshapes dgemm_blocked so that it loads more than its source does.
+vector_flags="-march=native -mtune=generic"
 
 build_examples() {
     rm -rf "$build"
     mkdir -p "$build"
     has cmake && {
-        CXXFLAGS=${CXXFLAGS--march=native} cmake -S "$repository/examples" -B "$build" &&
+        CXXFLAGS=${CXXFLAGS-$vector_flags} cmake -S "$repository/examples" -B "$build" &&
             cmake --build "$build" --target kernels
     } >"$log" 2>&1
 }
