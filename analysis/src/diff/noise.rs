@@ -10,6 +10,8 @@ const DRIFT: f64 = 0.04;
 pub(super) const UNSAMPLED: f64 = 0.18;
 /// Calls that differ more than this do different work, which is no noise.
 pub(super) const WIDEST: f64 = 0.5;
+/// The most of a sum that is put down to a busy spell of the machine.
+const LONGEST_SPELL: f64 = 0.2;
 /// What a histogram's bins blur.
 const BLUR: f64 = 0.02;
 /// No number of runs makes a smaller change count.
@@ -40,8 +42,18 @@ pub(super) fn margin_of_sum(time: &Metric, calls: f64) -> f64 {
         return UNSAMPLED;
     };
     let calls = calls.max(1.0);
+    // What the mean has over a typical call may be a busy spell, which slows many calls in a row.
+    let excess = typical_call(time)
+        .zip(time.mean)
+        .map_or(0.0, |(typical, mean)| (mean / typical.seconds).ln());
+    let spell = if excess > 0.0 {
+        excess.min(LONGEST_SPELL)
+    } else {
+        0.0
+    };
     (STANDARD_ERRORS * variation / calls.sqrt())
         .hypot(UNSAMPLED / calls)
+        .hypot(spell)
         .hypot(drift(time))
         .min(WIDEST)
 }
@@ -152,8 +164,13 @@ impl Side {
         let runs = readings.len() as f64;
         let mut times: Vec<f64> = readings.iter().map(|reading| reading.seconds).collect();
         times.sort_by(f64::total_cmp);
-        // One disturbed run in four counts as no slower than the next, which Yuen's factor makes up for.
-        let kept = times.len() - times.len() / 4;
+        // A busy machine slows whole runs. Of four or more, none counts as slower than the median,
+        // which Yuen's factor makes up for.
+        let kept = if times.len() < 4 {
+            times.len()
+        } else {
+            times.len() / 2 + 1
+        };
         let slowest = times[kept - 1];
         times[kept..].fill(slowest);
         let seconds = times.iter().sum::<f64>() / runs;
@@ -247,6 +264,17 @@ mod tests {
         assert!(judge(&[1.0], &[1.1]).is_real());
         assert!(judge(&[1.0, 1.002, 0.998], &[1.05, 1.052, 1.048]).is_real());
         assert!(!judge(&[1.0; 9], &[1.02; 9]).is_real());
+    }
+
+    #[test]
+    fn two_disturbed_runs_in_five_hide_no_change() {
+        assert!(
+            judge(
+                &[631.0, 1485.0, 1453.0, 631.0, 630.0],
+                &[1447.0, 1640.0, 693.0, 694.0, 693.0]
+            )
+            .is_real()
+        );
     }
 
     #[test]
