@@ -2,6 +2,7 @@
 
 use kroof_core::text::csv_field;
 
+use super::point::known;
 use super::{AcrossRanks, LEVELS, Point, Roofline};
 
 impl Roofline {
@@ -29,8 +30,8 @@ fn cells(point: &Point) -> Vec<(String, String)> {
         ("device", point.device.as_str().into()),
         ("calls", point.calls.to_string()),
         ("counted_calls", point.counted_calls.to_string()),
-        ("seconds", point.seconds.to_string()),
-        ("share_of_run", point.share_of_run.to_string()),
+        ("seconds", number(known(point.seconds))),
+        ("share_of_run", number(known(point.share_of_run))),
         ("flops", number(point.flops)),
     ];
     let after = [
@@ -41,6 +42,7 @@ fn cells(point: &Point) -> Vec<(String, String)> {
         ("limited_by", text(&point.limited_by)),
         ("inferred", point.inferred.to_string()),
         ("fraction_of_roof", number(point.fraction_of_roof)),
+        ("fraction_of_triad", number(point.fraction_of_triad)),
         ("above_roof", point.above_roof.to_string()),
         ("possible_gain", number(point.possible_gain)),
         ("source", text(&point.source)),

@@ -9,6 +9,9 @@ use super::survey::Excuse;
 use super::{AcrossRanks, LEVELS, Point, Range};
 use crate::times::{is_on_device, kernel_seconds, self_seconds, wall_seconds};
 
+/// A kernel with less of the run is not worth a note on its threads.
+const NOTABLE_SHARE: f64 = 0.01;
+
 pub(super) struct Kernel {
     /// The names and the sums of calls and time.
     point: Point,
@@ -134,6 +137,7 @@ impl Kernel {
         shares: &Shares,
     ) -> Point {
         self.join_parts_of_each_rank();
+        self.work.iter_mut().for_each(drop_impossible_counts);
         let has_counts = self.has_counts();
         let ranks = self
             .merged
@@ -149,9 +153,7 @@ impl Kernel {
                 .collect()
         };
 
-        let mut work = self.work.take().unwrap_or_default();
-        work.bytes
-            .retain(|level, bytes| LEVELS.contains(&level.as_str()) && *bytes >= 0.0);
+        let work = self.work.take().unwrap_or_default();
         let vector_fraction = work
             .flops
             .filter(|&flops| flops > 0.0 && !work.flops_by_width.is_empty())
@@ -193,6 +195,15 @@ impl Kernel {
             ..summed
         };
         point.judge(roofs);
+        if point.kind.is_kernel() {
+            if point.seconds == 0.0 {
+                point.notes.push("the profile has no time for it".into());
+            }
+            let note = work
+                .threads
+                .and_then(|used| idle_threads(&point, used, roofs));
+            point.notes.extend(note);
+        }
         if run_ranks > 1 {
             point.ranks = self
                 .merged
@@ -257,4 +268,25 @@ impl Kernel {
             slowest_rank: shares.number_of(slowest.rank),
         })
     }
+}
+
+/// A damaged file may hold any number.
+fn drop_impossible_counts(work: &mut Work) {
+    work.bytes
+        .retain(|level, bytes| LEVELS.contains(&level.as_str()) && *bytes >= 0.0);
+    let mut all_flops = work.flops.iter().chain(work.flops_by_precision.values());
+    if all_flops.any(|&flops| flops < 0.0) {
+        work.flops = None;
+        work.flops_by_precision.clear();
+        work.incomplete = Some("the profile gives it a negative number of FLOPs".into());
+    }
+}
+
+/// Says so if `point` `used` fewer threads than its roof did, as a kernel on `Kokkos::Serial` does.
+fn idle_threads(point: &Point, used: u32, roofs: &[Roof]) -> Option<String> {
+    let name = point.limited_by.as_ref()?;
+    let roof = (roofs.iter()).find(|roof| roof.device == point.device && roof.name == *name)?;
+    let threads = (f64::from(roof.threads?) * roof.share.unwrap_or(1.0)) as u32;
+    (used < threads && point.share_of_run >= NOTABLE_SHARE)
+        .then(|| format!("it ran on only {used} of the {threads} threads that its roof stands for"))
 }

@@ -10,6 +10,7 @@ mod machines;
 mod point;
 mod survey;
 mod table;
+mod triad;
 mod verdict;
 mod words;
 
@@ -21,6 +22,7 @@ pub use machines::Machine;
 pub use point::{AcrossRanks, Key, LEVELS, Point, Range};
 pub use survey::Survey;
 pub use table::roofs_table;
+pub use triad::TRIAD;
 pub use words::describe_roof;
 
 /// The roofs and points of one run.

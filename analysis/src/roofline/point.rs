@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kroof_core::profile::{Device, Kind, Spread};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 /// The keys of [`Point::bytes`], nearest the core first.
 pub const LEVELS: [&str; 5] = ["core", "L1", "L2", "L3", "DRAM"];
@@ -23,9 +23,11 @@ pub struct Point {
     pub calls: u64,
     /// Launches whose work was counted.
     pub counted_calls: u64,
-    /// The time of all calls, free of the cost of counting.
+    /// The time of all calls, free of the cost of counting. If unknown it is 0, and null in JSON.
+    #[serde(serialize_with = "null_if_unknown")]
     pub seconds: f64,
-    /// That time as a fraction of the run.
+    /// That time as a fraction of the run; likewise.
+    #[serde(serialize_with = "null_if_unknown")]
     pub share_of_run: f64,
     /// Operations of all calls and precisions.
     pub flops: Option<f64>,
@@ -66,6 +68,8 @@ pub struct Point {
     pub inferred: bool,
     /// How much of that roof it reaches.
     pub fraction_of_roof: Option<f64>,
+    /// Under the DRAM roof, its bandwidth over that of a STREAM triad on the same threads.
+    pub fraction_of_triad: Option<f64>,
     /// It is faster than a roof allows, so the roof or the count is off.
     pub above_roof: bool,
     /// The fraction of the run that reaching that roof would save.
@@ -101,6 +105,15 @@ pub struct Range {
     pub mean: f64,
     /// The greatest.
     pub max: f64,
+}
+
+/// A time or a share of time, which is 0 only where it was not measured.
+pub(super) fn known(time: f64) -> Option<f64> {
+    (time > 0.0).then_some(time)
+}
+
+fn null_if_unknown<S: Serializer>(time: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    known(*time).serialize(serializer)
 }
 
 /// What makes nodes one point, within a run and between runs.

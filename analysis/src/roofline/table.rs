@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use kroof_core::profile::{Device, Roof};
 
+use super::point::known;
 use super::words::{measured_on, roof_value};
-use super::{LEVELS, Point, Range, Roofline, describe_roof};
+use super::{LEVELS, Point, Range, Roofline, describe_roof, triad};
 use crate::table::{Column, Table};
 use crate::terminal::{Terminal, shorten};
 use crate::units::{NOT_MEASURED, counted, percent, seconds, significant};
@@ -26,9 +27,10 @@ pub fn roofs_table(roofs: &[Roof], terminal: &Terminal) -> String {
             Column::number("rate"),
             Column::text("kernel").optional(0),
         ]);
-        roofs
-            .iter()
-            .for_each(|roof| table.row([&roof.name, &roof_value(roof), &roof.method]));
+        let triad = roofs.iter().find_map(|roof| triad::beneath(roof, false));
+        for roof in roofs.iter().chain(&triad) {
+            table.row([&roof.name, &roof_value(roof), &roof.method]);
+        }
         terminal.heading(&format!("Roofs of {}", measured_on(&roofs[0]))) + &table.render(terminal)
     };
     roofs
@@ -56,6 +58,9 @@ impl Roofline {
         for (lead, line) in key_to_marks(&shown) {
             text += &terminal.paragraph(lead, line);
         }
+        if let Some(line) = self.expectation(&shown) {
+            text += &terminal.paragraph("DRAM: ", &line);
+        }
         for line in remarks(&shown).iter().chain(&self.notes) {
             text += &terminal.paragraph("- ", line);
         }
@@ -72,6 +77,7 @@ impl Roofline {
         let roofs: Vec<String> = self
             .roofs_on(device)
             .filter(is_main)
+            .chain(&self.triad(device))
             .map(describe_roof)
             .collect();
         let mut text = terminal.paragraph("", &format!("{}.", self.describe_roofs(device)));
@@ -161,10 +167,13 @@ fn verdicts(points: &[&Point]) -> Table {
         let rate = |rate: Option<f64>| rate.map(|rate| qualified(point, significant(rate / 1e9)));
         let marked =
             |text: String, is_marked: bool, mark: &str| text + if is_marked { mark } else { "" };
+        let part = |fraction: f64| qualified(point, percent(fraction));
+        // An incomplete point has no verdict, but may be above a roof all the same.
+        let of_roof = point.fraction_of_roof.or(point.above_roof.then_some(1.0));
         let cells = [
             Some(point.title()),
-            Some(percent(point.share_of_run)),
-            Some(seconds(point.seconds)),
+            known(point.share_of_run).map(percent),
+            known(point.seconds).map(seconds),
             rate(point.flops_per_second),
             rate(point.bytes_per_second),
             point.intensity.map(significant),
@@ -172,10 +181,8 @@ fn verdicts(points: &[&Point]) -> Table {
                 .limited_by
                 .clone()
                 .map(|roof| marked(roof, point.inferred, "?")),
-            point
-                .fraction_of_roof
-                .map(|fraction| marked(percent(fraction), point.above_roof, "!")),
-            point.possible_gain.map(percent),
+            of_roof.map(|fraction| marked(part(fraction), point.above_roof, "!")),
+            (point.possible_gain).map(|gain| marked(part(gain), point.is_as_fast_as_triad(), "*")),
         ];
         table.row(cells.map(or_dash));
     }
@@ -233,7 +240,12 @@ fn key_to_marks(points: &[&Point]) -> impl Iterator<Item = (&'static str, &'stat
         (
             any(|point| point.possible_gain.is_some()),
             "gain: ",
-            "the share of the run that reaching that roof would save.",
+            "the share of the run that reaching that roof would save: a bound, which few kernels come near.",
+        ),
+        (
+            any(Point::is_as_fast_as_triad),
+            "* ",
+            "Already about as fast as a STREAM triad, so expect little of that gain from tuning the loop.",
         ),
         (
             any(|point| point.inferred && point.device == Device::Cpu),

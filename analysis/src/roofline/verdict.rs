@@ -2,10 +2,12 @@
 
 use kroof_core::profile::{Device, Roof, RoofKind};
 
-use super::Point;
+use super::{Point, triad};
 
 /// A kernel with less of its FLOPs in vector instructions than this lies under the scalar roof.
 const SCALAR_BELOW: f64 = 0.05;
+/// With nothing known of memory, a kernel must reach this much of a compute roof to be limited by it.
+const SURELY_COMPUTE_BOUND: f64 = 0.5;
 
 /// A roof, and how much of it a point reaches.
 #[derive(Clone, Copy)]
@@ -47,9 +49,23 @@ impl Point {
             .filter(|i| i.is_finite());
 
         // A lower bound on the work says nothing of which roof is near.
-        let limit = limit.filter(|_| !self.incomplete);
+        let mut limit = limit.filter(|_| !self.incomplete);
+        let knows_memory = limits.iter().any(|limit| limit.level.is_some());
+        if !knows_memory
+            && limit
+                .take_if(|limit| limit.fraction < SURELY_COMPUTE_BOUND)
+                .is_some()
+        {
+            let note = "far below the compute roof, with no traffic to set against a bandwidth roof, so its limit is unknown";
+            self.notes.push(note.into());
+        }
         self.limited_by = limit.map(|limit| limit.roof.to_owned());
         self.fraction_of_roof = limit.map(|limit| limit.fraction);
+        self.fraction_of_triad = limit.and_then(|limit| {
+            let is_limit = |roof: &&Roof| roof.device == self.device && roof.name == limit.roof;
+            let triad = triad::beneath(roofs.iter().find(is_limit)?, limit.level? != "core")?;
+            Some(self.bytes_per_second? / triad.value)
+        });
         self.inferred = limit.is_some() && !self.bytes.contains_key("DRAM");
         self.above_roof = broken.is_some();
         self.possible_gain = limit.map(|limit| self.share_of_run * (1.0 - limit.fraction).max(0.0));
@@ -223,6 +239,16 @@ mod tests {
             });
             assert_eq!((verdict(&point), point.above_roof), ((roof, 0.8), false));
         }
+    }
+
+    #[test]
+    fn flops_alone_give_a_verdict_only_near_the_peak() {
+        let slow = judged(&[("fp64", 1.0)], &[], |_| {});
+        assert_eq!((slow.limited_by, slow.notes.len()), (None, 1));
+        assert_eq!(
+            verdict(&judged(&[("fp64", 80.0)], &[], |_| {})),
+            ("fp64", 0.8)
+        );
     }
 
     #[test]

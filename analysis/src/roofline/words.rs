@@ -30,9 +30,13 @@ pub fn describe_roof(roof: &Roof) -> String {
 
 /// What `roof` was measured on.
 pub(super) fn measured_on(roof: &Roof) -> String {
+    let hardware = match roof.hardware.trim() {
+        "" => "unnamed hardware",
+        name => name,
+    };
     match roof.threads {
-        Some(threads) => format!("{}, {}", roof.hardware, counted(threads.into(), "thread")),
-        None => roof.hardware.clone(),
+        Some(threads) => format!("{hardware}, {}", counted(threads.into(), "thread")),
+        None => hardware.into(),
     }
 }
 

@@ -64,7 +64,7 @@ macro_rules! streams {
         Traffic {
             description: $what,
             non_temporal: $bypass,
-            moved_per_two_bytes: $moved,
+            moved_per_four_bytes: $moved,
             // SAFETY: the caller gives whole, aligned blocks, which the steps divide.
             code: |data, bytes, passes| unsafe {
                 asm!(
@@ -114,16 +114,18 @@ static NEON: Kernels = Kernels {
         chains!("fp32_scalar", "FMA", 2, "fmadd s\\r, s30, s31, s\\r"),
     ],
     traffic: &[
-        streams!("loads", 1, 2, false, "ldp q0, q1, [x4, #\\o]"),
-        streams!("loads from 4 streams", 4, 2, false,
+        streams!("loads", 1, 4, false, "ldp q0, q1, [x4, #\\o]"),
+        streams!("loads from 4 streams", 4, 4, false,
             "ldp q0, q1, [x4, #\\o]", "ldp q2, q3, [x5, #\\o]",
             "ldp q4, q5, [x6, #\\o]", "ldp q6, q7, [x7, #\\o]"),
-        streams!("1 load to 1 store", 1, 4, false,
+        streams!("1 load to 1 store", 1, 8, false,
             "ldp q0, q1, [x4, #\\o]", "stp q16, q17, [x4, #\\o]"),
-        streams!("2 loads to 1 store", 2, 3, false,
+        streams!("2 loads to 1 store", 2, 6, false,
             "ldp q0, q1, [x5, #\\o]", "ldp q2, q3, [x4, #\\o]", "stp q16, q17, [x4, #\\o]"),
-        streams!("non-temporal copy", 2, 2, true,
+        streams!("non-temporal copy", 2, 4, true,
             "ldp q0, q1, [x4, #\\o]", "stnp q0, q1, [x5, #\\o]"),
-        streams!("non-temporal stores", 1, 2, true, "stnp q16, q17, [x4, #\\o]"),
+        streams!("non-temporal stores", 1, 4, true, "stnp q16, q17, [x4, #\\o]"),
     ],
+    triad: streams!("STREAM triad", 4, 3, false,
+        "ldp q0, q1, [x5, #\\o]", "ldp q2, q3, [x6, #\\o]", "stp q16, q17, [x4, #\\o]"),
 };

@@ -27,7 +27,11 @@ pub(crate) const BLOCK_BYTES: usize = 2048;
 pub(crate) struct Kernels {
     pub name: &'static str,
     pub arithmetic: &'static [Arithmetic],
+    /// Each store goes to a line that was just loaded, or bypasses the caches. So no line is
+    /// fetched unseen, and the bytes that the instructions name are the traffic at every level.
     pub traffic: &'static [Traffic],
+    /// Loads two arrays and stores to a third, as a plain loop does. It sets no roof.
+    pub triad: Traffic,
 }
 
 impl Kernels {
@@ -75,15 +79,12 @@ impl Arithmetic {
 }
 
 /// A pattern of loads and stores.
-///
-/// Each store goes to a line that was just loaded, or bypasses the caches. So no line is fetched
-/// unseen, and the bytes that the instructions name are the traffic at every level.
 pub(crate) struct Traffic {
     pub description: &'static str,
     /// Its stores bypass the caches, so it measures only DRAM.
     pub non_temporal: bool,
-    /// The bytes moved for every two bytes of data.
-    moved_per_two_bytes: u64,
+    /// The bytes moved for every four bytes of data.
+    moved_per_four_bytes: u64,
     /// Walks the data `passes` times, as one or more streams of equal length.
     code: unsafe fn(data: *mut u8, bytes: usize, passes: u64),
 }
@@ -96,7 +97,7 @@ impl Traffic {
         // SAFETY: the processor has this kernel's instructions, and the assertions hold what the
         // loops need to end within `data`.
         unsafe { (self.code)(data.as_mut_ptr(), data.len(), passes) };
-        data.len() as u64 / 2 * self.moved_per_two_bytes * passes
+        data.len() as u64 / 4 * self.moved_per_four_bytes * passes
     }
 }
 
@@ -144,7 +145,7 @@ mod tests {
     #[test]
     fn memory_kernels_stay_within_their_data() {
         for kernels in supported() {
-            for kernel in kernels.traffic {
+            for kernel in kernels.traffic.iter().chain([&kernels.triad]) {
                 let mut pages = Pages::touched(5 * BLOCK_BYTES).unwrap();
                 let memory = pages.as_mut_slice();
                 memory[BLOCK_BYTES..4 * BLOCK_BYTES].fill(1);
@@ -159,6 +160,19 @@ mod tests {
                     kernel.description
                 );
             }
+        }
+    }
+
+    #[test]
+    fn the_triad_stores_a_third_of_the_bytes_that_it_claims() {
+        for kernels in supported() {
+            let mut pages = Pages::touched(4 * BLOCK_BYTES).unwrap();
+            let data = pages.as_mut_slice();
+            // It stores copies of the first vectors.
+            data[..64].fill(7);
+            let claimed = kernels.triad.run(data, 1);
+            let stored = data.iter().filter(|&&byte| byte == 7).count();
+            assert_eq!((stored, claimed), (BLOCK_BYTES, 3 * BLOCK_BYTES as u64));
         }
     }
 

@@ -104,7 +104,7 @@ macro_rules! streams {
         Traffic {
             description: $what,
             non_temporal: $bypass,
-            moved_per_two_bytes: $moved,
+            moved_per_four_bytes: $moved,
             // SAFETY: the caller gives whole, aligned blocks, which the steps divide.
             code: |data, bytes, passes| unsafe {
                 asm!(
@@ -149,15 +149,22 @@ macro_rules! if_bypassing {
 macro_rules! traffic {
     ($v:tt, $reg:literal, $width:literal) => {
         &[
-            streams!("loads", 1, 2, false, $v, $reg, $width, load "0"),
-            streams!("loads from 4 streams", 4, 2, false, $v, $reg, $width,
+            streams!("loads", 1, 4, false, $v, $reg, $width, load "0"),
+            streams!("loads from 4 streams", 4, 4, false, $v, $reg, $width,
                 load "0", load "rdx", load "2*rdx", load "r8"),
-            streams!("1 load to 1 store", 1, 4, false, $v, $reg, $width, load "0", store "0"),
-            streams!("2 loads to 1 store", 2, 3, false, $v, $reg, $width,
+            streams!("1 load to 1 store", 1, 8, false, $v, $reg, $width, load "0", store "0"),
+            streams!("2 loads to 1 store", 2, 6, false, $v, $reg, $width,
                 load "rdx", load "0", store "0"),
-            streams!("non-temporal copy", 2, 2, true, $v, $reg, $width, load "0", copy "rdx"),
-            streams!("non-temporal stores", 1, 2, true, $v, $reg, $width, fill "0"),
+            streams!("non-temporal copy", 2, 4, true, $v, $reg, $width, load "0", copy "rdx"),
+            streams!("non-temporal stores", 1, 4, true, $v, $reg, $width, fill "0"),
         ]
+    };
+}
+
+macro_rules! triad {
+    ($v:tt, $reg:literal, $width:literal) => {
+        streams!("STREAM triad", 4, 3, false, $v, $reg, $width,
+            load "rdx", load "2*rdx", store "0")
     };
 }
 
@@ -172,6 +179,7 @@ macro_rules! without_fma {
                 unfused!("fp32_scalar", 1, "ss", $v, "xmm"),
             ],
             traffic: traffic!($v, $reg, $width),
+            triad: triad!($v, $reg, $width),
         }
     };
 }
@@ -189,6 +197,7 @@ macro_rules! with_fma {
                 fused!("fp32_scalar", 1, "ss", "xmm"),
             ],
             traffic: traffic!("v", $reg, $width),
+            triad: triad!("v", $reg, $width),
         }
     };
 }

@@ -10,7 +10,7 @@ use kroof_core::profile::{CpuList, Device, Placement, Roof, RoofKind};
 
 use crate::kernels::Kernels;
 use crate::topology::Topology;
-use plan::{Plan, Work};
+use plan::{Plan, TRIAD, Work};
 
 /// Why the roofs could not be measured.
 #[derive(Debug, thiserror::Error)]
@@ -56,7 +56,14 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
 
     let model = topology.cpu().model;
     let mut roofs: Vec<Roof> = Vec::new();
-    for (trial, value) in plan.trials.iter().zip(outcome.best_rates) {
+    let mut triad = None;
+    for (trial, rates) in plan.trials.iter().zip(outcome.rates) {
+        let Some(&value) = rates.last() else { continue };
+        if trial.roof == TRIAD {
+            // A program's times are means, so this is the median, which under load tells nothing.
+            triad = Some(rates[rates.len() / 2]).filter(|_| !contended);
+            continue;
+        }
         let kind = match trial.work {
             Work::Arithmetic(_) => RoofKind::Compute,
             Work::Cache { .. } | Work::Dram(_) => RoofKind::Bandwidth,
@@ -75,6 +82,9 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
         }
     }
     raise_peaks(&mut roofs);
+    if let Some(dram) = roofs.iter_mut().find(|roof| roof.name == "DRAM") {
+        dram.triad_fraction = triad.map(|rate| rate / dram.value);
+    }
     Ok(roofs)
 }
 

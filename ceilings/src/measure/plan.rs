@@ -8,6 +8,9 @@ const MIB: usize = 1 << 20;
 /// blocks keep a piece's streams out of each other's cache sets.
 pub(super) const PIECE_BYTES: usize = 4 * MIB + 5 * BLOCK_BYTES;
 
+/// Stands for the roof of the trial that sets none.
+pub(super) const TRIAD: &str = "triad";
+
 pub(super) enum Work {
     Arithmetic(&'static Arithmetic),
     /// Walks the same `bytes` again and again.
@@ -62,6 +65,10 @@ impl Plan {
             work: Work::Dram(kernel),
         };
         trials.extend(kernels.traffic.iter().map(dram));
+        trials.push(Trial {
+            roof: TRIAD.into(),
+            ..dram(&kernels.triad)
+        });
 
         let cached = match capacities {
             // Unknown caches are taken to be large.

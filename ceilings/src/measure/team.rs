@@ -19,8 +19,8 @@ const DRAM_TRIAL: Duration = Duration::from_millis(12);
 const UNDISTURBED_SHARE: f64 = 0.9;
 
 pub(super) struct Outcome {
-    /// For each trial, the best rate of all threads together.
-    pub best_rates: Vec<f64>,
+    /// For each trial, the rates of all threads together in each round, lowest first.
+    pub rates: Vec<Vec<f64>>,
     /// Other work took turns on the threads' CPUs.
     pub interrupted: bool,
 }
@@ -69,22 +69,21 @@ pub(super) fn run(
             .collect::<Result<Vec<_>, _>>()
     })?;
 
-    let mut best_rates = vec![0.0; plan.trials.len()];
+    let mut rates = vec![Vec::new(); plan.trials.len()];
     for (index, first) in reports[0].laps.iter().enumerate() {
         let laps = || reports.iter().map(|report| &report.laps[index]);
         let start = laps().map(|lap| lap.start).fold(first.start, Instant::min);
         let end = laps().map(|lap| lap.end).fold(first.end, Instant::max);
         let rate = laps().map(|lap| lap.work as f64).sum::<f64>() / (end - start).as_secs_f64();
-        let best = &mut best_rates[index % plan.trials.len()];
-        *best = rate.max(*best);
+        rates[index % plan.trials.len()].push(rate);
+    }
+    for rounds in &mut rates {
+        rounds.sort_by(f64::total_cmp);
     }
     let interrupted = reports
         .iter()
         .any(|report| report.cpu_share < UNDISTURBED_SHARE);
-    Ok(Outcome {
-        best_rates,
-        interrupted,
-    })
+    Ok(Outcome { rates, interrupted })
 }
 
 fn work(team: &Team, plan: &Plan, cpu: u32, leads: bool) -> Result<Report, Error> {

@@ -76,6 +76,10 @@ pub struct Roof {
     /// The kernel and the working set that gave the value.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub method: String,
+    /// For a host's DRAM: the part of `value` that a STREAM triad with ordinary stores typically
+    /// reaches, in bytes loaded and stored. It tells what to expect of a plain loop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub triad_fraction: Option<f64>,
     /// Other work was competing, so the true roof may be higher. Such a roof is never cached.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub contended: bool,
@@ -94,6 +98,7 @@ impl Roof {
             cpus: CpuList::default(),
             share: None,
             method: String::new(),
+            triad_fraction: None,
             contended: false,
         }
     }

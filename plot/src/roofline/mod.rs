@@ -160,7 +160,8 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
             )
         })
         .collect();
-    let roofs = Roofs::for_points(roofline.roofs_on(device), &drawn);
+    let triad = roofline.triad(device);
+    let roofs = Roofs::for_points(roofline.roofs_on(device).chain(&triad), &drawn);
     let axes = choose_axes(&roofs.landmarks(), &kernels, top);
     kernels
         .iter_mut()

@@ -1,6 +1,6 @@
 //! The roofs' lines, clipped to the frame, and their labels.
 
-use kroof_analysis::roofline::{Point, describe_roof};
+use kroof_analysis::roofline::{Point, TRIAD, describe_roof};
 use kroof_core::profile::{Roof, RoofKind};
 use kroof_core::text::printable;
 
@@ -98,7 +98,7 @@ impl<'a> Roofs<'a> {
                     [x.low.max(y.low / value), x.high.min(top / value)].map(|x| (x, x * value))
                 }
             };
-            let minor = lower_roof_of(roof).is_some();
+            let minor = lower_roof_of(roof).is_some() || roof.name == TRIAD;
             (ends[0].0 < ends[1].0).then(|| Segment {
                 roof,
                 ends: ends.map(|end| axes.at(end)),

@@ -62,9 +62,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn draw_saved(args: &Args) -> Result<ExitCode> {
-    if let Some(program) = args.paths.first().filter(|path| is_program(path)) {
+    if let Some(program) = args.paths.first().filter(|path| names_a_program(path)) {
+        let more = if args.paths.len() > 1 { " …" } else { "" };
         bail!(
-            "{0} is a program, not a profile; to run it, write `kroof roofline -- {0}`",
+            "{0} is a program, not a profile; to run it, write `kroof roofline -- {0}{more}`",
             program.display()
         );
     }
@@ -145,6 +146,14 @@ fn is_running_here(profile: &Profile, host: &str) -> bool {
     ended_by == "checkpoint"
         && metadata.host == host
         && Path::new(&format!("/proc/{}", metadata.pid)).exists()
+}
+
+/// Whether `path` is a program, or is no file but a command that a shell would find.
+fn names_a_program(path: &Path) -> bool {
+    let search = std::env::var_os("PATH").unwrap_or_default();
+    is_program(path)
+        || !path.exists()
+            && std::env::split_paths(&search).any(|folder| is_program(&folder.join(path)))
 }
 
 fn is_program(path: &Path) -> bool {

@@ -105,6 +105,8 @@ impl Supplier {
             bail!("this machine's hardware is different");
         } else if let Some(hindrance) = self.hindrance {
             bail!(hindrance);
+        } else if card.is_none() && hardware.placement.cpus.is_empty() {
+            bail!("the profile does not name the program's CPUs");
         }
         let _turn = self.meter.take_turn();
         let here = Hardware {
@@ -149,21 +151,21 @@ fn advice(machine: &Machine, device: Device, cause: &anyhow::Error) -> String {
         gpu,
     } = &machine.hardware;
     let (model, options) = match device {
-        Device::Cpu => (
-            cpu.model.as_str(),
-            format!(
-                "--threads {} --cpus {}",
-                placement.busy_cpus(),
-                placement.cpus
-            ),
-        ),
+        Device::Cpu if placement.threads == 0 => ("", String::new()),
+        Device::Cpu => {
+            let mut options = format!("--threads {}", placement.busy_cpus());
+            if !placement.cpus.is_empty() {
+                options += &format!(" --cpus {}", placement.cpus);
+            }
+            (cpu.model.as_str(), options)
+        }
         Device::Gpu => (
             gpu.as_ref().map_or("", |card| &card.model),
             "--device gpu".into(),
         ),
     };
     if model.is_empty() {
-        return "The profile names neither its roofs nor its hardware; profile the program again with `kroof roofline --`.".into();
+        return "The profile has no roofs, and does not say what hardware and threads to measure them on; profile the program again with `kroof roofline --`.".into();
     }
     format!(
         "The roofs of {model} are missing, and were not measured: {cause}. Run `kroof ceilings {options}` on {} \

@@ -45,6 +45,8 @@ fn every_roof_is_measured_in_its_natural_order_and_cached_unless_contended() {
         (&roofs[0]["hardware"], roofs[0]["threads"].as_u64()),
         (&ceilings.0["hardware"]["cpu"]["model"], Some(1))
     );
+    let triad = &ceilings.entry("roofs", "name", "DRAM")["triad_fraction"];
+    assert_eq!(triad.as_f64() > Some(0.0), roofs[0]["contended"] != true);
     let expected = if roofs[0]["contended"] == true {
         &Value::Null
     } else {

@@ -1,5 +1,6 @@
 //! `kroof roofline` and `kroof ceilings`.
 
+mod caveats;
 mod ceilings;
 mod exact;
 mod launched;
@@ -57,6 +58,10 @@ fn foreign_profile(children: Vec<Value>) -> Value {
         "tree": {"name": "app", "label": "app", "kind": "root", "calls": 1,
                  "metrics": {"wall_time": {"total": 10.0}}, "children": children},
     })
+}
+
+fn save(sandbox: &Sandbox, profile: &Value) {
+    sandbox.write("run/profile.json", profile.to_string());
 }
 
 fn kernel(label: &str, seconds: f64, flops: f64, bytes: f64) -> Value {

@@ -3,11 +3,7 @@
 use kroof_tests::{Sandbox, assert_near, number};
 use serde_json::{Value, json};
 
-use crate::{MEASURING, Roofline, foreign_profile, kernel, row};
-
-fn save(sandbox: &Sandbox, profile: &Value) {
-    sandbox.write("run/profile.json", profile.to_string());
-}
+use crate::{MEASURING, Roofline, foreign_profile, kernel, row, save};
 
 #[test]
 fn a_profile_is_drawn_under_the_roofs_of_the_machine_that_ran_it() {
@@ -187,6 +183,10 @@ fn mistakes_get_an_error_that_gives_the_fix() {
         .kroof(["roofline", "/bin/sh"])
         .exits_with(2)
         .assert_stderr("kroof roofline -- /bin/sh");
+    sandbox
+        .kroof(["roofline", "sh", "job.sh"])
+        .exits_with(2)
+        .assert_stderr("kroof roofline -- sh …");
     save(&sandbox, &foreign_profile(Vec::new()));
     sandbox
         .kroof(["roofline", "--exact", "run"])
