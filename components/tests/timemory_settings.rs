@@ -162,7 +162,10 @@ fn flags_are_true_unless_they_say_false() {
 fn what_is_not_honoured_is_named_and_stops_nothing() {
     let settings = read(&[
         ("TIMEMORY_MAX_DEPTH", "deep"),
-        ("TIMEMORY_COMPONENTS", "tau_marker,cpu_clock"),
+        (
+            "TIMEMORY_COMPONENTS",
+            "read_bytes,written_bytes,virtual_memory,nvtx_marker,vtune_event,tau_marker,cpu_clock",
+        ),
         ("TIMEMORY_WIDTH", "12"),
     ]);
     assert_eq!(

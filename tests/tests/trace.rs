@@ -81,6 +81,11 @@ fn named<'a>(slices: &'a [Value], name: &str) -> Vec<&'a Value> {
 fn perfetto_reads_nesting_threads_and_times() {
     let (profile, slices) = record("1000");
     assert_eq!(profile.warning("trace_full"), None);
+    assert!(
+        profile.component("trace")["notes"]
+            .to_string()
+            .contains("trace-*.json")
+    );
     let ticks = named(&slices, "tick");
     assert_eq!(ticks.len(), 100);
     assert!(ticks.iter().all(|tick| tick["parent"] == "outer"

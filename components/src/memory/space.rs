@@ -17,6 +17,17 @@ const MAX_LABEL_BYTES: usize = 256;
 const REPEATS: u64 = 2;
 const FOLDED: usize = 0;
 
+/// Whether Kokkos allocated it for itself, and not for an object that the program owns.
+fn is_internal(label: &str) -> bool {
+    const OWNED: [&str; 3] = [
+        "Kokkos::Random_",
+        "Kokkos::SortImpl::",
+        "Kokkos::MemoryPool",
+    ];
+    let begins = |start: &str| label.starts_with(start);
+    (begins("Kokkos::") || begins("KokkosCuda::")) && !OWNED.into_iter().any(begins)
+}
+
 #[derive(Clone, Copy, Default)]
 struct Amount {
     count: u64,
@@ -235,8 +246,7 @@ impl Space {
                         },
                         count,
                         bytes,
-                        internal: label.starts_with("Kokkos::")
-                            || label.starts_with("KokkosCuda::"),
+                        internal: is_internal(label),
                         folded: place >= Views::LISTED,
                     },
                 );
@@ -325,6 +335,15 @@ mod tests {
             space.free(1, 16, 0.0);
         }
         assert_eq!(sizes(&summary(&space).repeated), [("temporary", 10, 160)]);
+    }
+
+    #[test]
+    fn a_leaked_random_pool_is_the_programs_own() {
+        let mut space = Space::new("Host");
+        space.allocate(HERE, "Kokkos::Random_XorShift64::state", 1, 16, 0.0);
+        space.allocate(HERE, "Kokkos::OpenMP::scratch_mem", 2, 8, 0.0);
+        let live = summary(&space).live;
+        assert_eq!((live[0].internal, live[1].internal), (false, true));
     }
 
     #[test]

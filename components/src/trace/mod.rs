@@ -141,7 +141,7 @@ impl Component for Trace {
     fn report(&self, report: &mut Report) {
         let timeline = lock(&self.shared.timeline);
         report.note(format!(
-            "{} events kept, {} dropped",
+            "{} events kept, {} dropped; Perfetto opens the trace-*.json beside the profile",
             timeline.spans.len(),
             timeline.dropped
         ));

@@ -13,6 +13,8 @@ use crate::component::{DEFAULT_GROUP, Descriptor};
 
 const PAPI_EVENTS: &str = "KROOF_PAPI_EVENTS";
 const CUPTI_METRICS: &str = "KROOF_CUPTI_METRICS";
+/// A message names this many unknown components.
+const MOST_NAMED: usize = 40;
 
 /// The first of these that is set names the components.
 const COMPONENT_LISTS: [&str; 5] = [
@@ -182,7 +184,15 @@ impl Translation<'_> {
         };
         let (mut names, unknown): (Vec<_>, Vec<_>) = words(list).into_iter().partition(known);
         if !unknown.is_empty() {
-            let unknown = excerpt(&unknown.join(", "));
+            let mut shown: Vec<_> = unknown
+                .iter()
+                .take(MOST_NAMED)
+                .map(|name| excerpt(name))
+                .collect();
+            if unknown.len() > MOST_NAMED {
+                shown.push(format!("and {} more", unknown.len() - MOST_NAMED));
+            }
+            let unknown = shown.join(", ");
             self.ignore(format!("{variable} names what kroof does not measure: {unknown}; `kroof list` shows its components"));
         }
         if names.is_empty() {
