@@ -14,6 +14,7 @@ pub mod merge;
 pub mod read;
 pub mod roofline;
 pub mod report;
+pub mod run_text;
 pub mod runs;
 pub mod table;
 pub mod terminal;

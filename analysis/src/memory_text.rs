@@ -1,15 +1,14 @@
 //! The `memory` component's figures in words and rows, for the terminal and the page alike.
 
-use std::collections::HashMap;
+use kroof_core::profile::{DeepCopies, Memory, MemorySpace, Profile, TOOL_TIME, Views};
 
-use kroof_core::profile::{DeepCopies, Memory, MemorySpace, Profile, Views};
-
+use crate::run_text::Names;
 use crate::table::{Column, Table};
 use crate::terminal::Terminal;
 use crate::units::{self, NOT_MEASURED};
 
-/// The terminal shows this many Views of a list.
-const TERMINAL_ROWS: usize = 8;
+/// The terminal usually shows this many Views of a list.
+pub(crate) const TERMINAL_ROWS: usize = 8;
 
 /// One table of the memory section.
 #[derive(Debug, Clone, Default)]
@@ -25,7 +24,7 @@ pub struct Listing {
 }
 
 /// The section for a terminal; empty without the `memory` component.
-pub fn section(profile: &Profile, terminal: &Terminal) -> String {
+pub(crate) fn section(profile: &Profile, terminal: &Terminal, most_views: usize) -> String {
     let render = |listing: Listing| {
         let column = |&(heading, number)| {
             if number {
@@ -48,7 +47,7 @@ pub fn section(profile: &Profile, terminal: &Terminal) -> String {
             .collect();
         terminal.heading(&listing.title) + &rows + &notes
     };
-    listings(profile, TERMINAL_ROWS)
+    listings(profile, most_views)
         .into_iter()
         .map(render)
         .collect::<Vec<_>>()
@@ -60,14 +59,9 @@ pub fn listings(profile: &Profile, most_views: usize) -> Vec<Listing> {
     let Some(memory) = &profile.memory else {
         return Vec::new();
     };
-    let names = profile
-        .tree
-        .walk()
-        .map(|node| (node.label.as_str(), node.name.as_str()))
-        .collect();
     let writer = Writer {
         profile,
-        names,
+        names: Names::of(&profile.tree),
         most_views,
     };
     let mut details: Vec<_> = memory
@@ -122,11 +116,9 @@ fn overview(profile: &Profile, memory: &Memory) -> Listing {
         total("voluntary_context_switches"),
         total("involuntary_context_switches"),
     )];
-    notes.extend(
-        merged.then(|| {
-            "Peaks are those of the highest rank; all else is summed over the ranks.".into()
-        }),
-    );
+    notes.extend(merged.then(|| {
+        "A peak is the largest of any one rank; all else is summed over the ranks.".into()
+    }));
     notes.extend(
         memory
             .spaces
@@ -141,6 +133,9 @@ fn overview(profile: &Profile, memory: &Memory) -> Listing {
         ))
     }));
     let live = memory.spaces.iter().flat_map(|space| &space.live);
+    if profile.complete && !memory.spaces.is_empty() && live.clone().all(|views| views.internal) {
+        notes.push("Every View was freed.".into());
+    }
     let internal = live
         .filter(|views| views.internal)
         .fold(0, |sum, views| views.bytes.saturating_add(sum));
@@ -152,8 +147,8 @@ fn overview(profile: &Profile, memory: &Memory) -> Listing {
     }));
     if memory.unmatched_frees > 0 {
         notes.push(format!(
-            "Left out: {} of memory whose allocation Kokkos never reported.",
-            units::counted(memory.unmatched_frees, "free")
+            "Kokkos freed {} that it had not reported allocating, as it does with buffers from its start-up; no figure includes such memory.",
+            units::counted(memory.unmatched_frees, "block")
         ));
     }
     Listing {
@@ -166,20 +161,16 @@ fn overview(profile: &Profile, memory: &Memory) -> Listing {
 
 struct Writer<'a> {
     profile: &'a Profile,
-    names: HashMap<&'a str, &'a str>,
+    names: Names<'a>,
     most_views: usize,
 }
 
 impl Writer<'_> {
     fn place(&self, path: &[String]) -> String {
-        let names: Vec<_> = path
-            .iter()
-            .map(|label| self.names.get(label.as_str()).copied().unwrap_or(label))
-            .collect();
-        if names.is_empty() {
+        if path.is_empty() {
             "(top level)".into()
         } else {
-            names.join(" > ")
+            self.names.place(path)
         }
     }
 
@@ -199,8 +190,14 @@ impl Writer<'_> {
         } else {
             format!(", in {}", self.place(&peak.path))
         };
+        // The report's other times leave kroof's out, so this one may lie beyond the run's end.
+        let clock = if self.profile.tree.total(TOOL_TIME) > Some(0.0) {
+            " (kroof's own time included)"
+        } else {
+            ""
+        };
         at_peak.notes.push(format!(
-            "The peak of {} came{rank} after {}{inside}.",
+            "The peak of {} came{rank} after {}{clock}{inside}.",
             bytes(peak.bytes),
             units::seconds(peak.seconds)
         ));
@@ -255,7 +252,7 @@ impl Writer<'_> {
         rows.extend((others.count > 0).then(|| row(&others)));
         let columns = vec![
             ("View", false),
-            ("Size", true),
+            ("Total size", true),
             (counted, true),
             ("Allocated in", false),
         ];

@@ -143,6 +143,30 @@ fn rss_and_the_clocks_follow_the_system() {
 }
 
 #[test]
+fn the_report_lists_every_view_on_request() {
+    let sandbox = Sandbox::new();
+    let views: Vec<_> = (1..=20)
+        .map(|index| json!({ "label": format!("view{index}"), "count": 1, "bytes": 8 }))
+        .collect();
+    let profile = json!({
+        "format": "kroof-profile", "version": 1, "complete": true, "ended_by": "finalize",
+        "tree": { "name": "app", "label": "app", "kind": "root", "calls": 1, "metrics": {}, "children": [] },
+        "memory": { "spaces": [{ "name": "Host", "live": views }] },
+    });
+    sandbox.write("profile.json", profile.to_string());
+    let usual = sandbox.kroof(["report", "profile.json"]).succeeds().stdout;
+    assert!(
+        usual.contains("(other Views)") && !usual.contains("view20"),
+        "{usual}"
+    );
+    let all = sandbox
+        .kroof(["report", "--all", "profile.json"])
+        .succeeds()
+        .stdout;
+    assert!(all.contains("view20"), "{all}");
+}
+
+#[test]
 fn the_report_names_the_views_of_merged_ranks() {
     let sandbox = Sandbox::new();
     let app = Program::kokkos(Kokkos::V3, PROGRAM).build();
@@ -155,6 +179,7 @@ fn the_report_names_the_views_of_merged_ranks() {
         .lines()
         .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
         .collect();
+    assert!(!report.contains("Every View was freed"));
     for expected in [
         "workspace 24.0 MB 1 solve > factor",
         "Host: never freed",

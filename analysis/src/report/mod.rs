@@ -35,7 +35,7 @@ pub fn render(profile: &Profile, terminal: Terminal, detail: Detail) -> String {
         overview::breakdown(&report),
         counters::section(&report),
         gpu::section(&report),
-        memory_text::section(profile, &terminal),
+        memory_text::section(profile, &terminal, report.rows(memory_text::TERMINAL_ROWS)),
         ranks::section(&report),
         overview::components(&report),
         overview::warnings(&report),

@@ -1,13 +1,11 @@
 //! The sections about the run as a whole.
 
-use std::collections::HashMap;
-
 use kroof_core::profile::{Kind, Status};
 
 use super::Report;
+use crate::run_text::{self, Names};
 use crate::table::{Column, Table};
 use crate::terminal::shorten;
-use crate::times::is_slowed;
 use crate::{findings, units};
 
 const LONGEST_COMMAND: usize = 200;
@@ -21,13 +19,12 @@ pub(super) fn heading(report: &Report) -> String {
     } else {
         metadata.command.join(" ")
     };
-    let longest_rank = profile
-        .ranks
-        .as_ref()
-        .and_then(|ranks| ranks.each.iter().map(|rank| rank.seconds).reduce(f64::max));
     let card = profile.hardware.gpu.as_ref().map(|card| card.model.clone());
     let facts = [
-        Some(units::seconds(longest_rank.unwrap_or(report.parts.run))),
+        Some(units::seconds(run_text::run_seconds(
+            profile,
+            &report.parts,
+        ))),
         profile
             .ranks
             .as_ref()
@@ -52,58 +49,21 @@ pub(super) fn heading(report: &Report) -> String {
         "Profile of {}",
         shorten(&command, LONGEST_COMMAND)
     )) + &report.line(&facts.join(", "));
-    if let Some(ranks) = profile.ranks.as_ref().filter(|ranks| ranks.count > 1) {
-        text += &report.line(&format!(
-            "Calls and times are sums over the {} ranks.",
-            ranks.count
-        ));
-    }
-    if report.parts.share(report.parts.tool) >= 0.001 {
-        text += &report.line(&format!(
-            "Times leave out the {} that kroof's components took.",
-            units::seconds(report.parts.tool)
-        ));
-    }
-    if report.ranking.iter().any(|entry| is_slowed(&entry.node)) {
-        text += &report.line("Where a time has a ~, counting slowed every call, so it is too long; so are the totals around it.");
-    }
-    for (backend, _) in metadata
-        .timing
-        .iter()
-        .filter(|(_, timing)| *timing == "launch")
-    {
-        text += &report.line(&format!("The times of {backend} kernels are only those of their launches; KROOF_FENCE=on times the kernels."));
+    for line in run_text::caveats(profile, &report.parts) {
+        text += &report.line(&line);
     }
     text
 }
 
 pub(super) fn ending(report: &Report) -> String {
     let profile = report.profile;
-    if profile.complete {
+    let Some(how) = run_text::incomplete(profile) else {
         return String::new();
-    }
-    let how = match profile.ended_by.as_str() {
-        "checkpoint" => {
-            "this is a checkpoint of a program that is still running, or was killed outright".into()
-        }
-        "exit" => "the program called exit without Kokkos::finalize".into(),
-        other => format!("the run was ended by {other}"),
     };
     let mut text = report.terminal.heading(&format!("Incomplete: {how}"));
-    let name_of: HashMap<_, _> = profile
-        .tree
-        .walk()
-        .map(|node| (&node.label, &node.name))
-        .collect();
+    let names = Names::of(&profile.tree);
     for labels in profile.running.iter().take(report.rows(THREADS)) {
-        let names: Vec<&str> = labels
-            .iter()
-            .map(|label| name_of.get(label).copied().unwrap_or(label).as_str())
-            .collect();
-        text += &report.terminal.paragraph(
-            "Running: ",
-            &shorten(&names.join(" > "), 5 * LONGEST_COMMAND),
-        );
+        text += &report.terminal.paragraph("Running: ", &names.place(labels));
     }
     text + &report.rest(report.rows(THREADS), profile.running.len())
 }

@@ -1,7 +1,7 @@
 //! Memory on the host and the device, and the copies between them.
 
 use kroof_analysis::memory_text::{Listing, listings};
-use kroof_analysis::units::{NOT_MEASURED, bandwidth, bytes, count, percent, seconds};
+use kroof_analysis::units::{NOT_MEASURED, bandwidth, bytes, count, counted, percent, seconds};
 use kroof_core::profile::{MemorySpace, Profile, Traffic, Views};
 
 use super::markup::{Bar, advice, bars, columns, heading, note, pairs, table};
@@ -60,16 +60,29 @@ pub(super) fn device(profile: &Profile) -> String {
     let Some(gpu) = &profile.gpu else {
         return String::new();
     };
+    let bound = if gpu.dropped_records > 0 { ">" } else { "" };
     let tiles = [
         ("Watched", seconds(gpu.seconds)),
-        ("Busy", seconds(gpu.busy_seconds)),
-        ("In kernels", seconds(gpu.kernel_seconds)),
+        ("Busy", format!("{bound}{}", seconds(gpu.busy_seconds))),
         (
-            "Idle",
-            gpu.idle_share
-                .map_or("unknown: records were lost".into(), percent),
+            "In kernels",
+            format!("{bound}{}", seconds(gpu.kernel_seconds)),
         ),
+        ("Idle", gpu.idle_share.map_or(NOT_MEASURED.into(), percent)),
     ];
+    let remarks = [
+        (gpu.dropped_records > 0).then(|| {
+            format!(
+                "With {} lost, the sums here are lower bounds, and the idle share is unknown.",
+                counted(gpu.dropped_records, "record")
+            )
+        }),
+        profile
+            .ranks
+            .as_ref()
+            .map(|_| "These are sums over the ranks.".into()),
+    ];
+    let remarks: String = remarks.iter().flatten().map(|text| note(text)).collect();
     let row = |(direction, traffic): (&String, &Traffic)| {
         let rate = traffic
             .bytes_per_second()
@@ -89,5 +102,5 @@ pub(super) fn device(profile: &Profile) -> String {
         ("Time", true),
         ("Rate", true),
     ];
-    pairs("tiles", tiles) + &table(&headings, gpu.copies.0.iter().map(row))
+    pairs("tiles", tiles) + &remarks + &table(&headings, gpu.copies.0.iter().map(row))
 }

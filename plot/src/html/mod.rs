@@ -11,7 +11,6 @@ mod ranks;
 mod run;
 mod summary;
 
-use kroof_analysis::findings;
 use kroof_analysis::roofline::Roofline;
 use kroof_analysis::times::Breakdown;
 use kroof_core::profile::{GPU_TIME, Profile};
@@ -69,16 +68,12 @@ pub fn page(profile: &Profile) -> String {
                 .collect::<String>()
     };
     let sections = [
-        (
-            "findings",
-            "Findings",
-            summary::findings(&findings::find(profile)),
-        ),
+        ("findings", "Findings", summary::findings(profile)),
         ("roofline", "Roofline", roofline),
         (
             "tree",
             "Call tree",
-            summary::how_to_read_times(profile) + include_str!("assets/tree.html"),
+            summary::how_to_read_times(profile, &breakdown) + include_str!("assets/tree.html"),
         ),
         (
             "flame",

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kroof_analysis::times::{Entry, is_on_device, self_seconds, total_seconds, wall_seconds};
+use kroof_analysis::times::{
+    Entry, is_on_device, is_slowed, self_seconds, total_seconds, wall_seconds,
+};
 use kroof_core::profile::{GpuDetails, Kind, Metric, Node, RankSpread, Ranks};
 use kroof_core::text::printable;
 use serde::Serialize;
@@ -21,6 +23,7 @@ pub(super) struct Row<'a> {
     backend: Option<String>,
     folded: bool,
     on_device: bool,
+    slowed: bool,
     total: Option<f64>,
     #[serde(rename = "self")]
     own: Option<f64>,
@@ -44,6 +47,7 @@ impl<'a> Row<'a> {
             backend: node.backend.as_deref().map(printable),
             folded: node.folded,
             on_device: is_on_device(node),
+            slowed: is_slowed(node),
             total: total_seconds(node),
             own: self_seconds(node),
             wall: wall_seconds(node),

@@ -174,6 +174,13 @@ fn mark(point: &Point) -> Mark {
             "above its roof: the roof may have been measured under load",
         ),
         (point.flops == Some(0.0), "no floating-point work"),
+        (
+            point.inferred,
+            match point.device {
+                Device::Cpu => "the nearest roof above it; --simulate-cache finds the limit",
+                Device::Gpu => "the nearest roof above it; --exact counts its DRAM traffic",
+            },
+        ),
     ];
     let notes = remarks
         .into_iter()

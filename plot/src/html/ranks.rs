@@ -1,7 +1,6 @@
 //! How the ranks of a run differ.
 
-use std::collections::HashMap;
-
+use kroof_analysis::run_text::Names;
 use kroof_analysis::units::{self, seconds};
 use kroof_core::profile::{LabelSpread, Profile, Rank, Ranks};
 
@@ -16,16 +15,14 @@ pub(super) fn section(profile: &Profile) -> String {
     let Some(ranks) = &profile.ranks else {
         return String::new();
     };
-    let names: HashMap<_, _> = profile
-        .tree
-        .walk()
-        .map(|node| (&node.label, &node.name))
-        .collect();
-    let name = |label: &String| names.get(label).copied().unwrap_or(label).clone();
+    let names = Names::of(&profile.tree);
 
     let mut text = String::new();
     if let Some(rank) = ranks.slowest_rank {
-        let place = ranks.slowest_in.as_ref().map_or("kernels".into(), name);
+        let place = ranks
+            .slowest_in
+            .as_ref()
+            .map_or("kernels", |label| names.get(label));
         text += &note(&format!(
             "Rank {rank} is the slowest: in {place} it takes {} more than the mean rank.",
             seconds(ranks.slowest_by)
@@ -42,7 +39,7 @@ pub(super) fn section(profile: &Profile) -> String {
     let row = |LabelSpread { label, spread, .. }: &LabelSpread| {
         let times = [spread.min, spread.mean, spread.max].map(seconds);
         [
-            &[name(label)],
+            &[names.get(label).to_owned()],
             &times[..],
             &[
                 format!("{:.2}×", spread.imbalance),
@@ -59,8 +56,12 @@ pub(super) fn section(profile: &Profile) -> String {
         ("Imbalance", true),
         ("On rank", true),
     ];
-    let spread = heading("Self time of one rank, most uneven first")
-        + &table(&headings, labels.into_iter().take(MOST_ROWS).map(row));
+    let title = if labels.len() > MOST_ROWS {
+        format!("Self time of one rank: the {MOST_ROWS} labels that lose most to imbalance")
+    } else {
+        "Self time of one rank, by the time lost to imbalance".into()
+    };
+    let spread = heading(&title) + &table(&headings, labels.into_iter().take(MOST_ROWS).map(row));
     text + &columns([chart(ranks), list(ranks)]) + &spread
 }
 

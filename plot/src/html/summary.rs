@@ -1,6 +1,7 @@
 //! The top of the page: the run at a glance, and the findings.
 
-use kroof_analysis::findings::Finding;
+use kroof_analysis::findings::{self, Finding};
+use kroof_analysis::run_text::{self, Names};
 use kroof_analysis::times::{Breakdown, is_on_device};
 use kroof_analysis::units::{bytes, count, counted, percent, seconds};
 use kroof_core::profile::{Profile, Status};
@@ -25,22 +26,13 @@ pub(super) fn header(profile: &Profile, parts: &Breakdown) -> String {
 /// What changes the meaning of everything below.
 fn notices(profile: &Profile) -> String {
     let mut notices = Vec::new();
-    if !profile.complete {
-        let running: Vec<_> = profile
-            .running
-            .iter()
-            .take(4)
-            .map(|path| path.join(" > "))
+    if let Some(how) = run_text::incomplete(profile) {
+        let names = Names::of(&profile.tree);
+        let running = profile.running.iter().take(4);
+        let running: String = running
+            .map(|path| format!(" Running: {}.", names.place(path)))
             .collect();
-        let running = if running.is_empty() {
-            String::new()
-        } else {
-            format!(" It was in {}.", running.join("; "))
-        };
-        notices.push(markup(&format!(
-            "This profile is incomplete: it ends with {}, before Kokkos was finalized.{running}",
-            profile.ended_by
-        )));
+        notices.push(markup(&format!("Incomplete: {how}.{running}")));
     }
     for component in profile
         .components
@@ -78,14 +70,11 @@ fn notices(profile: &Profile) -> String {
 
 fn tiles(profile: &Profile, parts: &Breakdown) -> String {
     let kernels = profile.tree.walk().filter(|node| node.kind.is_kernel());
-    let longest_rank = profile
-        .ranks
-        .iter()
-        .flat_map(|ranks| &ranks.each)
-        .map(|rank| rank.seconds)
-        .reduce(f64::max);
     let tiles = [
-        ("Run time", Some(seconds(longest_rank.unwrap_or(parts.run)))),
+        (
+            "Run time",
+            Some(seconds(run_text::run_seconds(profile, parts))),
+        ),
         (
             "Left out: kroof's own time",
             (parts.share(parts.tool) > 0.1).then(|| {
@@ -161,7 +150,13 @@ fn breakdown(parts: &Breakdown) -> String {
     )
 }
 
-pub(super) fn findings(findings: &[Finding]) -> String {
+pub(super) fn findings(profile: &Profile) -> String {
+    let findings = findings::find(profile);
+    let each_rank = if profile.ranks.is_some() {
+        " a rank"
+    } else {
+        ""
+    };
     if findings.is_empty() {
         return note("Nothing stands out in this run.");
     }
@@ -181,7 +176,7 @@ pub(super) fn findings(findings: &[Finding]) -> String {
         ]
         .map(markup);
         format!(
-            "<article class=\"finding\"><div class=\"quiet\"><strong>{share}</strong>{time} at stake</div>\
+            "<article class=\"finding\"><div class=\"quiet\"><strong>{share}</strong>{time}{each_rank} at stake</div>\
              <div><h3>{title}</h3><p>{evidence}</p><p class=\"quiet\">{advice}{}</p></div></article>\n",
             link.unwrap_or_default()
         )
@@ -189,31 +184,16 @@ pub(super) fn findings(findings: &[Finding]) -> String {
     findings.iter().map(article).collect()
 }
 
-pub(super) fn how_to_read_times(profile: &Profile) -> String {
-    let remarks = [
-        (
-            true,
-            "Total includes what ran inside a row, and Self does not.",
-        ),
-        (
-            profile.ranks.is_some(),
-            "Times and calls are sums over the ranks; imbalance is the slowest rank over the mean.",
-        ),
-        (
-            profile.tree.walk().any(is_on_device),
-            "A GPU kernel's time is that on the device; on the host it is only launched.",
-        ),
-        (
-            profile.tree.walk().any(|node| node.tool_seconds() > 0.0),
-            "The time that kroof took is left out.",
-        ),
-    ];
-    note(
-        &remarks
-            .iter()
-            .filter(|remark| remark.0)
-            .map(|remark| remark.1)
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
+pub(super) fn how_to_read_times(profile: &Profile, parts: &Breakdown) -> String {
+    let mut remarks = vec!["Total includes what ran inside a row, and Self does not.".into()];
+    if profile.tree.walk().any(is_on_device) {
+        remarks.push(
+            "A GPU kernel's time is that on the device; on the host it is only launched.".into(),
+        );
+    }
+    remarks.extend(run_text::caveats(profile, parts));
+    if profile.ranks.is_some() {
+        remarks.push("Imbalance is the slowest rank over the mean.".into());
+    }
+    note(&remarks.join(" "))
 }

@@ -1,6 +1,7 @@
 //! `kroof report --html` in headless Chromium, used with the mouse and the keyboard.
 
 mod browser;
+mod caveats;
 
 use browser::Browser;
 use kroof_tests::{Kokkos, Mpi, Program, Sandbox, number};
@@ -322,6 +323,7 @@ fn a_real_mpi_run_shows_its_ranks_and_memory() {
             .contains("workspace24.0 MB1solve > factor")
     );
     assert!(page.texts("#headings button").contains(&"Imbalance".into()));
+    assert!(page.text("#tree").contains("sums over the 3 ranks"));
     assert!(page.text("#roofline").contains("kroof roofline"));
     page.assert_clean();
 }

@@ -121,11 +121,12 @@ function callTime({ on_device, metrics, wall }) {
   return metrics.native_time ?? (wall >= 0.9 * metrics.wall_time?.total ? metrics.wall_time : undefined);
 }
 
-/** `~` where the node's `name` is an estimate. Wall time is one when an estimate of kroof's own time is much of it. */
+/** `~` where the node's `name` is an estimate. Wall time is one when counting slowed every call, or an estimate of kroof's own time is much of it. */
 function estimateSign(node, name) {
   const { estimate, total } = metricOf(node, name) ?? {};
-  const tool = name === "wall_time" && node.metrics.tool_time;
-  return estimate || (tool?.estimate && tool.total > 0.1 * total) ? "~" : "";
+  const tool = node.metrics.tool_time;
+  const isRough = name === "wall_time" && (node.slowed || (tool?.estimate && tool.total > 0.1 * total));
+  return estimate || isRough ? "~" : "";
 }
 
 const COLOURS = { parallel_for: "kernel", parallel_reduce: "kernel", parallel_scan: "kernel", deep_copy: "copy", gpu_copy: "copy", fence: "fence", gpu_kernel: "device" };

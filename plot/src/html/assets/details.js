@@ -22,10 +22,10 @@ function metricsTable(node) {
   const isTime = ([name]) => name.endsWith("_time");
   const metrics = Object.entries(node.metrics).sort((a, b) => isTime(b) - isTime(a));
   const headings = { total: "Total", self: "Self", mean: "Mean", min: "Least", p50: "Median", p99: "99%", max: "Most", stddev: "Deviation" };
-  const fields = node.calls > 1 ? Object.keys(headings) : ["total", "self", "mean"];
+  const fields = (node.calls > 1 ? Object.keys(headings) : ["total", "self", "mean"]).filter((field) => metrics.some(([, metric]) => metric[field] != null));
   const row = ([name, metric]) => [
     name,
-    ...fields.map((field) => (metric.estimate && metric[field] != null ? "~" : "") + unitOf(name, metric.unit)(metric[field])),
+    ...fields.map((field) => (metric[field] == null && field !== "total" ? "" : (metric.estimate && metric[field] != null ? "~" : "") + unitOf(name, metric.unit)(metric[field]))),
     html("span", { class: "quiet" }, [metric.reason, metric.remedy].filter(Boolean).join("; ")),
   ];
   return html("div", { class: "scroll" }, table(["As recorded", ...fields.map((field) => headings[field]), ""], metrics.map(row), [fields.length + 1]));

@@ -8,7 +8,13 @@
   let widths = [];
   let drawn = new Map();
 
-  const valueOf = (node) => (metric.value === "wall_time" ? node.wall : metricOf(node, metric.value)?.total);
+  /** In a flat profile a region stands beside its kernels, so a node without children counts only its own part. */
+  function valueOf(node) {
+    const isLeaf = !node.children.length;
+    if (metric.value === "wall_time") return isLeaf && !node.on_device ? node.self : node.wall;
+    const { total, self } = metricOf(node, metric.value) ?? {};
+    return isLeaf ? (self ?? total) : total;
+  }
   const spell = (value) => unitOf(metric.value, metricOf(nodes[0], metric.value)?.unit)(value);
   const spellValueOf = (node) => estimateSign(node, metric.value) + spell(valueOf(node));
   const inside = (node) => node.children.filter((child) => widths[child.id] > 0).sort((a, b) => widths[b.id] - widths[a.id]);

@@ -17,18 +17,23 @@ const tree = (() => {
   const mean = (node) => (node.on_device ? callTime(node).mean : (node.total ?? NaN) / (node.calls - node.unfinished_calls));
   // The longest of the calls that were timed may be shorter than an estimated mean, and is then no answer.
   const longest = (node) => (node.calls === 1 ? node.total : callTime(node)?.max >= 0.999 * mean(node) ? callTime(node).max : null);
+  const timeColumn = (title, value, clock) => ({
+    title,
+    value,
+    text: (time, node) => (Number.isFinite(time) ? estimateSign(node, clock ?? (node.on_device ? "gpu_time" : "wall_time")) : "") + seconds(time),
+  });
   const nameColumn = { title: "Name", value: (node) => node.name };
   const shareColumn = { title: "Share", value: (node) => (weight(node) ?? NaN) / data.whole, text: percent };
   const fixedColumns = [
     nameColumn,
     shareColumn,
-    { title: "Total", value: (node) => node.total, text: (value, node) => estimateSign(node, node.on_device ? "gpu_time" : "wall_time") + seconds(value) },
-    { title: "Self", value: (node) => node.self, text: seconds },
+    timeColumn("Total", (node) => node.total),
+    timeColumn("Self", (node) => node.self),
     hasDevice && metricColumn("gpu_time", "On GPU"),
-    hasDevice && { title: "On host", value: (node) => node.wall, text: seconds },
+    hasDevice && timeColumn("On host", (node) => node.wall, "wall_time"),
     { title: "Calls", value: (node) => node.calls, text: count },
-    { title: "Mean", value: mean, text: seconds },
-    { title: "Longest", value: longest, text: seconds },
+    timeColumn("Mean", mean),
+    timeColumn("Longest", longest),
     nodes.some((node) => node.ranks) && { title: "Imbalance", value: (node) => node.ranks?.imbalance, text: measured((ratio) => `${ratio.toFixed(2)}×`) },
   ].filter(Boolean);
 
