@@ -67,6 +67,22 @@ pub fn stop() {
     engine::stop();
 }
 
+/// Says whether this thread's count is for code that an exception would leave with no hook to
+/// [`stop`] it. If so, a throw makes the thread run natively until this is called again.
+pub fn stop_at_throw(stops: bool) {
+    engine::stop_at_throw(stops);
+}
+
+/// Whether a throw has made this thread run natively.
+pub fn has_thrown() -> bool {
+    engine::has_thrown()
+}
+
+/// Whether the process has threads beside this one and the tool's own.
+pub fn has_other_threads() -> bool {
+    engine::has_other_threads()
+}
+
 /// Whether this thread is counting: since a [`start`], or as a member of a counted team.
 pub fn is_counting() -> bool {
     engine::is_counting()

@@ -66,10 +66,12 @@ pub enum Gap {
     Arithmetic,
     /// Control left the translation without passing a hook.
     Escaped,
+    /// An exception was thrown where [`stop_at_throw`](crate::stop_at_throw) applied.
+    Exception,
 }
 
 impl Gap {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Processor,
         Self::ShadowStack,
         Self::System,
@@ -82,6 +84,7 @@ impl Gap {
         Self::Instruction,
         Self::Arithmetic,
         Self::Escaped,
+        Self::Exception,
     ];
 
     /// What the user can do about it.
@@ -117,6 +120,7 @@ impl fmt::Display for Gap {
             Self::Instruction => "it ran an instruction that cannot be followed",
             Self::Arithmetic => "it ran matrix instructions, whose FLOPs are not counted",
             Self::Escaped => "it left the counted code through a signal handler or a callback",
+            Self::Exception => "a kernel threw an exception, and was not followed from there",
         })
     }
 }
@@ -134,14 +138,14 @@ pub enum Quantity {
     LoadBytes,
     /// Bytes written, without the stack.
     StoreBytes,
+    /// Bytes read or written, with the stack.
+    BytesWithStack,
     /// Atomic read-modify-write instructions.
     Atomics,
     /// Turns of spin loops.
     Spins,
     /// System calls.
     SystemCalls,
-    /// C++ exceptions thrown.
-    Exceptions,
     /// OpenMP parallel regions.
     Teams,
     /// The threads of those regions, summed.
@@ -183,7 +187,7 @@ impl Quantity {
             Self::StrangerNanoseconds => 24,
             Self::BystanderNanoseconds => 25,
             Self::FusedFlops => 26,
-            Self::Exceptions => 27,
+            Self::BytesWithStack => 27,
             Self::TrafficBehind(level) => FIRST_TRAFFIC + level.min(MAX_LEVELS - 1),
             Self::Gap(gap) => FIRST_GAP + gap as usize,
         }
@@ -220,6 +224,11 @@ impl Tally {
     /// Loads plus stores, without the stack.
     pub fn bytes(&self) -> u64 {
         self[Quantity::LoadBytes] + self[Quantity::StoreBytes]
+    }
+
+    /// The loads and stores that [`Tally::bytes`] leaves out because they are on a stack.
+    pub fn stack_bytes(&self) -> u64 {
+        self[Quantity::BytesWithStack].saturating_sub(self.bytes())
     }
 
     /// Whether threads that were not followed were busy, with no sign that the work was for this code.

@@ -37,3 +37,13 @@ pub fn introduce_thread() {}
 
 #[inline]
 pub unsafe fn resume_after_hook(_: *mut usize) {}
+
+pub fn stop_at_throw(_: bool) {}
+
+pub fn has_thrown() -> bool {
+    false
+}
+
+pub fn has_other_threads() -> bool {
+    true
+}

@@ -3,7 +3,7 @@
 use kroof_core::component::{Backend, Call};
 use kroof_core::profile::{Metric, Node, WALL_TIME, Work};
 use kroof_core::sampling::{Budget, Samples, Schedule, judge};
-use kroof_instruction_counter::{Gap, Precision, Quantity, Tally, Width};
+use kroof_instruction_counter::{self as counter, Gap, Precision, Quantity, Tally, Width};
 use regex_lite::Regex;
 
 use super::caches::Caches;
@@ -16,12 +16,15 @@ const BYTES: usize = 1;
 const LOADS: usize = 2;
 const STORES: usize = 3;
 const FUSED: usize = 4;
-const BY_PRECISION: usize = 5;
+const STACK: usize = 5;
+const BY_PRECISION: usize = 6;
 const BY_WIDTH: usize = BY_PRECISION + PRECISIONS.len();
 
 /// Kokkos's own bookkeeping differs by up to this many bytes between launches.
 const BOOKKEEPING_BYTES: f64 = 2048.0;
-/// It also synchronises up to this often for each thread of a launch.
+/// It also moves up to this many bytes on the stack of each thread.
+const BOOKKEEPING_STACK_BYTES: u64 = 16 << 10;
+/// And it synchronises up to this often for each thread of a launch.
 const BOOKKEEPING_SYNCHRONISATIONS: u64 = 32;
 /// A native time that changes by this factor, and stays so, suggests that the work has changed.
 const CHANGE: f64 = 1.5;
@@ -42,6 +45,8 @@ pub struct Account {
     /// Why it is never counted.
     exclusion: Option<&'static str>,
     backend: Backend,
+    /// Whether it ran on Kokkos::Threads while there were threads to be its workers.
+    had_workers: bool,
     schedule: Schedule,
     samples: Samples,
     /// The simulated traffic of every sample, and of those that met a warm model.
@@ -105,6 +110,7 @@ impl Account {
         ];
         let counts: Vec<_> = ([work.flops(), work.bytes()].into_iter())
             .chain(single.map(|quantity| work[quantity]))
+            .chain([work.stack_bytes()])
             .chain(Precision::ALL.map(|precision| work.flops_in(precision)))
             .chain(Width::ALL.map(|width| of_width(width).iter().sum()))
             .map(|count| count as f64)
@@ -122,6 +128,9 @@ impl Account {
             }
         }
         self.sum += work;
+        // These workers spin, and call hooks, so nothing else is sure to give them away.
+        self.had_workers =
+            self.had_workers || (self.backend == Backend::Threads && counter::has_other_threads());
         let team = work[Quantity::TeamMembers].div_ceil(work[Quantity::Teams].max(1));
         self.threads = self.threads.max(team).max(1);
         self.counted_seconds += sample.seconds;
@@ -210,6 +219,7 @@ impl Account {
         work.bytes.insert("core".into(), totals[BYTES]);
         work.load_bytes = Some(totals[LOADS]);
         work.store_bytes = Some(totals[STORES]);
+        work.stack_bytes = Some(totals[STACK]);
         work.threads = u32::try_from(self.threads).ok();
         work.spread = self.spread();
     }
@@ -257,18 +267,18 @@ impl Account {
     }
 
     fn fill_doubts(&self, work: &mut Work) {
-        // These workers spin, so a kernel can use them without any sign of it.
-        let has_workers = self.backend == Backend::Threads
-            && self.sum[Quantity::BystanderNanoseconds] + self.sum[Quantity::StrangerNanoseconds]
-                > 0;
         let gap = self
             .sum
             .gaps()
             .next()
-            .or(has_workers.then_some(Gap::OtherThreads));
+            .or(self.had_workers.then_some(Gap::OtherThreads));
         work.incomplete = gap.map(|gap| format!("{gap}; {}", gap.remedy()));
         if gap.is_none() && self.sum.had_bystanders() {
             work.note("threads that are not followed were busy meanwhile; nothing showed that they worked for it, and their work is not counted");
+        }
+        let bookkeeping = BOOKKEEPING_STACK_BYTES * self.threads * self.samples.count();
+        if self.sum.stack_bytes() > 2 * self.sum.bytes() + bookkeeping {
+            work.note("most of its loads and stores are on the stack (local arrays, captured values, spills), which its bytes and its intensity leave out");
         }
         let usual = BOOKKEEPING_SYNCHRONISATIONS * self.threads * self.samples.count();
         if self.threads > 1 && self.sum[Quantity::Atomics] + self.sum[Quantity::Spins] > usual {

@@ -119,7 +119,6 @@ struct Instructions(Arc<Shared>);
 
 impl Component for Instructions {
     fn probe(&self) -> Option<Box<dyn Probe>> {
-        counter::introduce_thread();
         Some(Box::new(probe::Counting::new(Arc::clone(&self.0))))
     }
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 use kroof_core::component::{Call, End, Probe, Timing};
 use kroof_core::lock;
 use kroof_core::profile::Kind;
-use kroof_instruction_counter::{self as counter, Quantity, Tally};
+use kroof_instruction_counter::{self as counter, Tally};
 
 use super::Shared;
 use super::account::{Account, Sample};
@@ -67,26 +67,20 @@ impl Counting {
     }
 
     /// A kernel that throws has no end, and the rest of the run would seem to be nested in it and
-    /// be counted with it. So a kernel that has thrown is given up when another one begins.
+    /// be counted with it. So a throw ends its count, and it is given up when another call begins.
     fn give_up_if_thrown(&mut self) {
-        self.collect();
-        if self
-            .frames
-            .last()
-            .is_some_and(|frame| frame.work[Quantity::Exceptions] > 0)
-        {
-            self.frames.pop();
-            counter::stop();
-            if let Some(role) = self.roles.iter_mut().rfind(|role| **role == Role::Counted) {
-                *role = Role::GivenUp;
-            }
+        if self.frames.is_empty() || !counter::has_thrown() {
+            return;
+        }
+        if let Some(frame) = self.pop_frame() {
+            self.abandon(&frame);
+        }
+        if let Some(role) = self.roles.iter_mut().rfind(|role| **role == Role::Counted) {
+            *role = Role::GivenUp;
         }
     }
 
     fn enter_kernel(&mut self, call: &Call) -> Role {
-        if !self.shared.exact && !self.frames.is_empty() {
-            self.give_up_if_thrown();
-        }
         let is_counting = counter::is_counting();
         let (number, was_due) = {
             let mut accounts = lock(&self.shared.accounts);
@@ -152,6 +146,7 @@ impl Counting {
         let began = Instant::now();
         counter::start(self.shared.caches.as_ref().map(|caches| caches.model));
         self.collect();
+        counter::stop_at_throw(is_kernel);
         self.frames.push(Frame {
             number,
             was_due,
@@ -172,22 +167,30 @@ impl Counting {
         self.last_reading = reading;
     }
 
-    fn close_frame(&mut self, end: &End) {
+    fn pop_frame(&mut self) -> Option<Frame> {
         self.collect();
         counter::stop();
-        let Some(frame) = self.frames.pop() else {
+        let frame = self.frames.pop();
+        counter::stop_at_throw(self.frames.last().is_some_and(|outer| outer.is_kernel));
+        frame
+    }
+
+    /// The time of a call that never ended falls to the call around it, so its work does too.
+    fn abandon(&mut self, frame: &Frame) {
+        if let Some(outer) = self.frames.last_mut() {
+            outer.work += &frame.work;
+        }
+    }
+
+    fn close_frame(&mut self, end: &End) {
+        let Some(frame) = self.pop_frame() else {
             return;
         };
-        if let Some(outer) = self.frames.last_mut() {
-            if end.abandoned {
-                // Its time falls to the call around it, so its work does too.
-                outer.work += &frame.work;
-            } else if end.kind.is_kernel() {
-                outer.nested_kernel_seconds += end.seconds;
-            }
-        }
         if end.abandoned {
-            return;
+            return self.abandon(&frame);
+        }
+        if let Some(outer) = self.frames.last_mut().filter(|_| end.kind.is_kernel()) {
+            outer.nested_kernel_seconds += end.seconds;
         }
         counter::claim(&frame.work);
         let Some(number) = frame.number else { return };
@@ -215,6 +218,11 @@ impl Counting {
 
 impl Probe for Counting {
     fn enter(&mut self, call: &Call) -> Timing {
+        self.give_up_if_thrown();
+        // A pool's workers also call hooks, when they allocate or fence.
+        if call.kind.is_kernel() {
+            counter::introduce_thread();
+        }
         let role = match call.kind.is_kernel() && !call.space.backend.is_device() {
             true => self.enter_kernel(call),
             false => self.enter_other(call),

@@ -46,7 +46,7 @@ pub struct Context {
     pub owner: u64,
     pub all_signals: u64,
     pub program_signals: u64,
-    /// The start and end of this thread's stack, and of the stack of its team's launcher.
+    /// The start and end of this thread's stack, and of the frames that launched what it runs.
     pub stacks: [[u64; 2]; 2],
     /// Where the next record of the trace goes, and from where on that makes a whole batch.
     pub trace_cursor: u64,

@@ -28,6 +28,8 @@ pub enum Place {
     Hook {
         slot: u64,
     },
+    /// In native code since a throw, which may have left what was to be counted. Hooks leave it there.
+    Thrown,
 }
 
 pub struct CodeCache {
@@ -40,6 +42,9 @@ pub struct CodeCache {
     epoch: u64,
     tracer: Option<Tracer>,
     pub place: Place,
+    stops_at_throw: bool,
+    /// Whether translated code can throw without passing the dispatcher.
+    has_translated_throw: bool,
     /// What was counted, beside what is still in the counters and the trace.
     pub tally: Tally,
     /// The time spent in the dispatcher.
@@ -57,7 +62,10 @@ pub extern "C" fn dispatch(cache: &mut CodeCache) {
             Ok(next) => next,
             Err(gap) => {
                 cache.tally[Quantity::Gap(gap)] += 1;
-                cache.place = Place::Native;
+                cache.place = match gap {
+                    Gap::Exception => Place::Thrown,
+                    _ => Place::Native,
+                };
                 target
             }
         };
@@ -80,6 +88,8 @@ impl CodeCache {
             epoch: code_map::epoch(),
             tracer: model.map(Tracer::new),
             place: Place::Native,
+            stops_at_throw: false,
+            has_translated_throw: false,
             tally: Tally::ZERO,
             overhead: Duration::ZERO,
         })
@@ -87,8 +97,16 @@ impl CodeCache {
 
     /// Readies the cache for a thread that has `stack`.
     pub fn begin_lease(&mut self, stack: Range<u64>) {
-        self.place = Place::Native;
+        (self.place, self.stops_at_throw) = (Place::Native, false);
         self.arena.context().stacks = [[stack.start, stack.end], [0, 0]];
+    }
+
+    /// Chooses whether a throw ends the count, and takes up a count that one has ended.
+    pub fn stop_at_throw(&mut self, stops: bool) {
+        self.stops_at_throw = stops;
+        if self.place == Place::Thrown {
+            self.place = Place::Native;
+        }
     }
 
     pub fn set_launcher_stack(&mut self, stack: Range<u64>) {
@@ -97,7 +115,7 @@ impl CodeCache {
 
     /// The code that the caller must now jump to, for `target` to run translated.
     pub fn entrance_to(&mut self, target: u64) -> u64 {
-        if self.epoch != code_map::epoch() {
+        if self.epoch != code_map::epoch() || (self.stops_at_throw && self.has_translated_throw) {
             self.clear();
         }
         self.place = Place::Translated;
@@ -108,6 +126,7 @@ impl CodeCache {
 
     pub fn take_tally(&mut self) -> Tally {
         self.settle();
+        self.tally[Quantity::Gap(Gap::Exception)] += u64::from(self.place == Place::Thrown);
         std::mem::take(&mut self.tally)
     }
 
@@ -152,7 +171,9 @@ impl CodeCache {
                 registers[Register::R11.number()] = target;
                 return Ok(self.leave_for(switch::to_parallel_region as *const () as u64));
             }
-            Some(Landmark::Throw) | None => {}
+            Some(Landmark::Throw) if self.stops_at_throw => return Err(Gap::Exception),
+            Some(Landmark::Throw) => self.has_translated_throw = true,
+            None => {}
         }
         let block = Block::decode(&module, target).ok_or(Gap::Instruction)?;
         let tracer = self.tracer.as_mut();
@@ -205,6 +226,7 @@ impl CodeCache {
         self.epoch = code_map::epoch();
         self.translations.clear(&mut self.arena);
         self.blocks.clear();
+        self.has_translated_throw = false;
         self.modules.clear();
         if let Some(tracer) = &mut self.tracer {
             tracer.variable.clear();

@@ -133,7 +133,7 @@ impl Module {
         // Without symbols an OpenMP runtime goes unrecognised, and its workers show as strangers.
         let _ = module.read_symbols(&mapping);
         let file_name = mapping.path.file_name().unwrap_or_default().as_bytes();
-        if openmp::is_runtime_library(file_name) || file_name.starts_with(b"ld-") {
+        if openmp::is_runtime_library(file_name) || is_loader(file_name) {
             module.free = vec![module.code.clone()];
         }
         Ok(module)
@@ -235,6 +235,12 @@ impl Module {
         // SAFETY: `getauxval` only reads what the kernel gave the process.
         self.contains(unsafe { libc::getauxval(libc::AT_ENTRY) })
     }
+}
+
+/// Whether the file called `name` is the dynamic loader: glibc's, old or new, or musl's.
+fn is_loader(name: &[u8]) -> bool {
+    let prefixes: [&[u8]; 3] = [b"ld-linux-x86-64.so", b"ld-2.", b"ld-musl-"];
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// A line of `/proc/self/maps`.

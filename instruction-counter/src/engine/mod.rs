@@ -37,8 +37,10 @@ mod trace;
 mod translate;
 
 pub use code_map::set_hooks;
-pub use strangers::introduce_thread;
-pub use thread::{check, claim, is_counting, read, resume_after_hook, start, stop};
+pub use strangers::{has_other_threads, introduce_thread};
+pub use thread::{
+    check, claim, has_thrown, is_counting, read, resume_after_hook, start, stop, stop_at_throw,
+};
 
 /// Calls `function(argument)`, translated if this thread is counting.
 pub unsafe fn call(

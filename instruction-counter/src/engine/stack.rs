@@ -4,13 +4,16 @@
 //! pointer, and above all the kernel's closure, whose captured values a compiler often reloads on
 //! every iteration. To test every address would be slow, so only *suspects* are tested as they
 //! run: accesses whose base register points into a stack when their block is first reached.
+//!
+//! An array in the frames that launched the kernel, such as a View of stack memory, is data. It is
+//! told from the closure by being indexed, or by a pointer that steps through it.
 
 use std::ops::Range;
 
 use iced_x86::{Code, Instruction, OpKind, Register};
 
 use super::arena::Context;
-use super::block::Step;
+use super::block::{Block, End, Step};
 use super::cost::{Access, Times};
 
 /// A stack with no limit is taken to be this deep; the heap may lie anywhere below that.
@@ -54,14 +57,19 @@ impl Suspicions {
         }
     }
 
-    /// The number of the stack that `access` seems to be in.
-    pub fn suspect(&self, access: &Access) -> Option<usize> {
+    /// The number of the stack that `access`, of `block`, seems to be in.
+    pub fn suspect(&self, access: &Access, block: &Block) -> Option<usize> {
         let (base, index) = (access.operand.base(), access.operand.index());
         // With an index, the base alone says little, unless it is the frame pointer.
         let is_plain = index == Register::None || (base == Register::RBP && index.is_gpr());
         let value = self
             .value(base)
             .filter(|_| is_plain && access.times != Times::UntilStopped)?;
+        let is_copy = access.times == Times::Repeats && !has_fixed_repeats(block);
+        let walks = is_copy || index != Register::None || steps_through(block, base);
+        if walks && self.stacks[1].contains(&value) {
+            return None;
+        }
         // A block may move the stack pointer down before it takes the address of a local.
         let near =
             |stack: &Range<u64>| (stack.start.saturating_sub(64 << 10)..stack.end).contains(&value);
@@ -79,11 +87,7 @@ impl Suspicions {
             Code::Mov_r64_rm64 | Code::Mov_rm64_r64 => self.value(source),
             Code::Lea_r64_m => self.address(instruction),
             // These leave a pointer close to where it was.
-            Code::Add_rm64_imm8
-            | Code::Add_rm64_imm32
-            | Code::Sub_rm64_imm8
-            | Code::Sub_rm64_imm32
-            | Code::And_rm64_imm8 => self.value(destination),
+            code if adds_constant(code) || code == Code::And_rm64_imm8 => self.value(destination),
             _ => None,
         };
         for (number, value) in (0u32..).zip(&mut self.values) {
@@ -113,4 +117,36 @@ impl Suspicions {
         let read = || unsafe { (address as *const u64).read_volatile() };
         (address.is_multiple_of(8) && self.stacks.iter().any(holds)).then(read)
     }
+}
+
+fn adds_constant(code: Code) -> bool {
+    use Code::{
+        Add_RAX_imm32, Add_rm64_imm8, Add_rm64_imm32, Sub_RAX_imm32, Sub_rm64_imm8, Sub_rm64_imm32,
+    };
+    matches!(
+        code,
+        Add_rm64_imm8
+            | Add_rm64_imm32
+            | Add_RAX_imm32
+            | Sub_rm64_imm8
+            | Sub_rm64_imm32
+            | Sub_RAX_imm32
+    )
+}
+
+/// Whether `block` clears or copies an object of a known size, as a compiler does with a local.
+fn has_fixed_repeats(block: &Block) -> bool {
+    let mut instructions = block.steps.iter().map(|step| step.instruction);
+    instructions.any(|it| it.code() == Code::Mov_r32_imm32 && it.op0_register() == Register::ECX)
+}
+
+/// Whether `block` ends a turn of a loop, and the last that it does to `pointer` is to add a stride.
+fn steps_through(block: &Block, pointer: Register) -> bool {
+    let last_change = block
+        .steps
+        .iter()
+        .rfind(|step| step.written.contains(pointer));
+    let adds =
+        |code| adds_constant(code) || matches!(code, Code::Add_rm64_r64 | Code::Add_r64_rm64);
+    block.end == End::Branch && last_change.is_some_and(|step| adds(step.instruction.code()))
 }

@@ -97,21 +97,28 @@ impl Watch {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .clone();
-        let entries = std::fs::read_dir(THREADS).into_iter().flatten().flatten();
-        let strangers = entries.filter_map(|entry| {
-            let thread: pid_t = entry.file_name().to_str()?.parse().ok()?;
-            let name = || std::fs::read(entry.path().join("comm")).unwrap_or_default();
-            // A program named like the tool passes its name on to its threads.
-            let is_tool = || {
-                name().starts_with(TOOL_THREAD)
-                    && Some(name()) != std::fs::read("/proc/self/comm").ok()
-            };
+        let strangers = all_threads().filter(|id| !introduced.contains(id) && !is_tool(*id));
+        let with_clock = |thread| {
             let known = self.clocks.iter().find(|(known, _)| *known == thread);
-            (!introduced.contains(&thread) && !is_tool())
-                .then(|| known.copied().unwrap_or((thread, 0)))
-        });
-        self.clocks = strangers.collect();
+            known.copied().unwrap_or((thread, 0))
+        };
+        self.clocks = strangers.map(with_clock).collect();
     }
+}
+
+pub fn has_other_threads() -> bool {
+    super::keeping_errno(|| all_threads().filter(|&id| !is_tool(id)).nth(1).is_some())
+}
+
+fn all_threads() -> impl Iterator<Item = pid_t> {
+    let entries = std::fs::read_dir(THREADS).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+fn is_tool(thread: pid_t) -> bool {
+    let name = std::fs::read(format!("{THREADS}/{thread}/comm")).unwrap_or_default();
+    // A program named like the tool passes its name on to its threads.
+    name.starts_with(TOOL_THREAD) && Some(name) != std::fs::read("/proc/self/comm").ok()
 }
 
 /// Linux's clock for the processor time of one thread. Unlike the process's clock, it is up to

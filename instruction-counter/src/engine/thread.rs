@@ -27,6 +27,8 @@ struct Thread {
     last_seat: Option<&'static Seat>,
     model: Option<&'static CacheModel>,
     stack: Option<Range<u64>>,
+    /// Whether it is working in the team of another thread.
+    is_member: bool,
     totals: Tally,
     /// The part of `totals` that no team may have.
     claimed: Tally,
@@ -44,6 +46,7 @@ impl Thread {
         last_seat: None,
         model: None,
         stack: None,
+        is_member: false,
         totals: Tally::ZERO,
         claimed: Tally::ZERO,
     };
@@ -109,7 +112,22 @@ impl Thread {
         if is_forked() {
             self.lease = Err(Gap::Forked);
         }
-        Some(self.lease.as_mut().ok()?.cache().entrance_to(target))
+        let cache = self.lease.as_mut().ok()?.cache();
+        (cache.place != Place::Thrown).then(|| cache.entrance_to(target))
+    }
+
+    /// The part of this thread's stack that holds the frames from `stack_pointer` up.
+    fn frames_from(&self, stack_pointer: u64) -> Range<u64> {
+        match &self.stack {
+            Some(stack) if stack.contains(&stack_pointer) => stack_pointer..stack.end,
+            _ => 0..0,
+        }
+    }
+
+    fn set_launcher_stack(&mut self, stack: Range<u64>) {
+        if let Ok(lease) = &mut self.lease {
+            lease.cache().set_launcher_stack(stack);
+        }
     }
 }
 
@@ -151,6 +169,19 @@ pub fn start(model: Option<&'static CacheModel>) {
 
 pub fn stop() {
     with_thread(Thread::stop);
+}
+
+pub fn stop_at_throw(stops: bool) {
+    with_thread(|thread| {
+        if let Ok(lease) = &mut thread.lease {
+            lease.cache().stop_at_throw(stops);
+        }
+    });
+}
+
+pub fn has_thrown() -> bool {
+    let place = with_thread(|thread| Some(thread.lease.as_mut().ok()?.cache().place));
+    place.flatten() == Some(Place::Thrown)
 }
 
 pub fn read() -> Tally {
@@ -204,6 +235,9 @@ unsafe fn resume(slot: *mut usize) {
         if matches!(lease.cache().place, Place::Hook { slot: outer } if (slot as u64) < outer) {
             return;
         }
+        if !thread.is_member {
+            thread.set_launcher_stack(thread.frames_from(slot as u64));
+        }
         // SAFETY: `slot` holds the hook's return address. The entrance goes on from that address
         // with the state that the hook returns with.
         unsafe {
@@ -232,13 +266,12 @@ pub struct Launcher {
 impl Launcher {
     /// The calling thread, whose frames start at `stack_pointer`.
     pub fn this_thread(stack_pointer: u64) -> Self {
-        let state = with_thread(|thread| (thread.model, thread.stack.clone()));
+        let state = with_thread(|thread| (thread.model, thread.frames_from(stack_pointer)));
         let (model, stack) = state.unwrap_or_default();
-        let stack = stack.filter(|stack| stack.contains(&stack_pointer));
         Self {
             identity: identity(),
             model,
-            stack: stack.map_or(0..0, |stack| stack_pointer..stack.end),
+            stack,
         }
     }
 }
@@ -255,14 +288,10 @@ pub unsafe fn call_as_member(launcher: &Launcher, function: u64, arguments: &Arg
         unsafe { call(function, arguments) };
         return Tally::ZERO;
     }
-    let share_stack = |thread: &mut Thread, stack: Range<u64>| {
-        if let Ok(lease) = &mut thread.lease {
-            lease.cache().set_launcher_stack(stack);
-        }
-    };
     let before = with_thread(|thread| {
         thread.start(launcher.model);
-        share_stack(thread, launcher.stack.clone());
+        thread.is_member = true;
+        thread.set_launcher_stack(launcher.stack.clone());
         let earlier = thread.collect();
         thread.totals += &earlier;
         thread.totals.since(&thread.claimed)
@@ -272,7 +301,8 @@ pub unsafe fn call_as_member(launcher: &Launcher, function: u64, arguments: &Arg
     let after = with_thread(|thread| {
         let counted = thread.collect();
         thread.totals += &counted;
-        share_stack(thread, 0..0);
+        thread.is_member = false;
+        thread.set_launcher_stack(0..0);
         thread.stop();
         thread.totals.since(&thread.claimed)
     });

@@ -29,6 +29,7 @@ void* tool;
 char** arguments;
 void (*begin_kernel)(const char*, std::uint32_t, std::uint64_t*);
 void (*end_kernel)(std::uint64_t);
+void (*push_region)(const char*), (*pop_region)();
 
 template <class Function>
 void find(Function*& function, void* library, const char* name) {
@@ -118,15 +119,84 @@ void several_launchers() {
   for (auto& thread : threads) thread.join();
 }
 
-void caught_exception() {
-  kernel("work", [] {
-    try {
-      share();
-      throw std::runtime_error("thrown");
-    } catch (const std::exception& error) {
-      CHECK(!std::strcmp(error.what(), "thrown"));
-      share();
+void throw_and_catch() {
+  try {
+    share();
+    throw std::runtime_error("thrown");
+  } catch (const std::exception& error) {
+    CHECK(!std::strcmp(error.what(), "thrown"));
+    share();
+  }
+}
+
+void exception_in_region() {
+  push_region("work"), throw_and_catch(), pop_region();
+}
+
+// A signal handler sees the address of the code that really runs, and a copy is in no file.
+bool runs_natively() {
+  static void* volatile address;
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int, siginfo_t*, void* context) {
+    address = reinterpret_cast<void*>(static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP]);
+  };
+  sigaction(SIGUSR1, &action, nullptr), raise(SIGUSR1);
+  Dl_info file;
+  return dladdr(address, &file);
+}
+
+void allocate() {
+  struct Space { char name[64]; };
+  void (*hook)(Space, const char*, const void*, std::uint64_t);
+  find(hook, tool, "kokkosp_allocate_data");
+  hook({"Host"}, "scratch", &hook, 8);
+}
+
+void throwing_kernel() {
+  push_region("earlier"), throw_and_catch(), pop_region();
+  try {
+    kernel("thrower", [] {
+      CHECK(!runs_natively());
+      throw 1;
+    });
+  } catch (int) {
+  }
+  CHECK(runs_natively());
+  allocate();
+  CHECK(runs_natively());
+  push_region("work"), share(), pop_region();
+  CHECK(runs_natively());
+}
+
+// Reads 800,000 bytes. Each copy is judged by itself, when it first runs.
+template <int copy>
+__attribute__((noipa)) void step_through(const volatile double* values) {
+  for (int pass = 0; pass < 100; ++pass) {
+    for (const volatile double* value = values; value != values + 1000; ++value) *value;
+  }
+}
+
+void arrays() {
+  static const double table[1000] = {1, 2};
+  double on_stack[1000] = {};
+  kernel("table", [] { step_through<0>(table); });
+  kernel("launcher", [&] { step_through<1>(on_stack); });
+  kernel("team", [&] {
+#pragma omp parallel num_threads(2)
+    step_through<2>(on_stack);
+  });
+  kernel("string", [&] {
+    for (volatile int pass = 0; pass < 100; pass = pass + 1) {
+      static volatile long length = 1000;
+      long left = length;
+      double* at = on_stack;
+      asm volatile("rep stosq" : "+D"(at), "+c"(left) : "a"(0L) : "memory");
     }
+  });
+  kernel("local", []() __attribute__((noinline)) {
+    double local[1000] = {};
+    step_through<3>(local);
   });
 }
 
@@ -207,14 +277,19 @@ void forking() {
 }
 
 // A worker that exists beforehand, as in a BLAS library or Kokkos::Threads.
+// It calls hooks first, as the workers of Kokkos::Threads do for their scratch memory.
 void pool(Backend backend) {
-  static std::atomic<int> stage;
-  std::thread worker([] {
+  static std::atomic<int> stage{-1};
+  std::thread worker([=] {
+    allocate();
+    if (backend == Threads) kernel("initialise", share);
+    stage = 0;
     while (stage != 1) usleep(100);
     share();
     stage = 2;
     while (stage != 3) usleep(100);
   });
+  while (stage != 0) usleep(100);
   kernel("work", [] {
     stage = 1;
     share();
@@ -263,14 +338,18 @@ int main(int, char** argv) {
   tool = dlopen(std::getenv("KOKKOS_TOOLS_LIBS"), RTLD_NOW | RTLD_GLOBAL);
   find(init, tool, "kokkosp_init_library"), find(finalize, tool, "kokkosp_finalize_library");
   find(begin_kernel, tool, "kokkosp_begin_parallel_for"), find(end_kernel, tool, "kokkosp_end_parallel_for");
+  find(push_region, tool, "kokkosp_push_profile_region"), find(pop_region, tool, "kokkosp_pop_profile_region");
   arguments = argv + 2;
 
 #define NAMED(function) {#function, function}
   const std::map<std::string, void (*)()> hazards = {
       NAMED(changing_teams), NAMED(nested_teams), NAMED(loops_and_sections), NAMED(llvm_fork),
-      NAMED(nested_launches), NAMED(several_launchers), NAMED(caught_exception), NAMED(thread_state),
+      NAMED(nested_launches), NAMED(several_launchers), NAMED(exception_in_region), NAMED(thread_state),
       NAMED(signal_storm), NAMED(repaired_fault), NAMED(replaced_library), NAMED(jump_from_handler),
       NAMED(new_thread), NAMED(forking), NAMED(existing_team), NAMED(tasks), NAMED(generated_code),
+      NAMED(throwing_kernel), NAMED(arrays),
+      {"exception_in_kernel", [] { kernel("work", throw_and_catch); }},
+      {"lone_threads_back_end", [] { kernel("work", share, Threads); }},
       {"library_pool", [] { pool(OpenMP); }},
       {"threads_back_end", [] { pool(Threads); }},
       {"exit", [] { end_with([] { std::exit(3); }); }},

@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use kroof_tests::{Kokkos, Profile, Program, Sandbox};
+use kroof_tests::{Kokkos, Profile, Program, Sandbox, assert_near};
 
 use crate::{exact, total};
 
@@ -92,12 +92,56 @@ fn a_nested_launch_is_counted_once() {
 #[test]
 fn exceptions_signals_and_thread_state_pass_through() {
     let hazards = [
-        ("caught_exception", 2),
+        ("exception_in_region", 2),
         ("thread_state", 1),
         ("signal_storm", 200),
         ("repaired_fault", 2),
     ];
     assert_counted(&build(&[]), &hazards);
+}
+
+#[test]
+fn what_follows_a_kernel_that_threw_runs_natively_and_is_not_its_work() {
+    assert_counted(&build(&[]), &[("throwing_kernel", 1)]);
+}
+
+#[test]
+fn the_threads_back_end_is_counted_where_it_has_no_workers() {
+    assert_counted(&build(&[]), &[("lone_threads_back_end", 1)]);
+}
+
+#[test]
+fn a_program_named_like_the_loader_is_counted() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.path("ld-solver");
+    sandbox
+        .command("cp")
+        .arg(build(&[]))
+        .arg(&program)
+        .succeeds();
+    assert_counted(&program, &[("existing_team", 2)]);
+}
+
+#[test]
+fn tables_and_the_launchers_arrays_are_data_and_local_arrays_are_pointed_out() {
+    const READ: f64 = 800_000.0;
+    let profile = run_in(&build(&[]), &["arrays"]);
+    let has_note = |label| {
+        profile.node(label)["work"]["notes"]
+            .to_string()
+            .contains("stack")
+    };
+    for (label, bytes) in [
+        ("table", READ),
+        ("launcher", READ),
+        ("string", READ),
+        ("team", 2.0 * READ),
+    ] {
+        assert_near(total(&profile, label, "/bytes/core"), bytes, 0.01);
+        assert!(!has_note(label), "{label}");
+    }
+    assert_near(total(&profile, "local", "/stack_bytes"), READ, 0.02);
+    assert!(has_note("local"));
 }
 
 #[test]
@@ -108,6 +152,7 @@ fn work_that_is_not_followed_makes_the_point_incomplete() {
         ("forking", "started a thread or a process"),
         ("library_pool", "other threads"),
         ("threads_back_end", "Kokkos::Threads"),
+        ("exception_in_kernel", "threw an exception"),
         ("tasks", "OpenMP tasks"),
         ("generated_code", "made at run time"),
         ("jump_from_handler", "signal handler"),

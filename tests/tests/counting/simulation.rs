@@ -1,13 +1,23 @@
 //! Traffic by memory level, from the model of this machine's caches.
 
+use std::collections::BTreeSet;
+
 use kroof_tests::{Kokkos, Outcome, Profile, Program, Sandbox, assert_near};
 
 use crate::{sampled, total};
 
 fn simulate(threads: usize, arguments: &str) -> (Outcome, Profile) {
+    simulate_among(1, threads, arguments)
+}
+
+/// Runs as one of `ranks` on this node.
+fn simulate_among(ranks: u32, threads: usize, arguments: &str) -> (Outcome, Profile) {
     let program = Program::kokkos(Kokkos::V5, "examples/kernels.cpp").build();
     let sandbox = Sandbox::new();
     let run = sampled(&sandbox, Kokkos::V5, &program).env("KROOF_SIMULATE_CACHE", "1");
+    let run = (run.env("OMPI_COMM_WORLD_RANK", "0"))
+        .env("OMPI_COMM_WORLD_SIZE", ranks.to_string())
+        .env("OMPI_COMM_WORLD_LOCAL_SIZE", ranks.to_string());
     (
         run.args(arguments.split(' ')).threads(threads).succeeds(),
         sandbox.profile(),
@@ -23,6 +33,18 @@ fn cache_bytes() -> Vec<f64> {
         size.ok()?.trim().strip_suffix('K')?.parse::<f64>().ok()
     });
     sizes.map(|kib| kib * 1024.0).collect()
+}
+
+/// The ranks that leave each about `bytes` of a last-level cache.
+fn ranks_for_share(bytes: f64) -> u32 {
+    let sizes = cache_bytes();
+    let last = sizes.len() - 1;
+    let sharers = |cpu| {
+        let cache = format!("/sys/devices/system/cpu/cpu{cpu}/cache/index{last}");
+        std::fs::read_to_string(cache + "/shared_cpu_list").ok()
+    };
+    let instances: BTreeSet<_> = (0..).map_while(sharers).collect();
+    (sizes[last] / bytes).ceil() as u32 * instances.len() as u32
 }
 
 #[test]
@@ -64,9 +86,18 @@ fn arrays_that_stay_in_a_cache_cause_no_traffic_behind_it() {
 
 #[test]
 fn a_blocked_and_a_naive_dgemm_land_far_apart() {
-    let (_, profile) = simulate(1, "dgemm_naive 224 2 dgemm_blocked 224 2");
-    let intensity =
-        |kernel| total(&profile, kernel, "/flops") / total(&profile, kernel, "/bytes/L2");
-    let (naive, blocked) = (intensity("dgemm_naive"), intensity("dgemm_blocked"));
-    assert!(blocked > 3.0 * naive, "{blocked} and {naive} FLOPs a byte");
+    // A matrix of 2.7 MB passes any L2, and a share of the last level when there are so many ranks.
+    let (_, profile) = simulate_among(
+        ranks_for_share(512e3),
+        1,
+        "dgemm_naive 576 1 dgemm_blocked 576 1",
+    );
+    for level in ["/bytes/L2", "/bytes/DRAM"] {
+        let intensity = |kernel| total(&profile, kernel, "/flops") / total(&profile, kernel, level);
+        let (naive, blocked) = (intensity("dgemm_naive"), intensity("dgemm_blocked"));
+        assert!(
+            blocked > 3.0 * naive,
+            "{level}: {blocked} and {naive} FLOPs a byte"
+        );
+    }
 }

@@ -77,6 +77,15 @@ impl Access {
         load.into_iter().chain(store)
     }
 
+    /// What it loads and stores if all of its lanes are active.
+    pub fn unmasked_bytes(&self) -> u32 {
+        let elements = match self.times {
+            Times::Lanes(mask) => mask.lanes,
+            _ => 1,
+        };
+        self.amounts().map(|(_, bytes)| bytes * elements).sum()
+    }
+
     pub fn transfer(&self) -> Transfer {
         match (self.stores, self.non_temporal) {
             (false, _) => Transfer::Load,
@@ -94,26 +103,26 @@ pub fn of(
     is_arithmetic: bool,
 ) -> Vec<Access> {
     let operands = info.used_memory().iter();
-    let data = operands.filter(|operand| operand.base() != Register::RSP);
-    data.filter_map(|&operand| {
-        let (loads, stores) = match operand.access() {
-            OpAccess::Read | OpAccess::CondRead => (true, false),
-            OpAccess::Write | OpAccess::CondWrite => (false, true),
-            OpAccess::ReadWrite | OpAccess::ReadCondWrite => (true, true),
-            _ => return None,
-        };
-        let (bytes, times, layout) = extent(instruction, &operand, name, is_arithmetic);
-        (bytes > 0 && !name.starts_with("cl")).then_some(Access {
-            operand,
-            bytes,
-            times,
-            layout,
-            loads,
-            stores,
-            non_temporal: name.contains("movnt") || name.ends_with("maskmovdqu"),
+    operands
+        .filter_map(|&operand| {
+            let (loads, stores) = match operand.access() {
+                OpAccess::Read | OpAccess::CondRead => (true, false),
+                OpAccess::Write | OpAccess::CondWrite => (false, true),
+                OpAccess::ReadWrite | OpAccess::ReadCondWrite => (true, true),
+                _ => return None,
+            };
+            let (bytes, times, layout) = extent(instruction, &operand, name, is_arithmetic);
+            (bytes > 0 && !name.starts_with("cl")).then_some(Access {
+                operand,
+                bytes,
+                times,
+                layout,
+                loads,
+                stores,
+                non_temporal: name.contains("movnt") || name.ends_with("maskmovdqu"),
+            })
         })
-    })
-    .collect()
+        .collect()
 }
 
 /// The size of an element, how many there are, and where.

@@ -48,6 +48,8 @@ pub struct Cost {
     pub is_fused: bool,
     /// Its accesses, but for those made through the stack pointer.
     pub accesses: Vec<Access>,
+    /// The bytes that it moves through the stack pointer, with every lane taken to be active.
+    pub stack_bytes: u32,
 }
 
 impl Cost {
@@ -55,19 +57,24 @@ impl Cost {
         operation: None,
         is_fused: false,
         accesses: Vec::new(),
+        stack_bytes: 0,
     };
 
     pub fn of(instruction: &Instruction, info: &InstructionInfo) -> Self {
         // Mnemonics are regular enough that their spelling classifies them.
         let name = format!("{:?}", instruction.mnemonic()).to_ascii_lowercase();
         let arithmetic = arithmetic::of(instruction, &name);
-        let accesses = memory::of(instruction, info, &name, arithmetic.is_some());
+        let (on_stack, accesses): (Vec<_>, _) =
+            memory::of(instruction, info, &name, arithmetic.is_some())
+                .into_iter()
+                .partition(|access| access.operand.base() == Register::RSP);
         let operation =
             arithmetic.or_else(|| Some((synchronisation(instruction)?, 1, Times::Once)));
         Self {
             operation,
             is_fused: arithmetic.is_some() && (name.contains("madd") || name.contains("msub")),
             accesses,
+            stack_bytes: on_stack.iter().map(Access::unmasked_bytes).sum(),
         }
     }
 }

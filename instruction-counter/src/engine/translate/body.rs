@@ -14,9 +14,8 @@ use iced_x86::{Code, Register};
 use super::Writer;
 use super::assembler::{emit, offset};
 use super::counting::Plan;
-use crate::Quantity;
 use crate::engine::block::{Block, End, Step};
-use crate::engine::code_map::{Landmark, Module};
+use crate::engine::code_map::Module;
 use crate::engine::stack::Suspicions;
 use crate::engine::trace::Tracer;
 
@@ -31,9 +30,6 @@ pub fn write(
     tracer: Option<&mut Tracer>,
 ) {
     let mut plan = Plan::new(block, suspicions);
-    if module.landmark(block.address()) == Some(Landmark::Throw) {
-        plan.price.push((Quantity::Exceptions, 1));
-    }
     let has_accesses = block
         .steps
         .iter()

@@ -49,9 +49,17 @@ impl Plan {
                     plan.add(position, (Quantity::FusedFlops, amount), times, None);
                 }
             }
+            if let bytes @ 1.. = step.cost.stack_bytes {
+                plan.add(
+                    position,
+                    (Quantity::BytesWithStack, bytes),
+                    Times::Once,
+                    None,
+                );
+            }
             for access in &step.cost.accesses {
                 let base = access.operand.base();
-                let suspect = suspicions.suspect(access).map(|stack| (base, stack));
+                let suspect = suspicions.suspect(access, block).map(|stack| (base, stack));
                 // One test of a register serves all accesses through it, best where flags are dead.
                 let place = match (suspect, access.times) {
                     (Some(_), Times::Once) => {
@@ -64,6 +72,12 @@ impl Plan {
                 };
                 for amount in access.amounts() {
                     plan.add(place, amount, access.times, suspect);
+                    plan.add(
+                        position,
+                        (Quantity::BytesWithStack, amount.1),
+                        access.times,
+                        None,
+                    );
                 }
             }
             suspicions.advance(step);
