@@ -86,7 +86,9 @@ impl CountingProbe {
             pace.mean_gap - pace.mean_gap.div_ceil(8)
         } else {
             let widest = cost / (GUARANTEED_PART * share * usual_time.as_secs_f64().max(1e-8));
-            (pace.mean_gap + pace.mean_gap / 4 + 1).min(widest as u64)
+            // Dear reads cannot wait for the gap to grow: it starts at half of what the share allows.
+            let narrowest = (widest * GUARANTEED_PART / 2.0) as u64;
+            (pace.mean_gap + pace.mean_gap / 4 + 1).clamp(narrowest, widest as u64)
         };
         // A random gap cannot fall in step with a cycle in the program.
         self.random = self
