@@ -34,7 +34,7 @@ const COMPONENTS: [(&str, &str, &str); 7] = [
 
 fn main() {
     let (mut parts, mut peers) = (Vec::new(), Vec::<Tool>::new());
-    for word in std::env::args().skip(1) {
+    for word in kroof_benches::arguments() {
         match (word.split_once('='), word.split_once(':'), peers.last_mut()) {
             (_, Some((name, value)), Some(peer)) if !name.contains('=') => {
                 peer.variables.push((name.into(), value.into()))

@@ -14,12 +14,12 @@ const SECONDS: f64 = 0.2;
 
 fn main() {
     let argument = |nth| {
-        std::env::args()
+        kroof_benches::arguments()
             .nth(nth)
             .map(|text| text.parse::<u64>().expect("a number"))
     };
     let all_cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
-    let (threads, rounds) = (argument(1).unwrap_or(all_cpus), argument(2).unwrap_or(3));
+    let (threads, rounds) = (argument(0).unwrap_or(all_cpus), argument(1).unwrap_or(3));
     let sandbox = Sandbox::new();
     let mut longest = 0.0_f64;
     let mut rates: BTreeMap<(usize, String), [Vec<f64>; 2]> = BTreeMap::new();

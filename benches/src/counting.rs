@@ -25,7 +25,7 @@ const RUN_SECONDS: f64 = 10.0;
 const ROUNDS: usize = 3;
 
 fn main() {
-    let chosen: Vec<_> = std::env::args().skip(1).collect();
+    let chosen: Vec<_> = kroof_benches::arguments().collect();
     let wanted = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
     if wanted("launch") {
         compare_launches("counted", &["KROOF_ROOFLINE_EXACT"]);

@@ -112,8 +112,8 @@ fn merge(folder: &Path, output: &Path) -> (f64, f64) {
 }
 
 fn main() {
-    let ranks: u32 = std::env::args()
-        .nth(1)
+    let ranks: u32 = kroof_benches::arguments()
+        .next()
         .map_or(10_000, |ranks| ranks.parse().expect("RANKS is a number"));
     let (sandbox, trees) = (
         Sandbox::new(),
