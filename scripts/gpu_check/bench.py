@@ -68,7 +68,8 @@ class Run:
 
     def component(self, name: str) -> Json:
         """A component's status."""
-        return next(entry for entry in self.profile["components"] if entry["name"] == name)
+        statuses: list[Json] = self.profile["components"]
+        return next(status for status in statuses if status["name"] == name)
 
 
 class Bench:
@@ -174,7 +175,7 @@ class Bench:
                 raise RuntimeError("the other process did not start")
             yield
 
-    def attempt(self, step: Callable[["Bench"], None]) -> None:
+    def attempt(self, step: Callable[[Bench], None]) -> None:
         """Runs one step. If it breaks off, that is a failure, and the other steps still run."""
         self.step = step.__name__
         print(f"\n{self.step}: {step.__doc__}", flush=True)

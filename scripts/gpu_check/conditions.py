@@ -20,7 +20,13 @@ def check_refusal(bench: Bench, run: Run, component: str, cause: str, true_secon
     bench.check(f"{component} says why", explained, status.get("reason"))
     fenced = run.profile["metadata"]["timing"]["cuda"] == "fenced"
     fastest = run.node("tensor")["metrics"]["wall_time" if fenced else "gpu_time"]["min"]
-    bench.near(f"times are still true{' (fenced)' if fenced else ''}", fastest, true_seconds, 0.1)
+    # A fence adds the launch, which takes up to a millisecond under another profiler.
+    bench.near(
+        f"times are still true{' (fenced)' if fenced else ''}",
+        fastest,
+        true_seconds,
+        0.25 if fenced else 0.03,
+    )
 
 
 def check_doctor(

@@ -26,6 +26,11 @@ const ALLOWANCE: f64 = 0.5;
 /// First samples have a budget of their own, so that every kernel gets a point: a share and seconds.
 const FIRST_BUDGET: (f64, f64) = (0.25, 10.0);
 
+/// Two samples show whether a kernel's work is steady.
+const FIRST_ROUNDS: u32 = 2;
+/// How Kokkos labels a View that the driver fills. Counters see nothing of that, and spoil its record.
+const FILL: &str = "] via memset";
+
 const CAPTURED: Obstacle = (
     "it was captured into a graph, whose kernels are not counted",
     "launch it directly to count it",
@@ -41,6 +46,10 @@ const DISTURBED: Obstacle = (
 const TOO_MANY: Obstacle = (
     "one call of it launches more than 32 GPU kernels",
     "count it with Nsight Compute",
+);
+const TAKEN: Obstacle = (
+    "the counters were not free when it ran",
+    "choose it alone with KROOF_ROOFLINE_FILTER",
 );
 const STOPPED: Obstacle = (
     "the counters had stopped working",
@@ -138,15 +147,7 @@ impl Collector {
     /// A CUDA kernel begins that is inside no other.
     pub fn begin(&self, call: &Call) -> Ticket {
         let path = call.path;
-        let held = || {
-            lock(&self.passes)
-                .as_ref()
-                .is_none_or(|passes| passes.are_held_from(path))
-        };
-        let Some(launch) = self
-            .due(call)
-            .filter(|_| !self.card_is_stuck.load(Relaxed) && !held())
-        else {
+        let Some(launch) = self.due(call).filter(|_| self.admit(path)) else {
             return Ticket {
                 path,
                 alone: self.gate.enter(false),
@@ -166,6 +167,28 @@ impl Collector {
         }
     }
 
+    fn admit(&self, path: PathId) -> bool {
+        let admitted = !self.card_is_stuck.load(Relaxed)
+            && lock(&self.passes)
+                .as_mut()
+                .is_some_and(|passes| passes.admit(path));
+        if !admitted {
+            lock(&self.tallies)
+                .entry(path)
+                .obstacle
+                .get_or_insert(TAKEN);
+        }
+        admitted
+    }
+
+    fn budget_of(&self, tally: &Tally) -> &Budget {
+        if tally.rounds < FIRST_ROUNDS {
+            &self.first_budget
+        } else {
+            &self.budget
+        }
+    }
+
     /// Notes the launch, and returns its number if it is to be counted.
     fn due(&self, call: &Call) -> Option<u64> {
         let mut tallies = lock(&self.tallies);
@@ -176,9 +199,10 @@ impl Collector {
         };
         let tally = tallies.get_or(call.path, || Tally {
             excluded: excluded(),
+            driver_work: call.label.ends_with(FILL),
             ..Tally::default()
         });
-        if tally.excluded {
+        if tally.excluded || (tally.driver_work && call.label.ends_with(FILL)) {
             return None;
         }
         if self.launches.is_capturing() {
@@ -186,7 +210,8 @@ impl Collector {
             return None;
         }
         let launch = tally.schedule.launches();
-        tally.owed |= tally.schedule.launch(&self.budget).is_some() || self.exact;
+        let budget = self.budget_of(tally);
+        tally.owed |= tally.schedule.launch(budget).is_some() || self.exact;
         if self.failure.get().is_some() {
             tally.obstacle.get_or_insert(STOPPED);
             return None;
@@ -255,8 +280,8 @@ impl Collector {
                 let has_counted = self.has_counted.fetch_or(taken.kernels > 0, Relaxed) || taken.kernels > 0;
                 if launched > 0 && !has_counted {
                     return Err(Unavailable::new(
-                        "CUPTI reported success and counted nothing, as it does when it does not match the program's CUDA",
-                        "set KROOF_CUPTI_LIBRARY to the libcupti.so of the toolkit that built the program",
+                        "CUPTI reported success and counted nothing, as it does when it is older than the driver",
+                        "set KROOF_CUPTI_LIBRARY to the libcupti.so of the CUDA version that nvidia-smi shows",
                     ));
                 }
                 Ok(taken)
@@ -307,11 +332,7 @@ impl Collector {
     fn settle(&self, path: PathId, started: Instant, update: impl FnOnce(&mut Tally)) {
         let mut tallies = lock(&self.tallies);
         let tally = tallies.entry(path);
-        let budget = if tally.rounds == 0 {
-            &self.first_budget
-        } else {
-            &self.budget
-        };
+        let budget = self.budget_of(tally);
         update(tally);
         tally
             .schedule

@@ -3,11 +3,11 @@
 use kroof_core::component::{CatalogueEntry, Check, Unavailable};
 use kroof_core::settings::Settings;
 use kroof_cuda::Driver;
-use kroof_cuda::cupti::{Chip, Cupti};
+use kroof_cuda::cupti::Chip;
 
 use super::quantity::usual_suffix;
-use super::session::Session;
-use super::{LIBRARY, METRIC_NAMES, legacy};
+use super::session::{Session, load_cupti};
+use super::{METRIC_NAMES, legacy};
 
 fn check(subject: &str, outcome: Result<String, Unavailable>) -> Check {
     Check {
@@ -83,8 +83,7 @@ pub fn check_roofline(settings: &Settings) -> Vec<Check> {
 
 /// The first card's metrics and the legacy names, searched by name and by description.
 pub fn catalogue(settings: &Settings, pattern: &str) -> Result<Vec<CatalogueEntry>, Unavailable> {
-    kroof_cuda::cards()?;
-    let cupti = Cupti::load(Driver::load()?, settings.path(&LIBRARY).as_deref())?;
+    let cupti = load_cupti(&kroof_cuda::cards()?[0], settings, true)?;
     let today = Chip::of_card(cupti, 0)?.metrics()?.into_iter();
     let today = today.map(|info| CatalogueEntry {
         name: info.name + usual_suffix(info.kind),

@@ -77,6 +77,7 @@ pub struct Account {
     /// Calls that ran a kernel, and calls that may have put theirs into a graph.
     pub launching_calls: u64,
     pub captured_calls: u64,
+    pub untimed_fills: bool,
 }
 
 impl Account {
@@ -177,7 +178,11 @@ impl Ledger {
                 .find_map(|calls| calls.get(&record.correlation))
                 .copied();
             let Some(interval) = record.interval else {
-                self.dropped_records += 1;
+                match launched.filter(|launched| launched.counted) {
+                    // Reading counters takes the time from a fill.
+                    Some(launched) => self.accounts.entry(launched.path).untimed_fills = true,
+                    None => self.dropped_records += 1,
+                }
                 continue;
             };
             // One driver call gives several records when it launches a graph or splits a copy.

@@ -58,7 +58,7 @@ impl Request {
         for (index, quantity) in self.known.iter().enumerate() {
             for (path, node) in report.nodes().filter(|(_, node)| is_cuda_kernel(node)) {
                 let tally = tallies.get(path).unwrap_or(&uncounted);
-                if !tally.driver_work {
+                if !(tally.driver_work && tally.series.is_empty()) {
                     node.metrics
                         .insert(quantity.name.clone(), metric(quantity, tally, index));
                 }

@@ -57,7 +57,7 @@ const BUDGET: Setting = Setting {
     name: "KROOF_CUPTI_BUDGET",
     form: Form::Number { min: 0.0, max: 1e4 },
     default: "10",
-    help: "The percent that reading the GPU's counters may add to the run, after each kernel's first sample",
+    help: "The percent that reading the GPU's counters may add to the run, after each kernel's first two samples",
 };
 const REPLAY: Setting = Setting {
     name: "KROOF_CUPTI_REPLAY",

@@ -5,8 +5,6 @@
 //! pass alone, so kernels can take turns. A metric that needs several gets them in a row from one
 //! kernel, which holds the counters meanwhile.
 
-use std::time::{Duration, Instant};
-
 use kroof_core::component::{PathId, PerPath};
 use kroof_cuda::cupti::{Profiler, Replay};
 use kroof_cuda::{Memory, Result};
@@ -15,8 +13,6 @@ use super::quantity::{Plan, Reading};
 
 /// With more memory in use, a replay costs more than several passes without one.
 const CHEAP_REPLAY_BYTES: u64 = 16 << 30;
-/// How long others wait for the kernel that holds the counters to be launched again.
-const HOLD: Duration = Duration::from_secs(2);
 
 /// When to replay.
 #[derive(Clone, Copy)]
@@ -57,7 +53,8 @@ struct Progress {
 
 struct Holder {
     path: PathId,
-    since: Instant,
+    /// The paths that were turned away since its last pass.
+    refused: Vec<PathId>,
     kernels: Option<usize>,
 }
 
@@ -96,11 +93,16 @@ impl Passes {
         }
     }
 
-    /// Whether another kernel holds the counters.
-    pub fn are_held_from(&self, path: PathId) -> bool {
-        self.holder
-            .as_ref()
-            .is_some_and(|holder| holder.path != path && holder.since.elapsed() < HOLD)
+    /// Whether `path` may have the counters now. One that is launched twice while their holder is not
+    /// launched once takes them over: it will be done sooner, and the holder may never run again.
+    pub fn admit(&mut self, path: PathId) -> bool {
+        match &mut self.holder {
+            Some(holder) if holder.path != path && !holder.refused.contains(&path) => {
+                holder.refused.push(path);
+                false
+            }
+            _ => true,
+        }
     }
 
     pub fn start(&mut self, path: PathId, memory: Memory) -> Result<()> {
@@ -130,7 +132,7 @@ impl Passes {
             }
             self.holder = progress.in_a_row.then(|| Holder {
                 path,
-                since: Instant::now(),
+                refused: Vec::new(),
                 kernels: None,
             });
         }
@@ -167,7 +169,7 @@ impl Passes {
             if self.profiler.next_pass() != 0 {
                 self.holder = Some(Holder {
                     path,
-                    since: Instant::now(),
+                    refused: Vec::new(),
                     kernels: Some(launched),
                 });
                 return Ok(taken);

@@ -20,6 +20,11 @@ const LEVELS: [(&str, &str); 3] = [
 /// which the compiler loads constants were at most 1.3% in the kernels measured.
 const REAL_FP16_SHARE: f64 = 0.1;
 
+/// Counted calls whose time is off the mean by more than this share do not stand for the others.
+const TYPICAL: f64 = 0.2;
+/// In shorter kernels, counting itself changes the time by that much.
+const LONG_SECONDS: f64 = 20e-6;
+
 /// The counts that the roofline needs.
 pub struct Roofline {
     pub quantities: Vec<Quantity>,
@@ -86,11 +91,13 @@ impl Roofline {
         let uncounted = Tally::default();
         for (path, node) in report.nodes().filter(|(_, node)| is_cuda_kernel(node)) {
             let tally = tallies.get(path).unwrap_or(&uncounted);
-            let counts = Counts {
+            let mut counts = Counts {
                 roofline: self,
+                by_time: None,
                 tally,
                 series: tally.series.get(first..).unwrap_or_default(),
             };
+            counts.by_time = counts.calls_by_time(node);
             node.work = Some(Box::new(counts.work(node)));
         }
         for row in named
@@ -123,6 +130,8 @@ struct Counts<'a> {
     roofline: &'a Roofline,
     tally: &'a Tally,
     series: &'a [Series],
+    /// How many calls like the counted ones would take the kernel's time, where that is the better scale.
+    by_time: Option<f64>,
 }
 
 impl Counts<'_> {
@@ -136,7 +145,28 @@ impl Counts<'_> {
     }
 
     fn total(&self, name: &str) -> Option<f64> {
-        self.series(name)?.total(self.tally.schedule.launches())
+        let series = self.series(name)?;
+        let total = series.total(self.tally.schedule.launches())?;
+        Some(self.by_time.map_or(total, |calls| {
+            calls * series.sum / series.samples.count() as f64
+        }))
+    }
+
+    /// Where the counted calls are larger or smaller than the rest, scaling by calls would give a
+    /// rate that no call had. Scaling by time keeps the rate that was measured.
+    fn calls_by_time(&self, node: &Node) -> Option<f64> {
+        let (times, bytes) = (self.tally.times.as_ref()?, &self.series("L1")?.samples);
+        let counted_mean = 1e-9 * times.sum() as f64 / times.count() as f64;
+        let (seconds, launches) = (
+            uncounted_work(node).seconds?,
+            self.tally.schedule.launches(),
+        );
+        let mean = seconds / launches as f64;
+        let may_vary =
+            bytes.count() < launches && (bytes.count() == 1 || bytes.spread(0, "").is_some());
+        let untypical =
+            counted_mean.max(mean) > LONG_SECONDS && (counted_mean / mean - 1.0).abs() > TYPICAL;
+        (may_vary && untypical).then(|| seconds / counted_mean)
     }
 
     fn work(&self, node: &Node) -> Work {
@@ -178,9 +208,12 @@ impl Counts<'_> {
         if time.is_some_and(|time| time.mean.is_some()) {
             judge(&mut work, launches, time, measured);
             // The mean of the other launches does not stand for counted ones that did other work.
-            if work.spread.is_some() {
+            if work.spread.is_some() || self.by_time.is_some() {
                 work.seconds = measured;
             }
+        }
+        if self.by_time.is_some() {
+            work.mark_estimate("its calls differ in length, so the counts are scaled by time");
         }
         if self.tally.split {
             work.mark_estimate(

@@ -56,8 +56,11 @@ pub struct Session {
 
 impl Session {
     pub fn start(context: Context, settings: &Settings) -> Result<Self, Unavailable> {
-        let cupti = Cupti::load(Driver::load()?, settings.path(&LIBRARY).as_deref())?;
         let card = context.card()?;
+        let counts = [METRICS.name, ROOFLINE.name]
+            .iter()
+            .any(|name| settings.chooses(name));
+        let cupti = load_cupti(&card, settings, counts)?;
         let launches = Arc::new(Launches::new(Ledger::new(
             context.ordinal(),
             settings.flag(&KERNELS),
@@ -191,6 +194,25 @@ impl Session {
         collector.failure.get().inspect(|why| report.fail(why));
         Some(())
     }
+}
+
+/// A CUPTI that is older than the driver gives times and no counts, so counting prefers the newest,
+/// unless the card is one that CUDA 13 has dropped.
+pub fn load_cupti(
+    card: &Card,
+    settings: &Settings,
+    counts: bool,
+) -> Result<&'static Cupti, Unavailable> {
+    let newest_first = counts
+        && card
+            .compute_capability
+            .parse()
+            .is_ok_and(|capability: f64| capability >= 7.5);
+    Ok(Cupti::load(
+        Driver::load()?,
+        settings.path(&LIBRARY).as_deref(),
+        newest_first,
+    )?)
 }
 
 /// Opens one of the three components.

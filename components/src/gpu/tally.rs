@@ -13,6 +13,7 @@ pub type Obstacle = (&'static str, &'static str);
 pub struct Series {
     pub samples: Samples,
     pub extremes: Option<(f64, f64)>,
+    pub sum: f64,
     /// Whether a sample averaged the kernels of a call without knowing their times.
     pub unweighted: bool,
 }
@@ -51,6 +52,7 @@ impl Tally {
         for (series, value) in self.series.iter_mut().zip(&reading.values) {
             let Some(value) = *value else { continue };
             series.samples.add(launch, &[value]);
+            series.sum += value;
             let (least, most) = series.extremes.unwrap_or((value, value));
             series.extremes = Some((least.min(value), most.max(value)));
             series.unweighted |= reading.unweighted;

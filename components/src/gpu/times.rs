@@ -98,12 +98,11 @@ fn summary(ledger: &Ledger, span: &Span) -> GpuSummary {
 fn own_time(account: &Account, counted: Option<&Statistics>, doubtful: bool) -> Option<Metric> {
     let native = account.kernels.statistics();
     let Some(typical) = native.as_ref().or(counted) else {
+        let copies = account.copies.statistics();
         return match (account.launching_calls, account.captured_calls) {
-            (0, 0) => account
-                .copies
-                .statistics()
-                .map(|copies| lower_bound_if(doubtful, of_calls(&copies))),
-            (0, _) => None,
+            (0, 0) if copies.is_some() => copies
+                .map(|copies| lower_bound_if(doubtful || account.untimed_fills, of_calls(&copies))),
+            (0, 1..) => None,
             _ => Some(Metric::missing(
                 "CUPTI gave no time for any of its launches",
                 "run with KROOF_FENCE=on and read wall_time",

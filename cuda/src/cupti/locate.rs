@@ -45,17 +45,17 @@ pub fn library_of(address: *const c_void) -> Option<PathBuf> {
 }
 
 /// The unversioned name comes last: a library of the wrong version is then found, and explained.
-fn file_names(majors: &[u32]) -> Vec<String> {
+fn file_names(majors: &[u32]) -> impl Iterator<Item = String> {
     let versioned = majors.iter().map(|major| format!("libcupti.so.{major}"));
-    versioned.chain(["libcupti.so".into()]).collect()
+    versioned.chain(["libcupti.so".into()])
 }
 
-fn existing(folders: &[PathBuf], majors: &[u32]) -> Vec<PathBuf> {
-    let names = file_names(majors);
-    let paths = folders
+fn existing(folders: &[PathBuf], name: &str) -> Vec<PathBuf> {
+    folders
         .iter()
-        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    paths.filter(|path| path.is_file()).collect()
+        .map(|folder| folder.join(name))
+        .filter(|path| path.is_file())
+        .collect()
 }
 
 /// The library that a user means by `chosen`: a file, its folder or its toolkit.
@@ -67,13 +67,12 @@ pub fn within(chosen: &Path, majors: &[u32]) -> PathBuf {
         .collect();
     // The loader would search its own path for a bare file name.
     let file = || chosen.canonicalize().unwrap_or_else(|_| chosen.into());
-    existing(&folders, majors)
-        .into_iter()
-        .next()
+    file_names(majors)
+        .find_map(|name| existing(&folders, &name).into_iter().next())
         .unwrap_or_else(file)
 }
 
-/// What to try, best first: beside the program's runtime, on the loader's path, in known toolkits.
+/// What to try, best first. Each version beside the program's runtime, on the loader's path, in known toolkits.
 pub fn candidates(runtime: Option<&Path>, majors: &[u32]) -> Vec<PathBuf> {
     let beside: Vec<_> = (runtime.and_then(Path::parent).into_iter())
         .flat_map(|folder| RUNTIME_FOLDERS.map(|relative| folder.join(relative)))
@@ -105,8 +104,13 @@ pub fn candidates(runtime: Option<&Path>, majors: &[u32]) -> Vec<PathBuf> {
         .chain(["/usr/local/cuda".into(), "/opt/cuda".into()])
         .flat_map(|toolkit| TOOLKIT_FOLDERS.map(|folder| toolkit.join(folder)))
         .collect();
-    let mut candidates = existing(&beside, majors);
-    candidates.extend(file_names(majors).into_iter().map(PathBuf::from));
-    candidates.extend(existing(&toolkits, majors));
-    candidates
+    let places = |name: String| {
+        [
+            existing(&beside, &name),
+            vec![name.clone().into()],
+            existing(&toolkits, &name),
+        ]
+        .concat()
+    };
+    file_names(majors).flat_map(places).collect()
 }

@@ -47,16 +47,24 @@ pub struct Cupti {
 }
 
 impl Cupti {
-    /// Loads `chosen`, or else finds a CUPTI, that matches the CUDA of this process.
-    pub fn load(driver: &Driver, chosen: Option<&Path>) -> Result<&'static Self> {
+    /// Loads `chosen`, or else finds a CUPTI, that suits this process: of the program's own major
+    /// version if there is one, or with `newest_first` of the driver's.
+    pub fn load(
+        driver: &Driver,
+        chosen: Option<&Path>,
+        newest_first: bool,
+    ) -> Result<&'static Self> {
         let runtime = locate::mapped("libcudart");
         let needs = Needs::new(
             driver.version()?,
             runtime.as_deref().and_then(version::of_runtime),
         )?;
-        let remedy = needs.remedy();
+        let (remedy, mut majors) = (needs.remedy(), needs.majors());
+        if newest_first {
+            majors.sort_by(|a, b| b.cmp(a));
+        }
         if let Some(chosen) = chosen {
-            let path = locate::within(chosen, &needs.majors());
+            let path = locate::within(chosen, &majors);
             return Self::open(&path, &needs)?.map_err(|why| {
                 Error::new(
                     format!("the CUPTI in KROOF_CUPTI_LIBRARY could not be loaded ({why})"),
@@ -67,7 +75,7 @@ impl Cupti {
         let mut mismatch = None;
         // Two CUPTIs do not work side by side, so one that the program has is the only choice.
         let candidates = locate::mapped("libcupti").map_or_else(
-            || locate::candidates(runtime.as_deref(), &needs.majors()),
+            || locate::candidates(runtime.as_deref(), &majors),
             |path| vec![path],
         );
         for path in candidates {

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use kroof_core::lock;
@@ -17,7 +18,7 @@ use crate::{Result, monotonic_nanoseconds};
 
 /// A buffer holds about 4,800 kernels.
 const BUFFER_BYTES: usize = 1 << 20;
-/// With this many in CUPTI's hands it gets no more, and drops records.
+/// With this many in use CUPTI gets no more, and drops records.
 const MAX_BUFFERS: usize = 32;
 /// The driver's functions have callback ids below this.
 const CALLBACK_IDS: u32 = 2048;
@@ -69,6 +70,8 @@ struct Subscription {
     listener: Arc<dyn Listener>,
     /// By callback id.
     calls: Vec<Option<DriverCall>>,
+    /// Wakes the thread that decodes full buffers, and ends it when dropped.
+    decoder: Sender<()>,
 }
 
 /// CUPTI serves one subscriber in a process, and gives its buffer callbacks no pointer of ours.
@@ -76,12 +79,15 @@ static SUBSCRIPTION: RwLock<Option<Subscription>> = RwLock::new(None);
 static BUFFERS: Mutex<Buffers> = Mutex::new(Buffers {
     spare: Vec::new(),
     lent: Vec::new(),
+    full: Vec::new(),
 });
 
 /// Buffers of words, since CUPTI wants them aligned.
 struct Buffers {
     spare: Vec<Vec<u64>>,
     lent: Vec<Vec<u64>>,
+    /// Each with its valid bytes, and the records dropped before it.
+    full: Vec<(Vec<u64>, usize, u64)>,
 }
 
 /// Records the kernels, copies and fills of the whole process.
@@ -115,7 +121,12 @@ impl Tracer {
         let calls: Vec<_> = (0..CALLBACK_IDS)
             .map(|id| DriverCall::of(&tracer.function_name(id)))
             .collect();
+        // CUPTI gets its thread back at once, so that launches never wait for the listener.
+        let (decoder, wakes) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("kroof-cupti".into());
+        drop(thread.spawn(move || wakes.iter().for_each(|()| decode_full_buffers())));
         let subscription = Subscription {
+            decoder,
             cupti,
             listener,
             calls: calls.clone(),
@@ -182,7 +193,9 @@ impl Tracer {
             0
         };
         // SAFETY: it takes no pointer.
-        unsafe { cupti!(self.cupti, cuptiActivityFlushAll(flag)) }
+        unsafe { cupti!(self.cupti, cuptiActivityFlushAll(flag)) }?;
+        decode_full_buffers();
+        Ok(())
     }
 
     /// Hands over the last records, and leaves CUPTI to the next subscriber.
@@ -199,6 +212,7 @@ impl Tracer {
             (api.cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
             (api.cuptiUnsubscribe)(self.subscriber);
         }
+        decode_full_buffers();
         *SUBSCRIPTION.write().unwrap_or_else(PoisonError::into_inner) = None;
     }
 }
@@ -256,7 +270,7 @@ unsafe extern "C" fn lend_buffer(
 ) {
     let mut buffers = lock(&BUFFERS);
     let mut lent = (null_mut(), 0);
-    if buffers.lent.len() < MAX_BUFFERS {
+    if buffers.lent.len() + buffers.full.len() < MAX_BUFFERS {
         let mut buffer = buffers
             .spare
             .pop()
@@ -275,31 +289,53 @@ unsafe extern "C" fn take_buffer(
     _: usize,
     valid: usize,
 ) {
-    with_subscription(
-        |Subscription {
-             cupti, listener, ..
-         }| {
-            let (mut records, mut raw, mut dropped) = (Vec::new(), null_mut(), 0);
-            // SAFETY: CUPTI walks its own buffer, which is ours until it is lent again below.
-            unsafe {
-                while valid > 0
-                    && (cupti.api.cuptiActivityGetNextRecord)(address, valid, &mut raw)
-                        == CUPTI_SUCCESS
-                {
-                    records.extend(decode(raw));
-                }
-                (cupti.api.cuptiActivityGetNumDroppedRecords)(context, stream, &mut dropped);
-            }
-            listener.records(&mut records, dropped as u64);
-        },
-    );
     let mut buffers = lock(&BUFFERS);
-    if let Some(index) = buffers
+    let Some(index) = buffers
         .lent
         .iter()
         .position(|buffer| buffer.as_ptr().cast() == address)
-    {
-        let buffer = buffers.lent.swap_remove(index);
-        buffers.spare.push(buffer);
+    else {
+        return;
+    };
+    let buffer = buffers.lent.swap_remove(index);
+    drop(buffers);
+    let mut has_decoder = true;
+    with_subscription(|Subscription { cupti, decoder, .. }| {
+        let mut dropped = 0;
+        // SAFETY: it writes to one local.
+        unsafe { (cupti.api.cuptiActivityGetNumDroppedRecords)(context, stream, &mut dropped) };
+        lock(&BUFFERS).full.push((buffer, valid, dropped as u64));
+        has_decoder = decoder.send(()).is_ok();
+    });
+    if !has_decoder {
+        decode_full_buffers();
+    }
+}
+
+/// When this returns, the listener has had every buffer that CUPTI gave back before.
+fn decode_full_buffers() {
+    static DECODING: Mutex<()> = Mutex::new(());
+    let _turn = lock(&DECODING);
+    let full = std::mem::take(&mut lock(&BUFFERS).full);
+    for (mut buffer, valid, dropped) in full {
+        with_subscription(
+            |Subscription {
+                 cupti, listener, ..
+             }| {
+                let (mut records, mut raw, address) =
+                    (Vec::new(), null_mut(), buffer.as_mut_ptr().cast());
+                // SAFETY: CUPTI walks a buffer that it filled, and which outlives the records.
+                unsafe {
+                    while valid > 0
+                        && (cupti.api.cuptiActivityGetNextRecord)(address, valid, &mut raw)
+                            == CUPTI_SUCCESS
+                    {
+                        records.extend(decode(raw));
+                    }
+                }
+                listener.records(&mut records, dropped);
+            },
+        );
+        lock(&BUFFERS).spare.push(buffer);
     }
 }

@@ -94,7 +94,7 @@ impl Needs {
     /// The major versions that will do, best first.
     pub fn majors(&self) -> Vec<u32> {
         match self.program {
-            Some(program) => vec![program.0],
+            Some(program) => (program.0..=self.driver.0.clamp(program.0, NEWEST_MAJOR)).collect(),
             None => (OLDEST.0..=self.driver.0.min(NEWEST_MAJOR)).rev().collect(),
         }
     }
@@ -146,7 +146,7 @@ mod tests {
     }
 
     #[test]
-    fn cupti_must_have_the_programs_major_version_or_else_one_that_the_driver_serves() {
+    fn cupti_must_lie_between_the_programs_cuda_and_the_drivers() {
         let accepted = |needs: Needs| {
             [23, 26, 130_202, 140_000].map(|api| needs.accept(Version::of_api(api)).is_ok())
         };
@@ -157,7 +157,7 @@ mod tests {
         );
         assert_eq!(
             accepted(needs(13_000, Some(Version(12, 6)))),
-            [false, true, false, false]
+            [false, true, true, false]
         );
         assert_eq!(accepted(needs(14_000, None)), [false, true, true, false]);
         assert_eq!(accepted(needs(12_080, None)), [false, true, false, false]);

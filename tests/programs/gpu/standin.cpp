@@ -106,7 +106,7 @@ struct Player {
       // An idle card starts at once; on a busy one the recorded order and overlaps stay.
       if (now() > busy_until) shift = now() - time_of(entry->second, 16);
       busy_until = std::max<uint64_t>(busy_until, time_of(entry->second, 24) + shift);
-      deliver(entry->second, correlations + correlation, shift);
+      deliver(entry->second, correlations + correlation, shift, !(profiler.started && is("Memset")));
     }
   }
 
@@ -120,7 +120,6 @@ struct Player {
       if (verb == "begin" && words >> kind >> first) begin(kind, first, rest_of(words));
       if (verb == "end" && words >> kind) end(kind);
     }
-    cuCtxSynchronize();
     correlations += 100000, next_values = 0;
   }
 };
@@ -137,6 +136,9 @@ API standin_main(int rounds, const char* ending) {
     hook("request_tool_settings", uint32_t{1}, +settings);
     hook("provide_tool_programming_interface", uint32_t{1}, Interface{[](uint32_t) { cuCtxSynchronize(); }, {}});
     for (int round = 0; round < rounds; ++round) player.play();
+    // Thousands of rounds would take as long as on the card.
+    if (rounds < 100) cuCtxSynchronize();
+    busy_until = 0;
     if (!std::strcmp(ending, "exit")) std::exit(0);
     if (!std::strcmp(ending, "signal")) std::raise(SIGTERM);
     hook("finalize_library");

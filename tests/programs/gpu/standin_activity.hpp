@@ -83,7 +83,7 @@ inline void announce_call(uint32_t id, uint32_t correlation) {
 }
 
 // Delivers the card's own bytes, with this run's correlation id, clock, card and name pointer.
-inline void deliver(const Record& recorded, uint32_t correlation, uint64_t shift) {
+inline void deliver(const Record& recorded, uint32_t correlation, uint64_t shift, bool timed) {
   std::lock_guard lock(activity.mutex);
   const uint32_t kind = recorded.bytes[0];
   if (!activity.kinds[kind]) return;
@@ -95,8 +95,7 @@ inline void deliver(const Record& recorded, uint32_t correlation, uint64_t shift
   uint8_t* record = activity.buffer + activity.used;
   activity.used += record_bytes;
   std::memcpy(record, recorded.bytes.data(), recorded.bytes.size());
-  field<uint64_t>(record, 16) += shift;
-  field<uint64_t>(record, 24) += shift;
+  for (size_t time : {16, 24}) field<uint64_t>(record, time) = timed ? field<uint64_t>(record, time) + shift : 0;
   field<uint32_t>(record, kind == kernel_kind ? 40 : 32) = device();
   field<uint32_t>(record, kind == kernel_kind ? 92 : 44) = correlation;
   if (kind == kernel_kind) field<const char*>(record, 104) = recorded.name.c_str();

@@ -1,6 +1,6 @@
 //! `cupti_metrics` and `gpu_roofline`.
 
-use kroof_tests::{Profile, assert_near, number, read_json};
+use kroof_tests::{Profile, Sandbox, assert_near, number, read_json, repository};
 use serde_json::json;
 
 use crate::{FULL_CARD, Machine, REPEATS, assert_says, replay};
@@ -36,6 +36,7 @@ fn assert_analytic(machine: &Machine, profile: &Profile, rounds: f64) {
         0.03,
     );
     assert_eq!(profile["warnings"], json!([]));
+    assert!(profile.total("Kokkos::View::initialization [a] via memset", "gpu_time") > 1e-4);
 }
 
 #[test]
@@ -45,6 +46,25 @@ fn a_sample_of_the_launches_gives_the_analytic_counts() {
     assert_analytic(&machine, &profile, 10.0);
     let counted = number(&profile.node("triad")["work"]["counted_calls"]);
     assert!((2.0..20.0).contains(&counted), "{counted}");
+}
+
+#[test]
+fn calls_of_unequal_size_never_give_a_rate_over_the_cards() {
+    let machine = Machine::new("known_work");
+    // Two hashes read 1 GiB each, and three next to nothing.
+    let profile = machine.profile(1, &[ROOFLINE]);
+    let work = &profile.node("hash")["work"];
+    assert_eq!(work["estimate"], true);
+    assert_near(
+        number(&work["bytes"]["DRAM"]),
+        f64::from(1 << 30) * 2.03,
+        0.1,
+    );
+    assert_near(
+        number(&work["seconds"]),
+        machine.recorded_seconds("hash"),
+        0.03,
+    );
 }
 
 #[test]
@@ -201,6 +221,19 @@ fn a_ratio_of_two_passes_gets_them_in_a_row_on_a_full_card() {
 }
 
 #[test]
+fn a_rare_kernel_does_not_keep_the_counters_from_a_frequent_one() {
+    // In each round the one fill holds the counters for its next pass, and five hashes follow.
+    let variables = [
+        ("KROOF_CUPTI_METRICS", "gst_efficiency"),
+        ("KROOF_CUPTI_EXACT", "on"),
+        ("KROOF_ROOFLINE_FILTER", "hash|fill"),
+        FULL_CARD,
+    ];
+    let profile = Machine::new("known_work").profile(5, &variables);
+    assert!(number(&profile.node("hash")["metrics"]["gst_efficiency"]["measured_calls"]) >= 6.0);
+}
+
+#[test]
 fn kroof_roofline_picks_the_gpu_by_itself_and_measures_within_free_memory() {
     let machine = Machine::new("known_work");
     let command = machine.kroof(
@@ -223,6 +256,31 @@ fn kroof_roofline_picks_the_gpu_by_itself_and_measures_within_free_memory() {
     };
     assert_eq!(find("points", "triad")["source"], "cupti");
     assert_says(&find("roofs", "DRAM")["method"], "524288 KiB");
+}
+
+#[test]
+fn a_profile_from_an_h100_is_drawn_under_its_own_roofs_with_no_gpu() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .kroof(["roofline", "-o", "out"])
+        .arg(repository("tests/fixtures/h100/profile.json"))
+        .succeeds();
+    let plot = read_json(sandbox.path("out/roofline.json"));
+    let points = plot["points"].as_array().unwrap();
+    for (label, roof) in [
+        ("triad", "DRAM"),
+        ("thrice", "fp64"),
+        ("single", "fp32"),
+        ("half", "fp16"),
+    ] {
+        let point = points.iter().find(|point| point["label"] == label).unwrap();
+        assert_eq!(point["limited_by"], roof);
+        assert!(
+            (0.8..1.0).contains(&number(&point["fraction_of_roof"])),
+            "{point}"
+        );
+    }
+    assert!(sandbox.read("out/roofline.svg").contains("NVIDIA H100"));
 }
 
 #[test]
