@@ -130,7 +130,10 @@ impl Job {
 
     /// The name of this process's profile. `attempt` rises until the name is one that no file has.
     pub fn profile_name(&self, settings: &Settings, attempt: u32) -> String {
-        let prefix = file_name_part(settings.text(&OUTPUT_PREFIX));
+        let prefix = match settings.text(&OUTPUT_PREFIX) {
+            "" => String::new(),
+            prefix => file_name_part(prefix) + "+",
+        };
         let (run, rank, pid) = (
             file_name_part(&self.run),
             self.rank.unwrap_or(0),
@@ -152,7 +155,7 @@ pub fn is_profile_of_run(file_name: &str, run: &str) -> bool {
         .and_then(|name| name.strip_suffix(".json"));
     middle
         .and_then(|middle| middle.rsplit_once(".rank"))
-        .is_some_and(|(start, _)| start.ends_with(&file_name_part(run)))
+        .is_some_and(|(start, _)| start.rsplit('+').next() == Some(&file_name_part(run)))
 }
 
 /// Reads Slurm's `4(x2),3`: four tasks on each of two nodes, then three.

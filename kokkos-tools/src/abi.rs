@@ -26,7 +26,7 @@ impl Text {
         }
     }
 
-    pub fn to_str(&self) -> Cow<'_, str> {
+    pub fn decoded(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.bytes())
     }
 }

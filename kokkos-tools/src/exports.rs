@@ -103,7 +103,7 @@ hooks! {
 
     #[unsafe(no_mangle)]
     fn kokkosp_declare_metadata(key: Text, value: Text) ["rdx"] {
-        session::with(|session| session.description.declare(&key.to_str(), &value.to_str()));
+        session::with(|session| session.description.declare(&key.decoded(), &value.decoded()));
         forward::send(Hook::DeclareMetadata, (key, value));
     }
 
@@ -174,9 +174,9 @@ hooks! {
         forward::send(Hook::BeginDeepCopy, (to_space, to_label, to, from_space, from_label, from, bytes));
         events::begin_deep_copy(&DeepCopy {
             to_space: &to_space.name(),
-            to_label: &to_label.to_str(),
+            to_label: &to_label.decoded(),
             from_space: &from_space.name(),
-            from_label: &from_label.to_str(),
+            from_label: &from_label.decoded(),
             bytes,
             aliased: to == from && to != 0,
         });

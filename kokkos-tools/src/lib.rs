@@ -17,5 +17,6 @@ mod output;
 mod saver;
 mod session;
 mod signals;
+mod state;
 mod sys;
 mod thread;

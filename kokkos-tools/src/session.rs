@@ -15,9 +15,10 @@ use kroof_core::warnings::Warnings;
 
 use crate::abi::Text;
 use crate::describe::Description;
-use crate::events::{self, Recorder};
+use crate::events;
 use crate::fencing::Fencing;
 use crate::output::Output;
+use crate::state::Recorder;
 use crate::sys::clock::Ticks;
 use crate::sys::loader::Library;
 use crate::sys::program_state::ProgramState;
@@ -183,7 +184,7 @@ fn start(
 pub fn take_arguments(words: &[Text]) {
     step(|_| {
         let Some(earlier) = current() else { return };
-        let words: Vec<_> = words.iter().map(Text::to_str).collect();
+        let words: Vec<_> = words.iter().map(Text::decoded).collect();
         let (given, unknown) = arguments::parse(&words);
         let mut session = Arc::clone(&earlier);
         if !earlier.arguments.ends_with(&given) {

@@ -13,8 +13,8 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
 use std::time::{Duration, Instant};
 
-use crate::events::State;
 use crate::signals;
+use crate::state::State;
 use crate::sys::futex::barrier_on_all_threads;
 use crate::sys::process::thread_id;
 use crate::sys::program_state::Errno;

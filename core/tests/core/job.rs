@@ -53,6 +53,8 @@ fn file_names_are_safe_and_tell_their_run() {
     assert_eq!(file_name_part("../a b/é"), "_.._a_b__");
     let name = job(STEP).profile_name(&Settings::default(), 1);
     assert!(is_profile_of_run(&name, "slurm-77.2") && !is_profile_of_run(&name, "slurm-77.21"));
+    assert!(!is_profile_of_run(&name, "77.2"));
+    assert!(is_profile_of_run("profile-night-+1.rank0.5.json", "1"));
 }
 
 #[test]

@@ -1,0 +1,136 @@
+//! What the library keeps for one launching thread.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use kroof_core::settings::SIGNALS;
+
+use crate::fencing::GlobalFence;
+use crate::forward::{self, Ids};
+use crate::session::{self, Session};
+use crate::sys::clock::Ticks;
+use crate::sys::process;
+use crate::sys::program_state::ProgramState;
+use crate::sys::stack::SignalStack;
+use crate::thread::Slot;
+
+pub type Recorder = kroof_core::recorder::Recorder<Ticks>;
+
+/// Launches whose ends never come are forgotten beyond this many.
+const MAX_OPEN_LAUNCHES: usize = 64;
+
+/// What a thread's slot holds.
+#[derive(Default)]
+#[repr(C)]
+pub struct State {
+    /// Whether the thread has no probe, no fence to issue and no other tool to serve.
+    pub plain: bool,
+    pub recorder: Option<Recorder>,
+    session: Option<Arc<Session>>,
+    /// Whether the recorder's last thread has ended.
+    orphaned: bool,
+    /// Whether the thread is inside a fence of ours.
+    pub fencing: bool,
+    launches: Vec<Launch>,
+    pub last_unrecorded: u64,
+    signal_stack: SignalStack,
+}
+
+/// An open kernel, fence or copy whose end needs more than the recorder.
+pub struct Launch {
+    /// What Kokkos was given; 0 for a deep copy.
+    pub id: u64,
+    pub recorded: u64,
+    pub fence: Option<GlobalFence>,
+    pub forwarded: Option<Ids>,
+}
+
+impl State {
+    /// The recorder, made on the thread's first event of a run; none outside a run.
+    #[inline]
+    pub fn attach(&mut self, slot: &Slot) -> Option<(&mut Recorder, &Arc<Session>)> {
+        if self.recorder.is_none() || self.orphaned {
+            self.prepare(slot);
+        }
+        self.recorder.as_mut().zip(self.session.as_ref())
+    }
+
+    #[cold]
+    fn prepare(&mut self, slot: &Slot) {
+        slot.recording.store(true, Release);
+        self.orphaned = false;
+        if let Some(recorder) = &mut self.recorder {
+            recorder.adopt();
+        } else {
+            self.session = session::current();
+            let open =
+                |session: &Arc<Session>| Recorder::new(Arc::clone(&session.run), session.clock);
+            self.recorder = self.session.as_ref().map(open);
+        }
+        if self
+            .session
+            .as_ref()
+            .is_some_and(|session| session.run.context().settings.flag(&SIGNALS))
+        {
+            self.signal_stack.install();
+        }
+    }
+
+    #[inline(always)]
+    pub fn in_host_kernel(&self) -> bool {
+        self.recorder.as_ref().is_some_and(Recorder::in_host_kernel)
+    }
+
+    /// Takes the recorder away at the end of a run.
+    pub fn detach(&mut self, slot: &Slot) -> Option<Recorder> {
+        slot.recording.store(false, Release);
+        slot.in_host_kernel.store(false, Relaxed);
+        (self.plain, self.session) = (false, None);
+        self.launches.clear();
+        self.recorder.take()
+    }
+
+    pub fn thread_ends(&mut self) {
+        let _state = ProgramState::save();
+        if let Some(recorder) = &mut self.recorder {
+            recorder.close_all();
+        }
+        (self.plain, self.orphaned, self.fencing) = (false, true, false);
+        self.launches.clear();
+        self.signal_stack.uninstall();
+        if process::task_id() == std::process::id() {
+            crate::saver::note_main_thread_ended();
+        }
+    }
+
+    pub fn update_plain(&mut self) {
+        let simple_run = self
+            .session
+            .as_ref()
+            .is_some_and(|session| !session.fencing.is_forced());
+        let no_probes = self
+            .recorder
+            .as_ref()
+            .is_some_and(|recorder| !recorder.has_probes());
+        self.plain = simple_run
+            && no_probes
+            && !self.orphaned
+            && !self.fencing
+            && self.launches.is_empty()
+            && !forward::is_active();
+    }
+
+    pub fn open_launch(&mut self, launch: Launch) {
+        if self.launches.len() == MAX_OPEN_LAUNCHES {
+            self.launches.remove(0);
+        }
+        self.launches.push(launch);
+    }
+
+    pub fn take_launch(&mut self, id: u64) -> Option<Launch> {
+        self.launches
+            .iter()
+            .rposition(|launch| launch.id == id)
+            .map(|at| self.launches.remove(at))
+    }
+}
