@@ -7,13 +7,13 @@
 
 pub mod diff;
 mod error;
-pub mod memory_text;
 pub mod export;
 pub mod findings;
+pub mod memory_text;
 pub mod merge;
 pub mod read;
-pub mod roofline;
 pub mod report;
+pub mod roofline;
 pub mod run_text;
 pub mod runs;
 pub mod table;

@@ -34,6 +34,8 @@ struct Part {
     ranks: Option<u32>,
     /// The host and the process id.
     process: (String, u32),
+    /// Tells apart the files of a rank that do not say which process wrote them.
+    repeat: u32,
     initialisation: u32,
     started: f64,
     modified: f64,
@@ -212,6 +214,7 @@ impl Part {
             rank,
             ranks,
             process: (host, pid),
+            repeat: 0,
             initialisation,
             started,
             modified,
@@ -224,6 +227,11 @@ impl Part {
         self.piped
             .as_deref()
             .map_or_else(|| read_profile(&self.path), |profile| Ok(profile.clone()))
+    }
+
+    /// Whether it names no process and no start, so that nothing shows it to be a copy of another.
+    fn is_anonymous(&self) -> bool {
+        self.process.1 == 0 && self.started == 0.0
     }
 
     /// Whether both are saves of one initialisation, such as a checkpoint and the final profile.
@@ -315,9 +323,22 @@ fn group(parts: Vec<Part>) -> Vec<Run> {
             order
                 .then((&a.process, a.initialisation).cmp(&(&b.process, b.initialisation)))
                 .then(a.is_checkpoint.cmp(&b.is_checkpoint))
-                .then(b.modified.total_cmp(&a.modified))
+                .then_with(|| {
+                    if a.is_anonymous() {
+                        a.path.cmp(&b.path)
+                    } else {
+                        b.modified.total_cmp(&a.modified)
+                    }
+                })
         });
-        parts.dedup_by(|later, kept| later.is_copy_of(kept));
+        parts.dedup_by(|later, kept| {
+            later.is_copy_of(kept) && (later.is_checkpoint || !later.is_anonymous())
+        });
+        for alike in parts.chunk_by_mut(Part::is_copy_of) {
+            (0..)
+                .zip(alike)
+                .for_each(|(repeat, part)| part.repeat = repeat);
+        }
         runs.extend(split_launches(parts).into_iter().map(|parts| Run { parts }));
     }
     // A merged profile beside its ranks, or beside a copy, is not a further run.
@@ -340,7 +361,7 @@ fn group(parts: Vec<Part>) -> Vec<Run> {
 fn split_launches(parts: Vec<Part>) -> Vec<Vec<Part>> {
     if parts
         .iter()
-        .all(|part| part.rank == Some(0) && part.ranks.is_none())
+        .all(|part| part.rank == Some(0) && part.ranks.is_none() && part.repeat == 0)
     {
         return vec![parts];
     }
@@ -353,7 +374,7 @@ fn split_launches(parts: Vec<Part>) -> Vec<Vec<Part>> {
             let mut seen = BTreeMap::new();
             for part in of_rank {
                 let next = (seen.len(), part.started);
-                processes.push(*seen.entry(&part.process).or_insert(next));
+                processes.push(*seen.entry((&part.process, part.repeat)).or_insert(next));
             }
             per_rank.insert(seen.len());
         }

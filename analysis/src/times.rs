@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME};
+use kroof_core::profile::{
+    GPU_TIME, Histogram, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
+};
 
 /// Whether the node is timed on the device; its wall time, if any, is then only the launch.
 pub fn is_on_device(node: &Node) -> bool {
@@ -187,6 +189,38 @@ pub struct Entry {
     pub outside: f64,
 }
 
+/// Adds the values of `other` to `sum`. Without histograms, a percentile stays only where both agree on it.
+pub(crate) fn add_values(sum: &mut Node, other: &Node) {
+    const SAME: f64 = 0.05;
+    let mut without_histogram = Vec::new();
+    for (name, theirs) in &other.metrics {
+        if let Some(mine) = sum.metrics.get_mut(name)
+            && mine.mean.and(theirs.mean).is_some()
+            && (mine.histogram.is_empty() || theirs.histogram.is_empty())
+        {
+            for (mine, theirs) in [
+                (&mut mine.p50, theirs.p50),
+                (&mut mine.p90, theirs.p90),
+                (&mut mine.p99, theirs.p99),
+            ] {
+                *mine = mine.filter(|mine| {
+                    theirs.is_some_and(|theirs| (theirs - mine).abs() <= SAME * mine)
+                });
+            }
+            if !(mine.histogram.is_empty() && theirs.histogram.is_empty()) {
+                without_histogram.push(name);
+            }
+        }
+    }
+    sum.absorb_values(other);
+    // A histogram of some of the calls would pass for that of all.
+    for name in without_histogram {
+        if let Some(metric) = sum.metrics.get_mut(name) {
+            metric.histogram = Histogram::default();
+        }
+    }
+}
+
 /// Every label that was timed, by falling self time. Sections overlap the rest, and are left out.
 pub fn ranking(root: &Node) -> Vec<Entry> {
     let mut entries: Vec<Entry> = Vec::new();
@@ -220,7 +254,7 @@ pub fn ranking(root: &Node) -> Vec<Entry> {
                 entries.len() - 1
             });
         let entry = &mut entries[place];
-        entry.node.absorb_values(node);
+        add_values(&mut entry.node, node);
         entry.seconds += seconds;
         if is_outside && !node.folded {
             entry.outside += seconds;

@@ -65,6 +65,8 @@ pub(super) fn causes(
         causes.push("time outside kernels".into());
     } else if sides[1].iter().any(|measure| measure.may_wait) {
         causes.push("waiting for earlier work, or its own cost".into());
+    } else if causes.is_empty() && is_in_few_calls(sides, time) {
+        causes.push("its longest calls; a typical one is as before".into());
     } else if causes.is_empty() || (each[1] / each[0]).ln().abs() > time.noise {
         causes.push(phrase(["faster", "slower"], "calls", each, units::seconds));
     }
@@ -95,6 +97,12 @@ pub(super) fn causes(
         });
     causes.extend(changed_bytes);
     causes
+}
+
+/// Whether typical calls stayed as they were, and so the change lies in the long ones.
+fn is_in_few_calls(sides: &Sides, time: &Judgement) -> bool {
+    let typical = mean(sides, |measure| Some(measure.typical?.seconds));
+    typical.is_some_and(|typical| !differ(typical)) && time.change().abs() > 10.0 * SAME
 }
 
 /// The part of a region that accounts for most of its `change`.

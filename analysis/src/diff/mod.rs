@@ -13,7 +13,7 @@ use kroof_core::profile::{Kind, Node};
 use serde::Serialize;
 
 use self::cause::Sides;
-use self::noise::{Judgement, Reading};
+use self::noise::{DRIFT, Judgement, Reading};
 pub use self::sample::Sample;
 use self::sample::{Measure, Subject};
 use crate::units;
@@ -26,6 +26,8 @@ const SMALLEST_SHARE: f64 = 0.002;
 const INTERRUPTION: (f64, f64) = (0.02, 0.005);
 /// The least seconds where many calls are uneven: a smaller change has to show in the typical ones.
 const LONG_INTERRUPTION: f64 = 0.02;
+/// The number of calls accounts for a change if it leaves no more than this part of it over.
+const UNEXPLAINED: f64 = 0.25;
 
 /// How a time changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -62,7 +64,7 @@ pub struct Change {
     pub after: f64,
     /// Whether those are estimates from typical calls, because interruptions blurred the sums.
     pub estimate: bool,
-    /// The fraction by which it could be slower through noise alone; null if it is new or vanished.
+    /// The fraction by which it could be slower through noise alone; null if a side has no time for it.
     pub noise: Option<f64>,
     /// Its calls before and after.
     pub calls: [f64; 2],
@@ -105,6 +107,12 @@ impl Diff {
     pub fn of(mut before: Vec<Sample>, mut after: Vec<Sample>) -> Self {
         let (mut warnings, mut obstacle) = (Vec::new(), None);
         for (side, when) in [(&mut before, "before"), (&mut after, "after")] {
+            for sample in side.iter_mut().filter(|sample| sample.seconds <= 0.0) {
+                sample
+                    .conditions
+                    .shortfall
+                    .get_or_insert_with(|| "has no measured time".into());
+            }
             let is_whole = |sample: &Sample| sample.conditions.shortfall.is_none();
             let Some(shortfall) = side
                 .iter()
@@ -289,7 +297,8 @@ impl<'a> Comparison<'a> {
             before: time.before,
             after: time.after,
             estimate,
-            noise: is_on_both_sides.then(|| time.noise.exp_m1()),
+            noise: (is_on_both_sides && time.before.min(time.after) > 0.0)
+                .then(|| time.noise.exp_m1()),
             calls,
             causes: if is_real {
                 cause::causes(subject, sides, &time, |part| self.name(part))
@@ -360,6 +369,23 @@ impl<'a> Comparison<'a> {
         let is_fragile = sides.iter().flatten().any(|measure| measure.is_fragile);
         let sums =
             judge(|measure| Some(measure.time), is_fragile).expect("every measure has a time");
+        // Counts are exact: where they account for the change, it does not matter how uneven the calls are.
+        let [calls_before, calls_after] = cause::calls(sides);
+        let of_calls = (calls_after / calls_before).ln();
+        if is_on_both_sides && (sums.change() - of_calls).abs() < UNEXPLAINED * of_calls.abs() {
+            let counted = judge(
+                |measure| {
+                    Some(Reading {
+                        margin: measure.time.margin.min(DRIFT),
+                        ..measure.time
+                    })
+                },
+                is_fragile,
+            );
+            if let Some(counted) = counted.filter(Judgement::is_real) {
+                return (counted, false);
+            }
+        }
         let typical = judge(|measure| measure.typical, false).map(Judgement::blurred);
         // Sums that are precise enough to contradict the typical calls have the last word.
         match typical.filter(|typical| {

@@ -5,7 +5,7 @@ use kroof_core::profile::Metric;
 /// How many standard errors the calls of a single run may be off.
 const STANDARD_ERRORS: f64 = 4.0;
 /// How far a whole run drifts without its calls showing it, with clock speed and memory layout.
-const DRIFT: f64 = 0.04;
+pub(super) const DRIFT: f64 = 0.04;
 /// How far a time is off of which only one call, or only the sum, is known.
 pub(super) const UNSAMPLED: f64 = 0.18;
 /// Calls that differ more than this do different work, which is no noise.
@@ -88,6 +88,27 @@ pub(super) fn typical_call(time: &Metric) -> Option<Reading> {
     Some(Reading {
         seconds: sum / (last - first),
         margin,
+    })
+}
+
+/// The median of `calls` calls, for a profile that has percentiles but no histogram.
+pub(super) fn median_call(time: &Metric, calls: f64) -> Option<Reading> {
+    let median = time
+        .p50
+        .filter(|&median| median > 0.0 && calls >= MANY_CALLS)?;
+    let (stddev, longest) = (time.stddev?, time.max? - time.mean?);
+    // Where the longest call makes most of the deviation, the others lie between min and p99.
+    let deviation = match time.p99.zip(time.min) {
+        Some((p99, min)) if longest.powi(2) / calls > 0.5 * stddev.powi(2) => {
+            stddev.min((p99 - min).abs() / 2.0)
+        }
+        _ => stddev,
+    };
+    // The standard error of a median is a quarter more than that of a mean.
+    let error = 1.25 * deviation / median / calls.sqrt();
+    Some(Reading {
+        seconds: median,
+        margin: (STANDARD_ERRORS * error).hypot(DRIFT).hypot(BLUR),
     })
 }
 

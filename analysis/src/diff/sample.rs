@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use kroof_core::profile::{Kind, Node, Profile};
 
 use super::conditions::Conditions;
-use super::noise::{MANY_CALLS, Reading, UNSAMPLED, WIDEST, margin_of_sum, typical_call};
+use super::noise::{
+    MANY_CALLS, Reading, UNSAMPLED, WIDEST, margin_of_sum, median_call, typical_call,
+};
 use crate::times::{
     self, Breakdown, is_on_device, is_scope, is_slowed, per_call, total_seconds, wall_seconds,
     wall_self_seconds,
@@ -132,7 +134,15 @@ fn of_label(node: &Node, seconds: f64, ranks: f64) -> Measure {
     };
     let typical = distribution
         .filter(|_| is_described && total > 0.0)
-        .and_then(typical_call);
+        .and_then(|time| {
+            typical_call(time).or_else(|| {
+                median_call(
+                    time,
+                    time.measured_calls
+                        .map_or(calls, |measured| measured as f64 / ranks),
+                )
+            })
+        });
     let work = node
         .work
         .as_deref()

@@ -143,7 +143,12 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
         Some(Finding {
             title: format!("Outlier calls of {}", node.name),
             evidence: format!(
-                "{} of its {} calls took {} or more, where the median is {}; the longest took {}.",
+                "{}{} of its {} calls took {} or more, where the median is {}; the longest took {}.",
+                if time.histogram.is_empty() {
+                    "At least "
+                } else {
+                    ""
+                },
                 units::count(slow),
                 units::count(calls),
                 units::seconds(least),

@@ -132,5 +132,5 @@ fn absorb(sum: &mut Node, mut other: Node) {
     };
     mark_unmatched(sum, &other);
     mark_unmatched(&mut other, sum);
-    sum.absorb_values(&other);
+    times::add_values(sum, &other);
 }

@@ -227,3 +227,76 @@ fn labels_stay_text_in_markdown() {
     assert_eq!(cells, [8; 4], "{markdown}");
     assert!(!markdown.contains(['<', '\x1b']), "{markdown}");
 }
+
+/// A run of one kernel with these calls, whose profile has percentiles but no histogram.
+fn without_histogram(calls: &[f64]) -> [Profile; 1] {
+    let mut node = leaf(Kind::ParallelFor, "a", calls);
+    node.metrics
+        .values_mut()
+        .for_each(|time| time.histogram = Default::default());
+    [run(0.0, [node])]
+}
+
+#[test]
+fn a_long_first_call_hides_no_slowdown_without_a_histogram() {
+    let with = |first, call| without_histogram(&[vec![first], vec![call; 199]].concat());
+    assert_eq!(
+        failures(&diff(&with(0.6, 0.01), &with(0.6, 0.013)), 10.0),
+        ["a"]
+    );
+    assert!(changed(&diff(&with(0.6, 0.01), &with(1.2, 0.01))).is_empty());
+}
+
+#[test]
+fn more_calls_count_however_uneven_they_are() {
+    let cycles = |count| {
+        [run(
+            0.0,
+            [leaf(
+                Kind::ParallelFor,
+                "a",
+                &[0.064, 0.008, 0.001, 0.000_125].repeat(count),
+            )],
+        )]
+    };
+    let diff = diff(&cycles(20), &cycles(30));
+    assert_eq!(failures(&diff, 40.0), ["a"]);
+    assert_eq!(changed(&diff)[0].causes, ["more calls (80 → 120)"]);
+}
+
+#[test]
+fn one_long_call_is_not_put_down_to_all() {
+    let with = |first| {
+        [run(
+            0.0,
+            [leaf(
+                Kind::ParallelFor,
+                "a",
+                &[vec![first], vec![0.01; 99]].concat(),
+            )],
+        )]
+    };
+    let diff = diff(&with(0.01), &with(2.0));
+    let change = diff
+        .changes
+        .iter()
+        .find(|change| change.label == "a")
+        .unwrap();
+    assert_eq!(
+        change.causes,
+        ["its longest calls; a typical one is as before"]
+    );
+}
+
+#[test]
+fn a_run_without_times_cannot_pass() {
+    let diff = diff(
+        &[run(0.0, [kernel("a", 1.0)])],
+        &[Profile::new(Node::new(Kind::Root, "app"))],
+    );
+    assert_eq!(
+        diff.obstacle.as_deref(),
+        Some("the run after has no measured time")
+    );
+    assert!(diff.changes.iter().all(|change| change.noise.is_none()));
+}

@@ -146,3 +146,18 @@ fn a_crash_is_the_ending_of_the_ranks_that_were_ended_for_it() {
         (false, "SIGSEGV", "SIGSEGV")
     );
 }
+
+#[test]
+fn percentiles_without_histograms_stay_only_where_the_ranks_agree() {
+    let with = |seconds| {
+        let mut node = kernel("a", seconds);
+        node.metrics
+            .values_mut()
+            .for_each(|time| time.histogram = Default::default());
+        run(0.0, [node])
+    };
+    let p99 = |profiles| ranks(profiles).tree.children[0].metrics["wall_time"].p99;
+    assert_eq!(p99([with(1.0), with(1.0)]), Some(0.01));
+    assert_eq!(p99([with(1.0), with(2.0)]), None);
+    assert_eq!(p99([run(0.0, [kernel("a", 1.0)]), with(2.0)]), None);
+}

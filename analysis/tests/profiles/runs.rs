@@ -189,3 +189,12 @@ fn a_rank_that_is_cut_short_after_its_metadata_is_named() {
         "profile3.json: damaged: the JSON is cut short",
     );
 }
+
+#[test]
+fn repeats_that_name_no_process_are_neither_dropped_nor_added_up() {
+    let folder = Folder::new();
+    folder.save_all([1.0, 2.0, 4.0].map(|seconds| process("id", 0.0, seconds)));
+    let mut seconds = folder.seconds();
+    seconds.sort_by(f64::total_cmp);
+    assert_eq!(seconds, [1.0, 2.0, 4.0]);
+}
