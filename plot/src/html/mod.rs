@@ -39,7 +39,7 @@ struct Data<'a> {
     whole: f64,
     nodes: Vec<nodes::Row<'a>>,
     labels: Vec<nodes::Row<'a>>,
-    rooflines: Vec<points::DeviceRoofline<'a>>,
+    rooflines: Vec<points::DeviceRoofline>,
 }
 
 /// The page for one profile, or for the merged ranks of one run.

@@ -1,6 +1,6 @@
 //! The roofline as the scripts draw it, with its figures already in words.
 
-use kroof_analysis::roofline::{Point, Roofline, describe_roof};
+use kroof_analysis::roofline::{Point, Roofline, TRIAD, describe_roof};
 use kroof_analysis::units::{NOT_MEASURED, bandwidth, percent, seconds, significant};
 use kroof_core::profile::{Device, Roof, RoofKind};
 use kroof_core::text::printable;
@@ -19,21 +19,21 @@ const HEADINGS: [&str; 8] = [
 ];
 
 #[derive(Serialize)]
-pub(super) struct DeviceRoofline<'a> {
+pub(super) struct DeviceRoofline {
     device: String,
     description: String,
     headings: [&'static str; 8],
-    roofs: Vec<Line<'a>>,
+    roofs: Vec<Line>,
     points: Vec<Mark>,
 }
 
 #[derive(Serialize)]
-struct Line<'a> {
-    name: &'a str,
+struct Line {
+    name: String,
     kind: RoofKind,
     value: f64,
     text: String,
-    /// Whether it holds only for code that leaves part of the processor unused.
+    /// Whether it holds only for code that leaves part of the machine unused.
     lower: bool,
     /// Whether any kernel has work of its kind.
     used: bool,
@@ -54,7 +54,7 @@ struct Mark {
 }
 
 /// Each device on which work was counted, the GPU first.
-pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline<'_>> {
+pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline> {
     let is_counted = |device: &Device| {
         roofline
             .points_on(*device)
@@ -70,6 +70,7 @@ pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline<'_>> {
         headings: HEADINGS,
         roofs: roofline
             .roofs_on(device)
+            .chain(&roofline.triad(device))
             .filter(|roof| roof.is_sound())
             .map(|roof| line(roof, roofline))
             .collect(),
@@ -82,7 +83,7 @@ pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline<'_>> {
         .collect()
 }
 
-fn line<'a>(roof: &'a Roof, roofline: &Roofline) -> Line<'a> {
+fn line(roof: &Roof, roofline: &Roofline) -> Line {
     let precision = roof
         .name
         .trim_end_matches("_no_fma")
@@ -94,9 +95,9 @@ fn line<'a>(roof: &'a Roof, roofline: &Roofline) -> Line<'a> {
         }
     };
     let used = roof.kind == RoofKind::Bandwidth || roofline.points_on(roof.device).any(has_work);
-    let lower = precision != roof.name;
+    let lower = precision != roof.name || roof.name == TRIAD;
     Line {
-        name: &roof.name,
+        name: roof.name.clone(),
         kind: roof.kind,
         value: roof.value,
         text: printable(&describe_roof(roof)),
@@ -124,9 +125,11 @@ fn mark(point: &Point) -> Mark {
         Point { estimate: true, .. } => "~",
         _ => "",
     };
+    let is_timed = point.seconds > 0.0;
+    let part = |fraction| format!("{sign}{}", percent(fraction));
     let cells = [
-        Some(percent(point.share_of_run)),
-        Some(seconds(point.seconds)),
+        is_timed.then(|| percent(point.share_of_run)),
+        is_timed.then(|| seconds(point.seconds)),
         point
             .flops_per_second
             .map(|rate| format!("{sign}{}", significant(rate / 1e9))),
@@ -135,20 +138,17 @@ fn mark(point: &Point) -> Mark {
             .limited_by
             .as_ref()
             .map(|roof| printable(roof) + if point.inferred { " (inferred)" } else { "" }),
-        point.fraction_of_roof.map(percent),
-        point.possible_gain.map(percent),
+        point.fraction_of_roof.map(part),
+        point.possible_gain.map(part),
     ];
-    let traffic = point
-        .traffic()
-        .filter(|_| point.seconds > 0.0)
-        .map(|(level, bytes)| {
-            let name = if level == "core" {
-                "Loads and stores".into()
-            } else {
-                format!("{level} traffic")
-            };
-            (name, format!("{sign}{}", bandwidth(bytes / point.seconds)))
-        });
+    let traffic = point.traffic().filter(|_| is_timed).map(|(level, bytes)| {
+        let name = if level == "core" {
+            "Loads and stores".into()
+        } else {
+            format!("{level} traffic")
+        };
+        (name, format!("{sign}{}", bandwidth(bytes / point.seconds)))
+    });
     let mut facts: Vec<_> = traffic.collect();
     facts.extend(
         point
@@ -172,6 +172,10 @@ fn mark(point: &Point) -> Mark {
         (
             point.above_roof,
             "above its roof: the roof may have been measured under load",
+        ),
+        (
+            point.is_as_fast_as_triad(),
+            "already about as fast as a STREAM triad, so expect little of the gain",
         ),
         (point.flops == Some(0.0), "no floating-point work"),
         (

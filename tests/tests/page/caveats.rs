@@ -37,7 +37,7 @@ fn times_that_are_not_plain_measurements_are_marked() {
 }
 
 #[test]
-fn the_time_at_stake_of_several_ranks_is_that_of_one() {
+fn several_ranks_give_the_stake_of_one_and_the_run_of_the_longest() {
     let mut run = profile(node(
         "root",
         "app",
@@ -45,11 +45,26 @@ fn the_time_at_stake_of_several_ranks_is_that_of_one() {
         vec![kernel("slow", 20.0, 8e6, json!({ "core": 8e6 }))],
     ));
     run["ranks"] = json!({ "count": 2 });
-    assert!(
-        open_json(&run)
-            .text(".finding")
-            .contains("s a rank at stake")
-    );
+    run["tree"]["ranks"] = json!({ "min": 9.0, "mean": 10.0, "max": 11.0 });
+    run["tree"]["metrics"]["wall_time"]["max"] = json!(11.5);
+    let mut page = open_json(&run);
+    assert!(page.text(".finding").contains("s a rank at stake"));
+    assert_eq!(page.texts("#body [role=row] > *")[6], "11.0 s");
+}
+
+#[test]
+fn the_roofline_promises_no_more_than_is_known() {
+    let stream = kernel("stream", 10.0, 6e9, json!({ "L1": 6e10, "DRAM": 6e10 }));
+    let untimed = kernel("untimed", 0.0, 1e9, json!({ "L1": 1e9, "DRAM": 1e9 }));
+    let mut run = profile(node("root", "app", 10.0, vec![stream, untimed]));
+    run["roofs"][2]["triad_fraction"] = json!(0.45);
+
+    let mut page = open_json(&run);
+    assert!(page.text("#chart").contains("STREAM triad: 6.00 GB/s"));
+    let rows = page.texts("#verdicts tr");
+    assert!(rows[1].contains("as fast as a STREAM triad"), "{rows:?}");
+    assert!(rows[2].starts_with("untimed--"), "{rows:?}");
+    page.assert_clean();
 }
 
 #[test]

@@ -51,11 +51,11 @@ function drawRoofs(compute, bandwidth, x, y, taken) {
     ];
   });
   const labels = [];
-  const sloped = bandwidth.toSorted((a, b) => b.value - a.value).map(({ value, text }) => {
+  const sloped = bandwidth.toSorted((a, b) => b.value - a.value).map(({ value, text, lower }) => {
     const ends = [Math.max(x.least, y.least / value), Math.min(x.most, Math.min(peak, y.most) / value)];
     const [[x1, y1], [x2, y2]] = ends.map((intensity) => [x(intensity), y(intensity * value)]);
     labels.push(drawSlopeLabel(text, x1, y1, x2, y2, taken));
-    return svg("line", { class: "roof", x1, y1, x2, y2 });
+    return svg("line", { class: lower ? "roof lower" : "roof", x1, y1, x2, y2 });
   });
   return [...flat, ...sloped, ...labels];
 }
@@ -111,7 +111,8 @@ function rooflineChart({ roofs, points, shown, levels, width }) {
     ...places.map((place) => ({ x: place.x - radius, y: place.y - radius, width: 2 * radius, height: 2 * radius })),
     { x: Math.min(places[0].x, places.at(-1).x), y: places[0].y, width: Math.abs(places.at(-1).x - places[0].x), height: 1 },
   ]);
-  const slopes = bandwidth.filter(({ name }) => levels.has(name) || !points.some((point) => point.intensities.some(([level]) => level === name)));
+  const isWanted = (name) => levels.has(name) || !points.some((point) => point.intensities.some(([level]) => level === name));
+  const slopes = bandwidth.filter(({ name, lower }) => isWanted(lower ? "DRAM" : name));
   const names = drawNames(marks, x, taken);
   const chart = svg("svg", { width, height, role: "group", "aria-label": "Roofline" },
     drawAxes(x, y), drawRoofs(compute, slopes, x, y, taken), [...elements.values()].reverse(), names);

@@ -16,7 +16,11 @@ const tree = (() => {
   const weight = (node) => (isFlat() ? node.self : hasDevice ? Math.max(node.total ?? 0, node.metrics.gpu_time?.total ?? 0) : node.total);
   const mean = (node) => (node.on_device ? callTime(node).mean : (node.total ?? NaN) / (node.calls - node.unfinished_calls));
   // The longest of the calls that were timed may be shorter than an estimated mean, and is then no answer.
-  const longest = (node) => (node.calls === 1 ? node.total : callTime(node)?.max >= 0.999 * mean(node) ? callTime(node).max : null);
+  function longest(node) {
+    if (node.calls === 1) return node.total;
+    if (node.kind === "root" && node.ranks) return node.ranks.max;
+    return callTime(node)?.max >= 0.999 * mean(node) ? callTime(node).max : null;
+  }
   const timeColumn = (title, value, clock) => ({
     title,
     value,
@@ -169,7 +173,8 @@ const tree = (() => {
     Enter: () => toggle(selected),
     " ": () => toggle(selected),
   });
-  const worthOpening = () => nodes.filter((node) => nodes.length <= 20 || !node.parent || (node.kind === "region" && weight(node) >= 0.02 * data.whole));
+  const isVisible = (node) => weight(node) >= 0.01 * data.whole;
+  const worthOpening = () => nodes.filter((node) => nodes.length <= 20 || !node.parent || (node.kind === "region" && node.children.some(isVisible)));
 
   grid.addEventListener("keydown", (event) => event.target === grid && keys(event));
   grid.addEventListener("scroll", draw);
