@@ -4,7 +4,7 @@ use kroof_analysis::findings::{self, Finding};
 use kroof_analysis::run_text::{self, Names};
 use kroof_analysis::times::{Breakdown, is_on_device};
 use kroof_analysis::units::{bytes, count, counted, percent, seconds};
-use kroof_core::profile::{Profile, Status};
+use kroof_core::profile::{Profile, Status, TOOL_TIME};
 use kroof_core::text::markup;
 
 use super::markup::{note, pairs};
@@ -192,6 +192,9 @@ pub(super) fn how_to_read_times(profile: &Profile, parts: &Breakdown) -> String 
         );
     }
     remarks.extend(run_text::caveats(profile, parts));
+    if (profile.tree.metrics.get(TOOL_TIME)).is_some_and(|time| time.estimate) {
+        remarks.push("A time from which an estimate of kroof's own was taken has a ~ too.".into());
+    }
     if profile.ranks.is_some() {
         remarks.push("Imbalance is the slowest rank over the mean.".into());
     }

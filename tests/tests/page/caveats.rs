@@ -1,6 +1,6 @@
 //! A figure that is an estimate, a bound or less than it seems says so on the page.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{NAMES, kernel, node, open_json, profile};
 
@@ -85,5 +85,38 @@ fn a_flat_profile_counts_no_time_twice() {
     assert!(page.text("#tip").contains("Of the whole80.0%"));
     assert!(page.text("#verdicts").contains("--simulate-cache"));
     assert!(page.text("#memory").contains("Every View was freed"));
+    page.assert_clean();
+}
+
+#[test]
+fn shares_on_overlapping_streams_are_of_their_sum() {
+    let on_device = |mut node: Value, seconds: f64| {
+        node["metrics"]["gpu_time"] = json!({ "total": seconds, "mean": seconds / 10.0 });
+        node
+    };
+    let launch = |label, on_host, seconds| {
+        on_device(node("parallel_for", label, on_host, Vec::new()), seconds)
+    };
+    let mut run = profile(on_device(
+        node(
+            "root",
+            "app",
+            3.5,
+            vec![launch("short", 0.002, 1.0), launch("long", 0.001, 3.0)],
+        ),
+        4.0,
+    ));
+    run["tree"]["children"][0]["metrics"]["gpu_time"]["estimate"] = json!(true);
+    run["gpu"] = json!({ "seconds": 3.5, "busy_seconds": 3.0, "kernel_seconds": 4.0, "idle_share": 0.5 / 3.5 });
+    let mut page = open_json(&run);
+    assert_eq!(
+        page.texts("#body [role=row]:nth-child(2) > *")[..6],
+        ["long", "75.0%", "3.00 s", "3.00 s", "3.00 s", "1.00 ms"]
+    );
+    assert_eq!(
+        page.texts(".frame"),
+        ["app (4.00 s)", "long (3.00 s)", "short (~1.00 s)"]
+    );
+    assert!(page.text("#gpu").contains("Idle14.3%"));
     page.assert_clean();
 }

@@ -4,7 +4,7 @@ mod browser;
 mod caveats;
 
 use browser::Browser;
-use kroof_tests::{Kokkos, Mpi, Program, Sandbox, number};
+use kroof_tests::{Kokkos, Mpi, Program, Sandbox, assert_near, number, read_json, repository};
 use serde_json::{Value, json};
 
 const NAMES: &str = "#body [role=row] > :first-child";
@@ -275,35 +275,37 @@ fn ten_thousand_nodes_make_few_elements_and_all_can_be_reached() {
 }
 
 #[test]
-fn kernels_on_overlapping_streams_rank_by_their_time_on_the_device() {
-    let on_device = |mut node: Value, seconds: f64| {
-        node["metrics"]["gpu_time"] = json!({ "total": seconds, "mean": seconds / 10.0 });
-        node
-    };
-    let launch = |label, on_host, seconds| {
-        on_device(node("parallel_for", label, on_host, Vec::new()), seconds)
-    };
-    let mut run = profile(on_device(
-        node(
-            "root",
-            "app",
-            3.5,
-            vec![launch("short", 0.002, 1.0), launch("long", 0.001, 3.0)],
-        ),
-        4.0,
-    ));
-    run["tree"]["children"][0]["metrics"]["gpu_time"]["estimate"] = json!(true);
-    run["gpu"] = json!({ "seconds": 3.5, "busy_seconds": 3.0, "kernel_seconds": 4.0, "idle_share": 0.5 / 3.5 });
-    let mut page = open_json(&run);
-    assert_eq!(
-        page.texts("#body [role=row]:nth-child(2) > *")[..6],
-        ["long", "75.0%", "3.00 s", "3.00 s", "3.00 s", "1.00 ms"]
+fn a_profile_from_a_real_card_shows_the_device() {
+    let path = repository("tests/fixtures/h100/profile.json");
+    let profile = read_json(&path);
+    let mut children = profile["tree"]["children"].as_array().unwrap().iter();
+    let triad = &children.find(|node| node["label"] == "triad").unwrap()["metrics"];
+    let mut page = open(&Sandbox::new(), path);
+
+    page.type_into("#tree-filter", "triad");
+    let cells = page.texts("#body [role=row]:nth-child(2) > *");
+    let milliseconds: f64 = cells[2].trim_end_matches(" ms").parse().unwrap();
+    assert_near(
+        milliseconds / 1e3,
+        number(&triad["gpu_time"]["total"]),
+        0.01,
     );
-    assert_eq!(
-        page.texts(".frame"),
-        ["app (4.00 s)", "long (3.00 s)", "short (~1.00 s)"]
+    assert!(
+        page.texts(".frame")
+            .contains(&format!("triad ({})", cells[2]))
     );
-    assert!(page.text("#gpu").contains("Idle14.3%"));
+
+    // Two FLOPs for three doubles.
+    assert_eq!(page.on("#device", "e.value"), "GPU");
+    page.type_into("#roofline-filter", "triad");
+    assert_eq!(page.texts(".point path").len(), 3);
+    let verdict = page.texts("#verdicts td");
+    assert_near(verdict[4].parse().unwrap(), 2.0 / 24.0, 0.05);
+    assert_eq!(verdict[5], "DRAM");
+
+    assert!(page.text("#tree").contains("an estimate of kroof's own"));
+    assert!(page.text("#gpu").contains("device to host"));
+    assert!(page.text("#run").contains("NVIDIA H"));
     page.assert_clean();
 }
 
