@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use kroof_analysis::diff::{Diff, Sample};
+use kroof_analysis::diff::{Diff, Sample, match_levels};
 use kroof_analysis::report::Detail;
 use kroof_analysis::roofline::Roofline;
 use kroof_analysis::runs::find_runs;
@@ -78,9 +78,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     match (before.roofline.zip(after.roofline), &args.output) {
-        (Some(((before, _), (after, _))), Some(folder)) => draw(&before, &after, folder)?,
+        (Some(((before, _), (after, _))), Some(folder)) => draw(before, &after, folder)?,
         (Some(((before, _), (after, folder))), None) => {
-            draw(&before, &after, &folder)
+            draw(before, &after, &folder)
                 .unwrap_or_else(|error| say(format!("{error:#}; -o names another folder")));
         }
         (None, Some(_)) => {
@@ -126,8 +126,9 @@ impl Side {
     }
 }
 
-fn draw(before: &Roofline, after: &Roofline, folder: &Path) -> Result<()> {
-    let plot = RooflinePlot::of_change(before, after);
+fn draw(mut before: Roofline, after: &Roofline, folder: &Path) -> Result<()> {
+    match_levels(&mut before, after);
+    let plot = RooflinePlot::of_change(&before, after);
     for (name, content) in [
         ("roofline-diff.svg", plot.svg()?.into_bytes()),
         ("roofline-diff.png", plot.png()?),

@@ -1,5 +1,6 @@
 //! What changed between two sets of runs, against the noise.
 
+mod arrows;
 mod cause;
 mod conditions;
 mod noise;
@@ -12,6 +13,7 @@ use kroof_core::names;
 use kroof_core::profile::{Kind, Node};
 use serde::Serialize;
 
+pub use self::arrows::match_levels;
 use self::cause::Sides;
 use self::noise::{DRIFT, Judgement, Reading};
 pub use self::sample::Sample;

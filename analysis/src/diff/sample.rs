@@ -104,12 +104,28 @@ impl Sample {
                 .and_modify(join)
                 .or_insert(measure);
         }
+        mark_partly_slowed(root, &mut measures, ranks);
         let wholes = of_wholes(root, &measures, ranks);
         measures.extend(wholes);
         Self {
             conditions: Conditions::of(profile),
             measures,
             seconds: Breakdown::of(root).whole() / ranks,
+        }
+    }
+}
+
+/// Marks each label that has native calls in one place, but much of its time where counting slowed all calls.
+fn mark_partly_slowed(root: &Node, labels: &mut HashMap<Subject, Measure>, ranks: f64) {
+    const MUCH: f64 = 0.1;
+    let mut slowed: HashMap<Subject, f64> = HashMap::new();
+    for node in root.walk().filter(|node| is_slowed(node)) {
+        *slowed.entry(Subject::of(node, false)).or_default() +=
+            times::self_seconds(node).unwrap_or(0.0) / ranks;
+    }
+    for (subject, seconds) in slowed {
+        if let Some(label) = labels.get_mut(&subject) {
+            label.is_slowed |= seconds > MUCH * label.time.seconds;
         }
     }
 }

@@ -1,5 +1,6 @@
-use kroof_analysis::diff::{Change, Diff, Sample, Verdict};
+use kroof_analysis::diff::{Change, Diff, Sample, Verdict, match_levels};
 use kroof_analysis::report::Detail;
+use kroof_analysis::roofline::Roofline;
 use kroof_analysis::terminal::Terminal;
 use kroof_core::profile::{Kind, Metric, NATIVE_TIME, Node, Profile, Work};
 
@@ -299,4 +300,49 @@ fn a_run_without_times_cannot_pass() {
         Some("the run after has no measured time")
     );
     assert!(diff.changes.iter().all(|change| change.noise.is_none()));
+}
+
+#[test]
+fn a_kernel_that_counting_slowed_in_one_place_is_not_called_slower() {
+    let with = |setup| {
+        [run(
+            0.0,
+            [
+                region("setup", 0.0, [setup]),
+                kernel("a", 0.1),
+                kernel("b", 9.0),
+            ],
+        )]
+    };
+    let mut slowed = kernel("a", 3.0);
+    slowed.metrics.insert(NATIVE_TIME.into(), Metric::default());
+    let diff = diff(&with(kernel("a", 1.0)), &with(slowed));
+    assert!(changed(&diff).is_empty(), "{diff:?}");
+    assert_has(&diff.warnings[0], "Counting slowed");
+}
+
+#[test]
+fn arrows_join_runs_with_and_without_memory_levels() {
+    let with = |levels: &[&str]| {
+        let work = Work {
+            flops: Some(1e9),
+            bytes: levels.iter().map(|&level| (level.into(), 8e9)).collect(),
+            ..Work::default()
+        };
+        Roofline::of(&run(
+            0.0,
+            [Node {
+                work: Some(work.into()),
+                ..kernel("a", 1.0)
+            }],
+        ))
+    };
+    let (plain, simulated) = (with(&["core"]), with(&["core", "L1", "DRAM"]));
+    for (mut before, after) in [(plain.clone(), &simulated), (simulated.clone(), &plain)] {
+        match_levels(&mut before, after);
+        assert_eq!(
+            before.points[0].traffic().next(),
+            after.points[0].traffic().next()
+        );
+    }
 }

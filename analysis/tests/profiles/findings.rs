@@ -180,3 +180,20 @@ fn waiting_for_a_slow_rank_is_not_found_twice() {
     assert_finds(&merged, "rank_imbalance", "work", 3.0);
     assert_has(&find(&merged)[0].title, "rank 2");
 }
+
+#[test]
+fn without_a_histogram_the_number_of_outliers_is_a_lower_bound() {
+    let mut spiky = leaf(
+        Kind::ParallelFor,
+        "spiky",
+        &[&[0.001; 98][..], &[0.5; 2]].concat(),
+    );
+    spiky
+        .metrics
+        .values_mut()
+        .for_each(|time| time.histogram = Default::default());
+    assert_has(
+        &find(&run(0.0, [spiky]))[0].evidence,
+        "At least 1 of its 100 calls",
+    );
+}

@@ -1,0 +1,25 @@
+//! Lets an arrow join runs of which only one has bytes by memory level.
+
+use std::collections::HashMap;
+
+use crate::roofline::Roofline;
+
+/// Names the traffic at the core in `before` as `after` does: `L1` stands in for `core`, its equal.
+pub fn match_levels(before: &mut Roofline, after: &Roofline) {
+    let has_l1: HashMap<_, _> = after
+        .points
+        .iter()
+        .map(|point| (point.key(), point.bytes.contains_key("L1")))
+        .collect();
+    for point in &mut before.points {
+        match (has_l1.get(&point.key()).copied(), point.bytes.get("core")) {
+            (Some(true), Some(&core)) => {
+                point.bytes.entry("L1".into()).or_insert(core);
+            }
+            (Some(false), Some(_)) => {
+                point.bytes.remove("L1");
+            }
+            _ => {}
+        }
+    }
+}
