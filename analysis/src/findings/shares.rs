@@ -35,7 +35,8 @@ pub(super) fn copies(run: &Evidence) -> Option<Finding> {
     let seconds = run
         .parts
         .copies
-        .min(run.exposed(run.parts.copies) + on_device);
+        .min(run.exposed(run.parts.copies) + on_device)
+        .min((run.parts.copies - waits_for_kernels(run)).max(on_device));
     if only_launches_are_timed(run) {
         return None;
     }
@@ -52,6 +53,21 @@ pub(super) fn copies(run: &Evidence) -> Option<Finding> {
         label: Some(worst.label.clone()),
         ..run.at_stake("copies", seconds, DOMINANT)?
     })
+}
+
+/// The time in the deep copies' own fences that the GPU's kernels can account for.
+fn waits_for_kernels(run: &Evidence) -> f64 {
+    let nodes = run.profile.tree.walk();
+    let fences = nodes
+        .filter(|node| node.kind == Kind::DeepCopy)
+        .flat_map(|copy| &copy.children)
+        .filter(|child| child.kind == Kind::Fence);
+    let kernels = run
+        .profile
+        .gpu
+        .as_ref()
+        .map_or(0.0, |gpu| gpu.kernel_seconds);
+    fences.filter_map(wall_seconds).sum::<f64>().min(kernels)
 }
 
 /// Then the kernels' time shows in whatever waits for them.

@@ -197,3 +197,14 @@ fn without_a_histogram_the_number_of_outliers_is_a_lower_bound() {
         "At least 1 of its 100 calls",
     );
 }
+
+#[test]
+fn a_copy_is_not_blamed_for_the_kernels_that_it_waits_for() {
+    let copy = around(Kind::DeepCopy, "result", 1.0, [fence(1.0)]);
+    let mut profile = with_gpu(
+        run(0.0, [gpu_kernel("a", 1.0), kernel("on host", 1.0), copy]),
+        1.0,
+    );
+    profile.gpu.as_mut().unwrap().kernel_seconds = 1.0;
+    assert_finds(&profile, "copies", "result", 1.0);
+}
