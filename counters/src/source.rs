@@ -25,6 +25,11 @@ pub(crate) trait Source: Send {
     /// Whether the event takes one of the PMU's few counters.
     fn needs_counter(&self, event: usize) -> bool;
 
+    /// Whether its readings have times.
+    fn keeps_times(&self) -> bool {
+        true
+    }
+
     /// Opens events that count together, switched off, on a thread and the threads that it will make.
     fn open(&self, events: &[usize], thread: ThreadId) -> Result<Box<dyn EventSet>, Unavailable>;
 }

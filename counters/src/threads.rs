@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 /// The name of the thread that rotates event sets.
 pub(crate) const ROTATOR: &str = "kroof-rotator";
-const OWN_THREADS: [&str; 2] = ["kroof-saver", ROTATOR];
+const OWN_THREADS: [&str; 4] = ["kroof-saver", "kroof-cuda", "kroof-cupti", ROTATOR];
 
 pub(crate) fn current() -> ThreadId {
     // SAFETY: the call takes no arguments. The `gettid` wrapper is missing before glibc 2.30.
@@ -50,5 +50,23 @@ pub(crate) fn block_signals() {
             libc::sigdelset(&mut signals, fault);
         }
         libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_threads_of_other_components_are_not_the_programs() {
+        for (name, expected) in [
+            ("kroof-cupti", false),
+            ("kroof-cuda", false),
+            ("solver", true),
+        ] {
+            let thread = std::thread::Builder::new().name(name.into());
+            let is_listed = thread.spawn(|| of_program().contains(&current())).unwrap();
+            assert_eq!(is_listed.join().unwrap(), expected, "{name}");
+        }
     }
 }

@@ -1,15 +1,10 @@
 //! The component that gives each node the events that the user named.
 
+use super::metered::Metered;
 use super::settings::{Choices, combine};
-use kroof_core::component::{Component, Context, Opened, PathId, Probe, Report};
+use kroof_core::component::{Context, Opened, PathId, Report};
 use kroof_core::profile::Kind;
 use kroof_counters::Meter;
-
-struct Events {
-    meter: Meter,
-    name: &'static str,
-    notes: Vec<String>,
-}
 
 pub(super) fn open(choices: &Choices, context: &Context) -> Opened {
     let name = choices.interface.name();
@@ -37,32 +32,23 @@ pub(super) fn open(choices: &Choices, context: &Context) -> Opened {
     let notes = plan.notes();
     // Kokkos fences inside kernels and copies, where reads would add to what is measured.
     let meter = Meter::start(plan, choices.overhead(), |call| call.kind != Kind::Fence)?;
-    Ok(Box::new(Events { meter, name, notes }))
+    Ok(Metered::new(meter, notes, move |meter, report| {
+        write(name, meter, report)
+    }))
 }
 
-impl Component for Events {
-    fn probe(&self) -> Option<Box<dyn Probe>> {
-        Some(self.meter.probe())
-    }
-
-    fn stop(&self) {
-        self.meter.stop();
-    }
-
-    fn report(&self, report: &mut Report) {
-        self.notes.iter().for_each(|note| report.note(note));
-        // A name may be taken already, as where `perf` and `papi` count the same group.
-        let taken: Vec<String> = report
-            .node(PathId::ROOT)
-            .iter()
-            .flat_map(|root| root.metrics.keys().cloned())
-            .collect();
-        self.meter.report(report, |metric| {
-            if taken.iter().any(|name| name == metric) {
-                format!("{}:{metric}", self.name)
-            } else {
-                metric.into()
-            }
-        });
-    }
+fn write(component: &str, meter: &Meter, report: &mut Report) {
+    // A name may be taken already, as where `perf` and `papi` count the same group.
+    let taken: Vec<String> = report
+        .node(PathId::ROOT)
+        .iter()
+        .flat_map(|root| root.metrics.keys().cloned())
+        .collect();
+    meter.report(report, |metric| {
+        if taken.iter().any(|name| name == metric) {
+            format!("{component}:{metric}")
+        } else {
+            metric.into()
+        }
+    });
 }

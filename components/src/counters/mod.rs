@@ -2,6 +2,7 @@
 
 mod doctor;
 mod events;
+mod metered;
 mod roofline;
 mod settings;
 

@@ -1,7 +1,8 @@
 //! The roofline from counters, once their formulas have passed a check on known kernels.
 
+use super::metered::Metered;
 use super::settings::{Choices, OVERHEAD, combine};
-use kroof_core::component::{Call, Component, Context, Opened, Probe, Report, Unavailable};
+use kroof_core::component::{Call, Context, Opened, Report, Unavailable};
 use kroof_core::profile::{Kind, Metric, Node, WALL_TIME, Work};
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, SIMULATE_CACHE, Settings};
 use kroof_counters::{Meter, Plan, check_roofline_formulas};
@@ -39,9 +40,11 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
     };
     let wanted = move |call: &Call| {
         let on_host = call.kind.is_kernel() && !call.space.backend.is_device();
+        let is_host_copy = call
+            .copy
+            .is_some_and(|copy| copy.to_space == "Host" && copy.from_space == "Host");
         // A region's own work is what is left without its children, so they must all be counted.
-        let around =
-            exact && filter.is_none() && matches!(call.kind, Kind::Region | Kind::DeepCopy);
+        let around = exact && filter.is_none() && (call.kind == Kind::Region || is_host_copy);
         around
             || on_host
                 && filter
@@ -49,11 +52,12 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
                     .is_none_or(|filter| filter.is_match(call.label))
     };
     let meter = Meter::start(plan, overhead, wanted)?;
-    Ok(Box::new(Roofline {
-        meter,
+    let roofline = Roofline {
         source: choices.interface.name(),
         metrics,
-        notes,
+    };
+    Ok(Metered::new(meter, notes, move |meter, report| {
+        roofline.write(meter, report)
     }))
 }
 
@@ -147,40 +151,26 @@ fn level(metric: &str) -> Option<&str> {
 }
 
 struct Roofline {
-    meter: Meter,
     source: &'static str,
     /// Each metric's name, and whether it passed the check.
     metrics: Vec<(String, bool)>,
-    notes: Vec<String>,
 }
 
-impl Component for Roofline {
-    fn probe(&self) -> Option<Box<dyn Probe>> {
-        Some(self.meter.probe())
-    }
-
-    fn stop(&self) {
-        self.meter.stop();
-    }
-
-    fn report(&self, report: &mut Report) {
-        self.notes.iter().for_each(|note| report.note(note));
-        self.meter
-            .report(report, |metric| format!("{PREFIX}{metric}"));
+impl Roofline {
+    fn write(&self, meter: &Meter, report: &mut Report) {
+        meter.report(report, |metric| format!("{PREFIX}{metric}"));
         for (_, node) in report.nodes() {
             let taken = self.metrics.iter().filter_map(|(name, passed)| {
                 let metric = node.metrics.remove(&format!("{PREFIX}{name}"))?;
                 passed.then_some((name.as_str(), metric))
             });
             let taken: Vec<(&str, Metric)> = taken.collect();
-            if !taken.is_empty() && (node.kind.is_kernel() || node.kind == Kind::Region) {
+            if !taken.is_empty() && node.kind != Kind::Root {
                 node.work = Some(Box::new(self.work(node, &taken)));
             }
         }
     }
-}
 
-impl Roofline {
     fn work(&self, node: &Node, metrics: &[(&str, Metric)]) -> Work {
         let own = |name: &str| {
             metrics
@@ -198,7 +188,7 @@ impl Roofline {
                 .measured_calls
                 .unwrap_or(node.calls - node.unfinished_calls.min(node.calls)),
             seconds: match node.kind {
-                Kind::Region => time
+                Kind::Region | Kind::DeepCopy => time
                     .and_then(|time| time.exclusive)
                     .map(|own| (own - node.tool_seconds()).max(0.0)),
                 _ => time.and_then(|time| time.total),
@@ -225,13 +215,16 @@ impl Roofline {
         }
         for (name, metric) in metrics {
             let reason = format!("{name}: {}", metric.reason.as_deref().unwrap_or_default());
-            if metric.total.is_none() {
+            if metric.exclusive.is_none() {
                 work.incomplete.get_or_insert(format!(
                     "{reason}; {}",
                     metric.remedy.as_deref().unwrap_or_default()
                 ));
-            } else if metric.estimate {
-                work.mark_estimate(metric.reason.clone().unwrap_or_default());
+            } else if let Some(why_estimated) = &metric.reason {
+                work.mark_estimate(why_estimated);
+                if node.kind == Kind::Region && metric.exclusive != metric.total {
+                    work.note("its own work is a difference of estimates, which is rough where its kernels do most of the work");
+                }
             }
         }
         if work.bytes.is_empty() {

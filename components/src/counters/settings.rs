@@ -3,6 +3,7 @@
 use kroof_core::component::Unavailable;
 use kroof_core::settings::{Form, Setting, Settings};
 use kroof_counters::{Groups, Interface, Plan};
+use std::collections::HashSet;
 
 const MULTIPLEXING: Form = Form::Choice(&["auto", "on", "off"]);
 
@@ -128,8 +129,9 @@ impl<'a> Choices<'a> {
 /// Several problems as one.
 pub(super) fn combine(problems: &[Unavailable]) -> Unavailable {
     let join = |part: fn(&Unavailable) -> &str| {
+        let mut seen = HashSet::new();
         let mut parts: Vec<&str> = problems.iter().map(part).collect();
-        parts.dedup();
+        parts.retain(|part| seen.insert(*part));
         parts.join("; ")
     };
     Unavailable::new(

@@ -21,12 +21,12 @@ struct Counter {
 }
 
 impl Counter {
-    /// Adds the rise of the counts to `rise`, and returns the time that was exposed and covered.
+    /// Adds the rise of the counts to `rise`, and returns the time that was exposed and covered, if it can be read.
     #[inline]
-    fn read(&mut self, slots: &SetSlots, elapsed: u64, rise: &mut [u64]) -> [u64; 2] {
+    fn read(&mut self, slots: &SetSlots, elapsed: u64, rise: &mut [u64]) -> Option<[u64; 2]> {
         let Some(reading) = self.set.read().filter(|_| self.switched_on) else {
             self.in_step = false;
-            return [elapsed.max(1), 0];
+            return None;
         };
         let times = reading
             .times
@@ -45,7 +45,7 @@ impl Counter {
             *last = now;
         }
         (self.last_times, self.in_step) = (times, true);
-        [exposed, if valid { covered.min(exposed) } else { 0 }]
+        Some([exposed, if valid { covered.min(exposed) } else { 0 }])
     }
 }
 
@@ -60,6 +60,8 @@ pub(super) struct Bank {
     /// The rotating set whose turn it is.
     pub live: Option<usize>,
     last_read: Instant,
+    /// Whether the sets keep no times, so that each read needs the clock.
+    needs_clock: bool,
 }
 
 impl Bank {
@@ -78,6 +80,7 @@ impl Bank {
                     layout: layout.clone(),
                     live: None,
                     last_read: Instant::now(),
+                    needs_clock: !plan.source.keeps_times(),
                 });
             }
         }
@@ -140,33 +143,40 @@ impl Bank {
     }
 
     /// Adds what each thread has counted since the last read to the account that `account_of` picks for it.
+    /// `now` is the time, if the caller has it anyway.
     pub fn read(
         &mut self,
-        now: Instant,
+        now: Option<Instant>,
         accounts: &mut [Vec<u64>],
         account_of: impl Fn(ThreadId) -> usize,
     ) {
-        let elapsed = now.saturating_duration_since(self.last_read).as_nanos() as u64;
-        self.last_read = now;
+        let now = now.or_else(|| self.needs_clock.then(Instant::now));
+        let elapsed = now.map_or(0, |now| {
+            let last = std::mem::replace(&mut self.last_read, now);
+            now.saturating_duration_since(last).as_nanos() as u64
+        });
+        let (mut longest, mut unread) = (elapsed.max(1), Vec::new());
         for row in &mut self.rows {
-            let rise = &mut accounts[account_of(row.thread)];
+            let account = account_of(row.thread);
+            let rise = &mut accounts[account];
             for (index, (counter, slots)) in
                 row.counters.iter_mut().zip(&self.layout.sets).enumerate()
             {
                 if slots.rotates && self.live != Some(index) {
                     continue;
                 }
-                let [exposed, covered] = counter.read(slots, elapsed, rise);
+                let Some([exposed, covered]) = counter.read(slots, elapsed, rise) else {
+                    unread.push((account, slots));
+                    continue;
+                };
                 rise[slots.covered] += covered;
-                if slots.rotates {
-                    self.layout
-                        .rotating
-                        .iter()
-                        .for_each(|&set| rise[self.layout.sets[set].exposed] += exposed);
-                } else {
-                    rise[slots.exposed] += exposed;
-                }
+                self.layout.expose(rise, slots, exposed);
+                longest = longest.max(exposed);
             }
+        }
+        // A thread that cannot be read is taken to have worked throughout.
+        for (account, slots) in unread {
+            self.layout.expose(&mut accounts[account], slots, longest);
         }
     }
 
@@ -183,5 +193,58 @@ impl Bank {
         self.rows
             .iter()
             .any(|row| row.counters[set].set.is_broken())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::PlannedSet;
+    use crate::source::Reading;
+
+    /// Has counted 7 in 1000 ns, if it can be read.
+    struct Fixed(bool);
+
+    impl EventSet for Fixed {
+        fn switch(&mut self, _: bool) -> bool {
+            true
+        }
+
+        fn read(&mut self) -> Option<Reading<'_>> {
+            self.0.then_some(Reading {
+                times: Some([1000; 2]),
+                counts: &[7],
+            })
+        }
+    }
+
+    #[test]
+    fn a_thread_that_cannot_be_read_lowers_the_coverage() {
+        let row = |readable| Row {
+            thread: 1,
+            counters: vec![Counter {
+                set: Box::new(Fixed(readable)),
+                last_times: [0; 2],
+                last_counts: vec![0],
+                in_step: true,
+                switched_on: true,
+            }],
+        };
+        let layout = Layout::new(&[PlannedSet {
+            events: vec![0],
+            rotates: false,
+        }]);
+        let (slots, mut accounts) = (layout.sets[0].clone(), [layout.empty_account()]);
+        let mut bank = Bank {
+            rows: vec![row(false), row(true)],
+            layout,
+            live: None,
+            last_read: Instant::now(),
+            needs_clock: false,
+        };
+        bank.read(None, &mut accounts, |_| 0);
+        let found =
+            [slots.exposed, slots.covered, slots.counts.start].map(|slot| accounts[0][slot]);
+        assert_eq!(found, [2000, 1000, 7]);
     }
 }

@@ -53,6 +53,18 @@ impl Layout {
         }
     }
 
+    /// Adds time for which `set` should have counted. A rotating set's time is that of all that take turns.
+    #[inline]
+    pub fn expose(&self, account: &mut [u64], set: &SetSlots, time: u64) {
+        if set.rotates {
+            for &set in &self.rotating {
+                account[self.sets[set].exposed] += time;
+            }
+        } else {
+            account[set.exposed] += time;
+        }
+    }
+
     pub fn empty_account(&self) -> Vec<u64> {
         vec![0; self.width]
     }

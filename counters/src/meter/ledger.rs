@@ -145,7 +145,7 @@ impl Ledger {
 
     /// Ends a launcher's open calls, and forgets it.
     pub fn leave(&mut self, launcher: usize) {
-        self.read(Instant::now());
+        self.read(None);
         while self.end_call(launcher, true).is_some() {}
         self.launchers[launcher] = None;
     }
@@ -190,7 +190,7 @@ impl Ledger {
     /// Reads the counters for the last time, and hands them over.
     pub fn take_bank(&mut self) -> Option<Bank> {
         self.look_for_broken_sets();
-        self.read(Instant::now());
+        self.read(None);
         self.bank.take()
     }
 
@@ -202,7 +202,7 @@ impl Ledger {
 
     /// Ends an interval, and credits it to the launchers.
     #[inline]
-    pub fn read(&mut self, now: Instant) {
+    pub fn read(&mut self, now: Option<Instant>) {
         match &mut self.bank {
             Some(bank) if self.solo => {
                 bank.read(now, std::slice::from_mut(&mut self.whole_run), |_| 0)
@@ -211,7 +211,7 @@ impl Ledger {
         }
     }
 
-    fn read_and_share(&mut self, now: Instant) {
+    fn read_and_share(&mut self, now: Option<Instant>) {
         let Some(bank) = &mut self.bank else { return };
         let (mut most, mut claimants, mut told_apart) = (Doing::Region, 0, true);
         for launcher in self.launchers.iter_mut().flatten() {
@@ -273,7 +273,7 @@ impl Ledger {
         self.bank
             .iter_mut()
             .for_each(|bank| bank.switch_live(false));
-        self.read(Instant::now());
+        self.read(None);
         if let Some(bank) = &mut self.bank {
             bank.live = Some(set);
             bank.switch_live(true);
@@ -344,7 +344,7 @@ impl Ledger {
     /// Every path's tally as of now, with the open calls and the root.
     pub fn tallies(&mut self) -> PerPath<Tally> {
         self.look_for_broken_sets();
-        self.read(Instant::now());
+        self.read(None);
         let layout = &self.layout;
         let mut tallies = self.tallies.clone();
         for launcher in self.launchers.iter().flatten() {

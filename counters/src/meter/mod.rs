@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 /// Seconds that reads may take beyond their share, so that a short run is counted in full.
 const ALLOWANCE: f64 = 0.005;
 /// The part of the allowed cost that goes to reads; the rest is for what they disturb, and the calls left out.
-const PART_FOR_READS: f64 = 0.7;
+const PART_FOR_READS: f64 = 0.4;
 /// How long a report waits for a thread that a signal may have stopped in the middle of a read.
 const PATIENCE: Duration = Duration::from_millis(500);
 

@@ -28,7 +28,10 @@ struct Pace {
 enum Open {
     Ignored,
     Skipped,
-    Counted { began: Instant },
+    /// It is timed only where sampling or rotation needs to know how long calls take.
+    Counted {
+        began: Option<Instant>,
+    },
 }
 
 pub(super) struct CountingProbe {
@@ -136,7 +139,7 @@ impl Probe for CountingProbe {
                 budget.spend(cost.as_secs_f64());
             }
         }
-        let began = Instant::now();
+        let began = (self.shared.budget.is_some() || rotation.is_some()).then(Instant::now);
         self.open.push(Open::Counted { began });
         ledger.read(began);
         ledger.begin_call(launcher, call.path, 1 + std::mem::take(&mut pace.skipped));
@@ -161,7 +164,7 @@ impl Probe for CountingProbe {
             Open::Ignored => return,
         };
         let mut state = lock(&self.shared.state);
-        let ended = Instant::now();
+        let ended = began.map(|_| Instant::now());
         state.ledger.read(ended);
         self.activity[level(end.kind)].end();
         state
@@ -171,6 +174,9 @@ impl Probe for CountingProbe {
             rotation.after_call(end.path);
         }
         drop(state);
+        let Some((began, ended)) = began.zip(ended) else {
+            return;
+        };
         let call_time = (ended - began).saturating_sub(self.read_time);
         let was_sampled = self.paces.entry(end.path).mean_gap > 0;
         self.set_pace(end, call_time, ended);

@@ -168,6 +168,10 @@ impl Source for Papi {
         }
     }
 
+    fn keeps_times(&self) -> bool {
+        self.instead.is_some()
+    }
+
     fn open(&self, events: &[usize], thread: ThreadId) -> Result<Box<dyn EventSet>, Unavailable> {
         if let Some((perf, _)) = &self.instead {
             return perf.open(events, thread);

@@ -24,10 +24,20 @@ impl Perf {
 impl Source for Perf {
     fn resolve(&mut self, name: &str) -> Result<Formula, Refusal> {
         match names::parse(name).or_else(|| libpfm::encode(name)) {
+            Some(event) if event.is_clock() && !event.user => Err(Refusal::from(Unavailable::new(
+                "Linux's clock events do not tell kernel mode from user mode",
+                "count `cycles:k`, or use the system_clock component",
+            ))),
             Some(event) => Ok(Formula::Event(intern(&mut self.events, event))),
             None if name.to_ascii_uppercase().starts_with("PAPI_") => Err(Refusal::Unknown(
                 "PAPI's presets belong in KROOF_PAPI_EVENTS",
             )),
+            None if name.contains(['/', '{', '}']) || name.starts_with("0x") => {
+                Err(Refusal::Unknown(
+                    "list events without perf's braces and slashes, and write event 0xc7 with unit mask \
+                 0x01 as r01c7",
+                ))
+            }
             None if libpfm::is_installed() => Err(Refusal::Unknown(
                 "use a name from `kroof list` or from libpfm, or a raw code such as r01c7",
             )),

@@ -34,6 +34,12 @@ impl Encoding {
         self.kind == PERF_TYPE_SOFTWARE
     }
 
+    /// Whether it counts all time on the CPU, whichever modes are asked for.
+    pub fn is_clock(&self) -> bool {
+        let clocks = [Software::CPU_CLOCK as u64, Software::TASK_CLOCK as u64];
+        self.is_software() && clocks.contains(&self.config[0])
+    }
+
     /// Whether counting user mode alone would give 0, whatever the program did.
     pub fn happens_in_kernel(&self) -> bool {
         const CGROUP_SWITCHES: u64 = 11;

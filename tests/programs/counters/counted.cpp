@@ -130,23 +130,37 @@ void migrate() {
     }
 }
 
-// Each of 8 items does 25 rounds of: a scalar addition from memory, a 256-bit FMA on doubles, and a 128-bit
-// multiplication on floats. A launch does 1,800 double and 800 single operations, and reads 1,600 bytes.
-void flops() {
+// 25 rounds of: a scalar addition from memory, a 256-bit FMA on doubles, and a 128-bit multiplication on
+// floats. That is 225 double and 100 single operations, and 200 bytes read.
 #ifdef __x86_64__
-    for (int call = 0; call < 50; call++)
-        launch("mixed", 8, [](int) __attribute__((target("avx2,fma"))) {
-            static const double small = 1e-5 / 7;
-            double sum = 1.0 / 3;
-            __m256d doubles = _mm256_set1_pd(1.0 / 3);
-            __m128 floats = _mm_set1_ps(1.0f / 3);
-            for (int round = 0; round < 25; round++) {
-                asm volatile("vaddsd %1, %0, %0" : "+x"(sum) : "m"(small));
-                asm volatile("vfmadd231pd %1, %1, %0" : "+x"(doubles) : "x"(_mm256_set1_pd(small)));
-                asm volatile("vmulps %1, %0, %0" : "+x"(floats) : "x"(_mm_set1_ps(1.01f)));
-            }
-        });
+__attribute__((target("avx2,fma"))) void arithmetic(int) {
+    static const double small = 1e-5 / 7;
+    double sum = 1.0 / 3;
+    __m256d doubles = _mm256_set1_pd(1.0 / 3);
+    __m128 floats = _mm_set1_ps(1.0f / 3);
+    for (int round = 0; round < 25; round++) {
+        asm volatile("vaddsd %1, %0, %0" : "+x"(sum) : "m"(small));
+        asm volatile("vfmadd231pd %1, %1, %0" : "+x"(doubles) : "x"(_mm256_set1_pd(small)));
+        asm volatile("vmulps %1, %0, %0" : "+x"(floats) : "x"(_mm_set1_ps(1.01f)));
+    }
+}
+#else
+void arithmetic(int) {}
 #endif
+
+// 50 launches that each do that 8 times.
+void flops() {
+    for (int call = 0; call < 50; call++) launch("mixed", 8, arithmetic);
+}
+
+// A region that does it 200 times itself, beside those launches and a copy.
+void solver() {
+    Kokkos::View<double *> from("from", 100), to("to", 100);
+    pushRegion("solver");
+    for (int step = 0; step < 200; step++) arithmetic(step);
+    flops();
+    Kokkos::deep_copy(to, from);
+    popRegion();
 }
 
 // 20 launches that each do 2,000,000 operations and read 16 MB, for a real PMU.
@@ -194,7 +208,7 @@ int main(int argc, char **argv) {
         {"faults", faults},       {"late_threads", late_threads}, {"overlap", overlap},
         {"short", short_kernels}, {"long", long_kernel},          {"migrate", migrate},
         {"flops", flops},         {"dot", dot},                   {"surroundings", surroundings},
-        {"restart", restart},     {"own_papi", own_papi},
+        {"restart", restart},     {"own_papi", own_papi},         {"solver", solver},
     };
     // The first launch also faults in the code and the stacks of the workers.
     touch("warm_up_team", 1000);

@@ -88,6 +88,61 @@ fn no_papi() {
     }
 }
 
+/// Takes the libraries whose names start with `name` off the library path.
+fn without(name: &str, command: Invocation) -> Invocation {
+    let hides = Program::c("tests/programs/counters/hides.c").build_library("libhides.so");
+    command.env("LD_PRELOAD", hides).env("HIDDEN", name)
+}
+
+#[test]
+fn papi_is_not_on_the_library_path() {
+    let faults = "perf::PAGE-FAULTS";
+    let set_up = |run| without("libpapi", with_newest_libpfm(run)).env("KROOF_PAPI_EVENTS", faults);
+    let missing = diagnose(set_up, &["PAPI was not found", "KROOF_PAPI_LIBRARY"]);
+    assert_eq!(missing.component("papi")["status"], "unavailable");
+    let prefix = format!("/{}", debian_libraries());
+    let found = profile(&["faults"], |run| set_up(run).env("PAPI_DIR", prefix));
+    assert_near(found.total("touch", faults), 20_000.0, 0.01);
+}
+
+#[test]
+fn no_libpfm() {
+    let name = "L1D:REPLACEMENT";
+    let set_up = |run| Through::Perf.count(without("libpfm", run), &format!("{name},page-faults"));
+    let profile = diagnose(set_up, &["libpfm.so.4, which was not found"]);
+    assert_only_loses(&profile, &Through::Perf, name);
+}
+
+#[test]
+fn a_clock_is_not_passed_off_as_time_in_the_kernel() {
+    for (through, clock) in [
+        (Through::Perf, "task-clock:k"),
+        (debian_papi(), "perf::TASK-CLOCK:k"),
+    ] {
+        let profile = profile(&["faults"], |run| {
+            through.count(run, &format!("{clock},{}", through.faults()))
+        });
+        assert_only_loses(&profile, &through, clock);
+        assert_says(
+            &metric(&profile, "touch", clock)["reason"],
+            "kernel mode from user mode",
+        );
+    }
+}
+
+#[test]
+fn the_syntax_of_perf_stat_is_explained_once() {
+    let profile = profile(&["faults"], |run| {
+        Through::Perf.count(run, "cpu/event=0xc7,nonsense,umask=0x01/")
+    });
+    let remedy = profile.component("perf")["remedy"].to_string();
+    assert_eq!(
+        remedy.matches("unit mask 0x01 as r01c7").count(),
+        1,
+        "{remedy}"
+    );
+}
+
 #[test]
 fn a_cpu_that_papi_does_not_know() {
     for through in every_version().into_iter().skip(1) {
@@ -104,7 +159,8 @@ fn a_cpu_that_papi_does_not_know() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn no_pmu() {
-    for (through, event) in [(Through::Perf, "cycles"), (debian_papi(), "PAPI_TOT_CYC")] {
+    // Not a preset: Debian's PAPI has none for recent CPUs.
+    for (through, event) in [(Through::Perf, "cycles"), (debian_papi(), "perf::CYCLES")] {
         let set_up = |run| {
             through.count(
                 on_stand_in(run).env("PMU_COUNTERS", "0"),

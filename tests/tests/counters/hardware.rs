@@ -22,9 +22,17 @@ fn instructions_and_branches_follow_the_loop_with_and_without_multiplexing() {
     if !has_pmu() {
         skip!("this machine has no hardware PMU");
     }
-    for through in both() {
+    for through in every_version() {
         let run = |events| profile(&["dot"], |run| through.count(run.threads(2), events));
         let alone = run("ipc");
+        let component = alone.component(through.component());
+        if component["reason"]
+            .to_string()
+            .contains("does not define the preset")
+        {
+            announce_skip(&format!("{through:?} has no presets for this CPU"));
+            continue;
+        }
         let instructions = alone.total("dot", "instructions");
         assert!(
             (1.0..20.0).contains(&(instructions / (CALLS * ELEMENTS))),

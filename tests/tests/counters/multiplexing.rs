@@ -97,6 +97,26 @@ fn single_and_double_flops_need_no_setting() {
 }
 
 #[test]
+fn libpfms_names_count_beside_raw_codes() {
+    let events = [
+        ("FP_ARITH_INST_RETIRED:SCALAR_DOUBLE", 1.0),
+        ("fp_arith_inst_retired:256b_packed_double", 2.0),
+        ("r08c7", 1.0),
+    ];
+    let names = events.map(|(name, _)| name).join(",");
+    let profile = profile(&["flops"], |run| {
+        Through::Perf.count(on_skylake(run), &names)
+    });
+    for (name, per_round) in events {
+        assert_near(
+            profile.total("mixed", name),
+            50.0 * 8.0 * 25.0 * per_round,
+            0.02,
+        );
+    }
+}
+
+#[test]
 fn with_multiplexing_off_the_message_names_what_did_not_fit() {
     for through in both() {
         let setting = format!("KROOF_{}_MULTIPLEXING", through.component().to_uppercase());

@@ -47,6 +47,41 @@ fn counters_that_pass_give_flops_and_bytes_by_level() {
 }
 
 #[test]
+fn exact_mode_gives_regions_and_copies_their_own_work() {
+    let on_counters = |counters| {
+        profile(&["solver"], |run| {
+            on_skylake(run)
+                .env("PMU_COUNTERS", counters)
+                .env("KROOF_COMPONENTS", "cpu_roofline")
+                .env("KROOF_ROOFLINE_SOURCE", "perf")
+                .env("KROOF_ROOFLINE_EXACT", "1")
+        })
+    };
+    let roomy = on_counters("16");
+    assert_work(&roomy, "perf");
+    let own = &roomy.node("solver")["work"];
+    assert_near(number(&own["flops"]), 200.0 * 325.0, 0.03);
+    assert_near(number(&own["bytes"]["DRAM"]), 200.0 * 200.0, 0.1);
+    assert_ne!(own["estimate"], true);
+    assert!(
+        number(&own["seconds"])
+            < roomy.total("solver", "wall_time") - roomy.total("mixed", "wall_time") + 1e-9
+    );
+    let mut copies = roomy
+        .nodes()
+        .into_iter()
+        .filter(|node| node["kind"] == "deep_copy");
+    assert_eq!(copies.next().unwrap()["work"]["source"], "perf");
+
+    let multiplexed = on_counters("4");
+    let own = &multiplexed.node("solver")["work"];
+    assert!(
+        own["estimate"] == true && own["notes"].to_string().contains("difference of estimates"),
+        "{own}"
+    );
+}
+
+#[test]
 fn papi_presets_serve_too() {
     let profile = roofline("papi", with_newest_libpfm);
     assert_near(
