@@ -101,7 +101,6 @@ impl Collector {
         settings: &Settings,
         quantities: &[&Quantity],
     ) -> kroof_cuda::Result<Self> {
-        let started = Instant::now();
         let plan = Plan::new(quantities.iter().copied());
         let profiler = Profiler::open(
             chip,
@@ -140,7 +139,7 @@ impl Collector {
             has_counted: AtomicBool::new(false),
             tallies: Mutex::default(),
             failure: OnceLock::new(),
-            counting: AtomicU64::new(started.elapsed().as_nanos() as u64),
+            counting: AtomicU64::new(0),
         })
     }
 
@@ -317,6 +316,7 @@ impl Collector {
         tally.obstacle = None;
         if let Some(reading) = &taken.reading {
             tally.add(launch, reading);
+            tally.empty_samples += u64::from(taken.kernels == 0);
             if self
                 .watched
                 .iter()

@@ -77,6 +77,9 @@ pub struct Account {
     /// Calls that ran a kernel, and calls that may have put theirs into a graph.
     pub launching_calls: u64,
     pub captured_calls: u64,
+    /// Whether it asked the driver for a copy or fill, and whether one may have gone into a graph.
+    pub copied: bool,
+    pub captured_copies: bool,
     pub untimed_fills: bool,
 }
 
@@ -157,14 +160,22 @@ impl Ledger {
         }
         self.generations[0].insert(launched.correlation, launched);
         self.owed_records += u64::from(launched.owes_a_record());
-        if launched.owns_work && launched.first && launched.call != DriverCall::Copy {
+        if launched.owns_work && launched.first {
             let account = self.accounts.entry(launched.path);
-            *if launched.captured {
-                &mut account.captured_calls
-            } else {
-                &mut account.launching_calls
-            } += 1;
+            match (launched.call, launched.captured) {
+                (DriverCall::Copy, true) => account.captured_copies = true,
+                (DriverCall::Copy, false) => account.copied = true,
+                (_, true) => account.captured_calls += 1,
+                (_, false) => account.launching_calls += 1,
+            }
         }
+    }
+
+    /// The kernels that were launched outside any Kokkos kernel.
+    pub fn outside_kernels(&self) -> impl Iterator<Item = &Named> {
+        self.named
+            .iter()
+            .filter(|row| row.kind == Kind::GpuKernel && !row.breakdown)
     }
 
     pub fn enter(&mut self, records: &[Record], dropped: u64) {

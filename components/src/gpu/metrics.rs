@@ -6,8 +6,9 @@ use kroof_core::settings::Settings;
 use kroof_cuda::cupti::Chip;
 
 use super::METRIC_NAMES;
+use super::ledger::Ledger;
 use super::quantity::Quantity;
-use super::tally::Tally;
+use super::tally::{OUTSIDE_KOKKOS, Tally};
 use super::times::is_cuda_kernel;
 
 /// Each name costs milliseconds to check, and every few of them a pass.
@@ -53,7 +54,7 @@ impl Request {
     }
 
     /// The known metrics are the first of each tally's series.
-    pub fn report(&self, report: &mut Report, tallies: &PerPath<Tally>) {
+    pub fn report(&self, report: &mut Report, tallies: &PerPath<Tally>, ledger: &Ledger) {
         let uncounted = Tally::default();
         for (index, quantity) in self.known.iter().enumerate() {
             for (path, node) in report.nodes().filter(|(_, node)| is_cuda_kernel(node)) {
@@ -61,6 +62,13 @@ impl Request {
                 if !(tally.driver_work && tally.series.is_empty()) {
                     node.metrics
                         .insert(quantity.name.clone(), metric(quantity, tally, index));
+                }
+            }
+            for row in ledger.outside_kernels() {
+                if let Some(node) = report.child(row.parent, row.kind, &row.label) {
+                    let (reason, remedy) = OUTSIDE_KOKKOS;
+                    node.metrics
+                        .insert(quantity.name.clone(), Metric::missing(reason, remedy));
                 }
             }
             if quantity.is_sum() {

@@ -1,13 +1,13 @@
 //! `gpu_roofline`: each kernel's operations and bytes.
 
 use kroof_core::component::{PerPath, Report, Unavailable};
-use kroof_core::profile::{Device, GPU_TIME, Kind, Node, Work};
+use kroof_core::profile::{Device, GPU_TIME, Node, Work};
 use kroof_core::sampling::judge;
 use kroof_cuda::cupti::Chip;
 
-use super::ledger::Named;
+use super::ledger::Ledger;
 use super::quantity::Quantity;
-use super::tally::{Series, Tally};
+use super::tally::{OUTSIDE_KOKKOS, Series, Tally};
 use super::times::is_cuda_kernel;
 
 const TENSOR: &str = "fp64_tensor";
@@ -86,7 +86,7 @@ impl Roofline {
         report: &mut Report,
         tallies: &PerPath<Tally>,
         first: usize,
-        named: &[Named],
+        ledger: &Ledger,
     ) {
         let uncounted = Tally::default();
         for (path, node) in report.nodes().filter(|(_, node)| is_cuda_kernel(node)) {
@@ -94,20 +94,21 @@ impl Roofline {
             let mut counts = Counts {
                 roofline: self,
                 by_time: None,
+                launching_calls: ledger
+                    .accounts
+                    .get(path)
+                    .map_or(0, |account| account.launching_calls),
                 tally,
                 series: tally.series.get(first..).unwrap_or_default(),
             };
             counts.by_time = counts.calls_by_time(node);
             node.work = Some(Box::new(counts.work(node)));
         }
-        for row in named
-            .iter()
-            .filter(|row| row.kind == Kind::GpuKernel && !row.breakdown)
-        {
+        for row in ledger.outside_kernels() {
             if let Some(node) = report.child(row.parent, row.kind, &row.label) {
-                let why = "it was launched outside any Kokkos kernel, where counters are not read; Nsight Compute can count it";
+                let (reason, remedy) = OUTSIDE_KOKKOS;
                 node.work = Some(Box::new(Work {
-                    incomplete: Some(why.into()),
+                    incomplete: Some(format!("{reason}; {remedy}")),
                     ..uncounted_work(node)
                 }));
             }
@@ -130,6 +131,8 @@ struct Counts<'a> {
     roofline: &'a Roofline,
     tally: &'a Tally,
     series: &'a [Series],
+    /// The calls that ran a GPU kernel; one over an empty range does not.
+    launching_calls: u64,
     /// How many calls like the counted ones would take the kernel's time, where that is the better scale.
     by_time: Option<f64>,
 }
@@ -148,7 +151,8 @@ impl Counts<'_> {
         let series = self.series(name)?;
         let total = series.total(self.tally.schedule.launches())?;
         Some(self.by_time.map_or(total, |calls| {
-            calls * series.sum / series.samples.count() as f64
+            let samples = series.samples.count() - self.tally.empty_samples;
+            calls * series.sum / samples.max(1) as f64
         }))
     }
 
@@ -161,12 +165,16 @@ impl Counts<'_> {
             uncounted_work(node).seconds?,
             self.tally.schedule.launches(),
         );
-        let mean = seconds / launches as f64;
+        let working = self.launching_calls.min(launches);
+        let mean = seconds / working.max(1) as f64;
         let may_vary =
             bytes.count() < launches && (bytes.count() == 1 || bytes.spread(0, "").is_some());
         let untypical =
             counted_mean.max(mean) > LONG_SECONDS && (counted_mean / mean - 1.0).abs() > TYPICAL;
-        (may_vary && untypical).then(|| seconds / counted_mean)
+        if may_vary && untypical {
+            return Some(seconds / counted_mean);
+        }
+        (bytes.count() < launches && working < launches).then_some(working as f64)
     }
 
     fn work(&self, node: &Node) -> Work {
@@ -176,6 +184,15 @@ impl Counts<'_> {
             work.incomplete = Some(
                 "the driver did it as a fill or a copy, whose traffic counters do not see".into(),
             );
+            return work;
+        }
+        let only_empty = |series: &Series| series.samples.count() == self.tally.empty_samples;
+        if self.launching_calls > 0
+            && self.tally.empty_samples > 0
+            && self.series.iter().any(only_empty)
+        {
+            work.incomplete =
+                Some("the calls that were counted had an empty range; --exact counts all".into());
             return work;
         }
         work.counted_calls = self
@@ -208,12 +225,14 @@ impl Counts<'_> {
         if time.is_some_and(|time| time.mean.is_some()) {
             judge(&mut work, launches, time, measured);
             // The mean of the other launches does not stand for counted ones that did other work.
-            if work.spread.is_some() || self.by_time.is_some() {
+            if work.spread.is_some() || self.by_time.is_some() || self.launching_calls < launches {
                 work.seconds = measured;
             }
         }
         if self.by_time.is_some() {
-            work.mark_estimate("its calls differ in length, so the counts are scaled by time");
+            work.mark_estimate(
+                "its calls differ in length, so the counts are scaled to the time that they took",
+            );
         }
         if self.tally.split {
             work.mark_estimate(

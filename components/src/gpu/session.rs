@@ -49,7 +49,8 @@ pub struct Session {
     pub cupti: &'static Cupti,
     tracer: Arc<Tracer>,
     launches: Arc<Launches>,
-    started: u64,
+    /// When the last of the components had opened: their setup is no part of the run.
+    started: AtomicU64,
     ended: OnceLock<u64>,
     counting: OnceLock<Result<Counting, Unavailable>>,
 }
@@ -68,14 +69,13 @@ impl Session {
         let tracer = Arc::new(without_signals(|| {
             Tracer::start(cupti, Arc::clone(&launches) as _)
         })?);
-        let started = monotonic_nanoseconds();
         Ok(Self {
             context,
             card,
             cupti,
             tracer,
             launches,
-            started,
+            started: AtomicU64::new(monotonic_nanoseconds()),
             ended: OnceLock::new(),
             counting: OnceLock::new(),
         })
@@ -150,7 +150,7 @@ impl Session {
             }
         }
         let span = Span {
-            start: self.started,
+            start: self.started.load(Relaxed),
             end: self
                 .ended
                 .get()
@@ -170,18 +170,16 @@ impl Session {
         let (counting, collector) = (self.counting()?, self.collector()?);
         let tallies = lock_soon(&collector.tallies)?;
         let request = counting.request.iter().flatten().next();
+        let ledger = lock_soon(&self.launches.ledger)?;
         match role {
-            Role::Metrics => request?.report(report, &tallies),
+            Role::Metrics => request?.report(report, &tallies, &ledger),
             _ => {
-                let (roofline, ledger) = (
-                    counting.roofline.iter().flatten().next()?,
-                    lock_soon(&self.launches.ledger)?,
-                );
+                let roofline = counting.roofline.iter().flatten().next()?;
                 roofline.report(
                     report,
                     &tallies,
                     request.map_or(0, |request| request.known.len()),
-                    &ledger.named,
+                    &ledger,
                 );
             }
         }
@@ -231,11 +229,9 @@ pub fn open(role: Role, run: &component::Context) -> Opened {
     if role != Role::Activity {
         let wanted = [METRICS.name, ROOFLINE.name].map(|name| run.settings.chooses(name));
         let count = || without_signals(|| session.count(&run.settings, wanted[0], wanted[1]));
-        let counting = session
-            .counting
-            .get_or_init(count)
-            .as_ref()
-            .map_err(Clone::clone)?;
+        let counting = session.counting.get_or_init(count);
+        session.started.store(monotonic_nanoseconds(), Relaxed);
+        let counting = counting.as_ref().map_err(Clone::clone)?;
         match (role, &counting.request, &counting.roofline) {
             (Role::Metrics, Some(Err(why)), _) | (Role::Roofline, _, Some(Err(why))) => {
                 return Err(why.clone());

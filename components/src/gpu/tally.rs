@@ -8,6 +8,11 @@ use super::quantity::Reading;
 /// Why a kernel has no sample: a reason and a remedy.
 pub type Obstacle = (&'static str, &'static str);
 
+pub const OUTSIDE_KOKKOS: Obstacle = (
+    "it was launched outside any Kokkos kernel, where counters are not read",
+    "count it with Nsight Compute",
+);
+
 /// The samples of one quantity.
 #[derive(Clone, Default)]
 pub struct Series {
@@ -41,7 +46,9 @@ pub struct Tally {
     pub split: bool,
     /// One for each quantity.
     pub series: Vec<Series>,
-    /// The nanoseconds of the counted calls.
+    /// Counted calls that launched no kernel, as over an empty range.
+    pub empty_samples: u64,
+    /// The nanoseconds of the other counted calls.
     pub times: Option<Statistics>,
 }
 

@@ -1,7 +1,7 @@
 //! Writes `gpu_time` and the card's summary into the profile.
 
-use kroof_core::component::{Backend, PerPath, Report};
-use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node};
+use kroof_core::component::{Backend, PathId, PerPath, Report};
+use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node, WALL_TIME};
 use kroof_core::statistics::Statistics;
 
 use super::ledger::{Account, Ledger, Named};
@@ -23,7 +23,10 @@ pub fn is_cuda_kernel(node: &Node) -> bool {
 
 /// `counted` has the times of the calls whose counters were read, which get no activity record.
 pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics>, span: &Span) {
-    let summary = summary(ledger, span);
+    let run_seconds = report
+        .node(PathId::ROOT)
+        .and_then(|root| root.total(WALL_TIME));
+    let summary = summary(ledger, counted, span, run_seconds);
     let doubtful = span.end.is_none() || summary.dropped_records > 0;
     report.profile.gpu = Some(summary);
 
@@ -31,14 +34,16 @@ pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics
     for (path, node) in report.nodes() {
         let Some(account) = ledger.accounts.get(path) else {
             if is_cuda_kernel(node) {
-                // Its range was empty, or its only work is a fill whose record has not come.
-                node.metrics.insert(
-                    GPU_TIME.into(),
-                    lower_bound_if(doubtful, Metric::of_total(0.0)),
-                );
+                // It asked nothing of the driver: its range was empty.
+                node.metrics.insert(GPU_TIME.into(), Metric::of_total(0.0));
             }
             continue;
         };
+        // The driver does some deep copies on the host, and those get no record.
+        let on_host = account.copied && account.details == Default::default();
+        if node.kind == Kind::DeepCopy && on_host && !doubtful {
+            continue;
+        }
         set_details(node, account);
         match own_time(account, counted.get(path), doubtful) {
             Some(mut time) => {
@@ -76,16 +81,26 @@ pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics
     }
 }
 
-fn summary(ledger: &Ledger, span: &Span) -> GpuSummary {
+/// The reading of counters is taken out of the run, and the kernels that ran meanwhile are put back.
+fn summary(
+    ledger: &Ledger,
+    counted: &PerPath<Statistics>,
+    span: &Span,
+    run_seconds: Option<f64>,
+) -> GpuSummary {
+    let counted: u64 = counted.iter().map(|(_, times)| times.sum()).sum();
+    let run = run_seconds.map_or(u64::MAX, |seconds| (seconds / NANOSECOND) as u64);
     let end = span.end.or(ledger.busy.last_end()).unwrap_or(span.start);
     let watched = end
-        .saturating_sub(span.start + span.counting)
+        .saturating_sub(span.start)
+        .min(run)
+        .saturating_sub(span.counting)
         .max(ledger.busy.total());
     let mut summary = GpuSummary {
-        seconds: watched as f64 * NANOSECOND,
-        busy_seconds: ledger.busy.total() as f64 * NANOSECOND,
+        seconds: (watched + counted) as f64 * NANOSECOND,
+        busy_seconds: (ledger.busy.total() + counted) as f64 * NANOSECOND,
         idle_share: None,
-        kernel_seconds: ledger.kernel_nanoseconds as f64 * NANOSECOND,
+        kernel_seconds: (ledger.kernel_nanoseconds + counted) as f64 * NANOSECOND,
         copies: ledger.copies.clone(),
         dropped_records: ledger.lost_records(span.end.is_some()),
     };
@@ -94,7 +109,7 @@ fn summary(ledger: &Ledger, span: &Span) -> GpuSummary {
 }
 
 /// A node's time is that of its kernels, as Nsight Compute has it, or else that of its copies.
-/// None where it only put kernels into a graph.
+/// None where it only put work into a graph.
 fn own_time(account: &Account, counted: Option<&Statistics>, doubtful: bool) -> Option<Metric> {
     let native = account.kernels.statistics();
     let Some(typical) = native.as_ref().or(counted) else {
@@ -103,6 +118,7 @@ fn own_time(account: &Account, counted: Option<&Statistics>, doubtful: bool) -> 
             (0, 0) if copies.is_some() => copies
                 .map(|copies| lower_bound_if(doubtful || account.untimed_fills, of_calls(&copies))),
             (0, 1..) => None,
+            (0, 0) if account.captured_copies && !account.copied => None,
             _ => Some(Metric::missing(
                 "CUPTI gave no time for any of its launches",
                 "run with KROOF_FENCE=on and read wall_time",

@@ -1,6 +1,8 @@
 // The stand-in's Range Profiler. As on the card, counters that patch the code take the second pass.
 #pragma once
 
+#include <unistd.h>
+
 #include <cmath>
 
 #include "standin_activity.hpp"
@@ -53,7 +55,7 @@ int give(Words p, int word, T value) {
   return p[word] = (uint64_t)value, 0;
 }
 
-API cuptiProfilerInitialize(Words p) { SIZED(16); return 0; }
+API cuptiProfilerInitialize(Words p) { SIZED(16); return usleep(1000 * setting("STANDIN_SETUP_MS", 0)), 0; }
 API cuptiDeviceGetChipName(Words p) { SIZED(32); return p[2] == size_t(device()) ? give(p, 3, "GH100") : 2; }
 API cuptiProfilerHostInitialize(Words p) { SIZED(48); return give(p, 5, new Host); }
 API cuptiProfilerHostDeinitialize(Words p) { SIZED(24); return delete at<Host>(p, 2), 0; }

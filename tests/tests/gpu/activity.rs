@@ -240,3 +240,30 @@ fn the_card_is_the_one_that_kokkos_uses() {
             && number(&profile.node("triad")["work"]["flops"]) > 0.0
     );
 }
+
+#[test]
+fn a_fill_without_a_record_has_no_time_and_an_empty_range_takes_none() {
+    let machine = Machine::new("known_work")
+        .edited(|text| text.replace("\nrecord 7 ", "\n# ") + "begin for 33554433 empty\nend for\n");
+    let profile = machine.profile(1, &[]);
+    let fill = &profile.node("Kokkos::View::initialization [a] via memset")["metrics"]["gpu_time"];
+    assert!(fill["total"].is_null(), "{fill}");
+    assert_says(&fill["reason"], "no time");
+    assert_eq!(profile.total("empty", "gpu_time"), 0.0);
+}
+
+#[test]
+fn the_setup_of_counters_is_not_idle_time_and_counted_kernels_are_busy_time() {
+    let machine = Machine::new("known_work");
+    let variables = [
+        ("KROOF_COMPONENTS", "gpu_roofline"),
+        ("KROOF_CUPTI_EXACT", "on"),
+        ("STANDIN_SETUP_MS", "500"),
+    ];
+    let profile = machine.profile(1, &variables);
+    let (gpu, run) = (&profile["gpu"], &profile["tree"]["metrics"]);
+    let [watched, busy] = ["seconds", "busy_seconds"].map(|name| number(&gpu[name]));
+    // The stand-in takes no time over a counted kernel.
+    assert!(watched - busy < number(&run["wall_time"]["total"]), "{gpu}");
+    assert_near(busy, number(&run["gpu_time"]["total"]), 0.01);
+}

@@ -294,3 +294,30 @@ fn kroof_list_searches_the_cards_metrics() {
         .assert_stdout("dram_read_bytes");
     assert!(!listed.stdout.contains("lts__t_bytes"));
 }
+
+#[test]
+fn a_sum_that_leaves_out_a_library_kernel_is_a_lower_bound() {
+    let profile = Machine::new("outside_kokkos").profile(1, &[("KROOF_CUPTI_METRICS", DFMA)]);
+    let metric = &profile.node("_Z14library_kernelPd")["metrics"][DFMA];
+    assert!(metric["total"].is_null());
+    assert_says(&metric["reason"], "outside any Kokkos kernel");
+    assert_says(&profile["tree"]["metrics"][DFMA], "lower bound");
+}
+
+#[test]
+fn calls_over_an_empty_range_add_no_work_and_hide_none() {
+    let empty = "begin for 33554433 triad\nend for\n";
+    for (before, after) in [(0, 1), (1, 20), (2, 0)] {
+        let machine = Machine::new("known_work")
+            .edited(|text| empty.repeat(before) + &text + &empty.repeat(after));
+        let profile = machine.profile(1, &[ROOFLINE]);
+        let work = &profile.node("triad")["work"];
+        let seconds = machine.recorded_seconds("triad");
+        assert_near(number(&work["seconds"]), seconds, 0.03);
+        if before > 0 && work["flops"].is_null() {
+            assert_says(&work["incomplete"], "empty range");
+        } else {
+            assert_near(number(&work["flops"]), REPEATS * f64::from(2 << 27), 0.03);
+        }
+    }
+}

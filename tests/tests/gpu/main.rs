@@ -42,6 +42,13 @@ impl Machine {
         }
     }
 
+    /// The same machine, with its recording edited.
+    fn edited(mut self, edit: impl FnOnce(String) -> String) -> Self {
+        let text = edit(fs::read_to_string(&self.recording).unwrap());
+        self.recording = self.sandbox.write("recording.txt", text.as_bytes());
+        self
+    }
+
     fn here(&self, command: Invocation, variables: &[(&str, &str)]) -> Invocation {
         let folders = ["driver", "toolkit/lib64"].map(|folder| self.sandbox.path(folder));
         let command = command
