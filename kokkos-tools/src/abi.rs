@@ -51,6 +51,11 @@ impl Label for Text {
 pub struct SpaceHandle([u8; 64]);
 
 impl SpaceHandle {
+    #[inline(always)]
+    pub fn is_host(&self) -> bool {
+        self.0.starts_with(b"Host\0")
+    }
+
     pub fn name(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.0.split(|&byte| byte == 0).next().unwrap_or_default())
     }

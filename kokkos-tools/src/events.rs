@@ -224,12 +224,28 @@ pub fn push_region(label: Text) {
 
 #[inline(always)]
 pub fn pop_region() {
-    if plainly(Recorder::pop_region).is_none() {
+    if plainly(
+        #[inline(always)]
+        |recorder| recorder.pop_region(),
+    )
+    .is_none()
+    {
         record(Recorder::pop_region);
         forward::send(Hook::PopRegion, ());
     }
 }
 
+/// Begins a copy between host Views the short way, or returns false.
+#[inline(always)]
+pub fn begin_host_copy(to: Text, from: Text) -> bool {
+    plainly(
+        #[inline(always)]
+        |recorder| recorder.begin_plain_copy(to.bytes(), from.bytes()),
+    )
+    .is_some()
+}
+
+#[inline(never)]
 pub fn begin_deep_copy(copy: &DeepCopy) {
     let backend =
         fencing::backend_of_memory(copy.to_space).or(fencing::backend_of_memory(copy.from_space));
@@ -249,7 +265,21 @@ pub fn begin_deep_copy(copy: &DeepCopy) {
     });
 }
 
+#[inline(always)]
 pub fn end_deep_copy() {
+    if plainly(
+        #[inline(always)]
+        |recorder| recorder.end_deep_copy(),
+    )
+    .is_none()
+    {
+        end_copy_in_full();
+        forward::send(Hook::EndDeepCopy, ());
+    }
+}
+
+#[inline(never)]
+fn end_copy_in_full() {
     if let Some(fence) = with_state(|state, _| state.take_launch(0)?.fence) {
         issue(fence);
     }
@@ -296,7 +326,8 @@ pub fn dual_view(label: Text, what: &str) {
         .zip(parts)
         .map(|(place, byte)| *place = *byte)
         .count();
-    record(|recorder| recorder.mark(&text[..length]));
+    let mark = |recorder: &mut Recorder| recorder.mark(&text[..length]);
+    plainly(mark).or_else(|| record(mark));
 }
 
 pub fn create_section(label: Text) -> u32 {

@@ -171,6 +171,9 @@ hooks! {
 
     #[unsafe(no_mangle)]
     fn kokkosp_begin_deep_copy(to_space: SpaceHandle, to_label: Text, to: usize, from_space: SpaceHandle, from_label: Text, from: usize, bytes: u64) ["r9"] {
+        if to_space.is_host() && from_space.is_host() && events::begin_host_copy(to_label, from_label) {
+            return;
+        }
         forward::send(Hook::BeginDeepCopy, (to_space, to_label, to, from_space, from_label, from, bytes));
         events::begin_deep_copy(&DeepCopy {
             to_space: &to_space.name(),
@@ -185,7 +188,6 @@ hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_end_deep_copy() ["rdi"] {
         events::end_deep_copy();
-        forward::send(Hook::EndDeepCopy, ());
     }
 
     #[unsafe(no_mangle)]

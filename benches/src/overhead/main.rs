@@ -153,7 +153,7 @@ fn through_kokkos(tools: &[Tool]) {
             let command = tool
                 .load(Kokkos::V3, sandbox.command(&solver))
                 .arg(format!("--size={size}"))
-                .arg("--solves=500");
+                .arg("--solves=2000");
             Some(measure(command, "solve", "seconds")? * 1e3)
         });
         let slowdown =

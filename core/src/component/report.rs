@@ -76,22 +76,30 @@ impl Report {
         }
     }
 
-    /// For a metric whose totals include the children: derives each `self`.
+    /// For a metric whose totals include the children: derives each `self`. A child that was not
+    /// measured stays in it, and `reason` says so.
     pub fn derive_self(&mut self, name: &str) {
-        let mut in_children = vec![0.0; self.nodes.len()];
+        let mut in_children = vec![(0.0, None); self.nodes.len()];
         for (index, (parent, node)) in self.nodes.iter_mut().enumerate().rev() {
-            let mut inclusive = in_children[index];
-            if let Some(Metric {
-                total: Some(total),
-                exclusive,
-                ..
-            }) = node.metrics.get_mut(name)
-            {
-                *exclusive = Some((*total - inclusive).max(0.0));
-                inclusive = *total;
+            let (mut inclusive, mut doubt) = in_children[index];
+            if let Some(metric) = node.metrics.get_mut(name) {
+                if let Some(total) = metric.total {
+                    metric.exclusive = Some((total - inclusive).max(0.0));
+                    inclusive = total;
+                    if metric.reason.is_none() {
+                        metric.reason = doubt.map(String::from);
+                    }
+                }
+                doubt = match metric.total {
+                    None => Some("`self` includes calls inside it that were not measured"),
+                    Some(_) => metric
+                        .estimate
+                        .then_some("`self` is an estimate, as values inside it are"),
+                };
             }
             if node.kind != Kind::Section {
-                in_children[parent.index()] += inclusive;
+                let above = &mut in_children[parent.index()];
+                *above = (above.0 + inclusive, above.1.or(doubt));
             }
         }
     }

@@ -170,36 +170,52 @@ impl<C: Clock> Recorder<C> {
 
     /// A deep copy begins.
     pub fn begin_deep_copy(&mut self, copy: &DeepCopy) {
+        let DeepCopy {
+            to_label: to,
+            to_space,
+            from_label: from,
+            from_space,
+            ..
+        } = *copy;
+        if to_space == from_space {
+            self.open_copy([to, " <- ", from].map(str::as_bytes), Some(copy));
+        } else {
+            self.open_copy(
+                [to, " (", to_space, ") <- ", from, " (", from_space, ")"].map(str::as_bytes),
+                Some(copy),
+            );
+        }
+    }
+
+    /// The same in less time, for a copy within one memory space on a thread without probes.
+    #[inline(always)]
+    pub fn begin_plain_copy(&mut self, to: &[u8], from: &[u8]) {
+        self.open_copy([to, b" <- ", from], None);
+    }
+
+    #[inline(always)]
+    fn open_copy<const N: usize>(&mut self, parts: [&[u8]; N], copy: Option<&DeepCopy>) {
         let mut label = std::mem::take(&mut self.copy_label);
         label.clear();
-        for (view, space, after) in [
-            (copy.to_label, copy.to_space, " <- "),
-            (copy.from_label, copy.from_space, ""),
-        ] {
-            let space = if copy.to_space == copy.from_space {
-                ["", "", ""]
-            } else {
-                [" (", space, ")"]
-            };
-            for part in [view, space[0], space[1], space[2], after] {
-                label.extend(part.as_bytes());
-            }
+        for part in parts {
+            label.extend_from_slice(part);
         }
-        if self.open(
-            Kind::DeepCopy,
-            label.as_slice(),
-            Space::default(),
-            Some(copy),
-        ) == UNRECORDED
-        {
+        if self.open(Kind::DeepCopy, label.as_slice(), Space::default(), copy) == UNRECORDED {
             self.top().unrecorded_copies += 1;
         }
         self.copy_label = label;
     }
 
     /// The innermost deep copy ends.
+    #[inline(always)]
     pub fn end_deep_copy(&mut self) {
-        self.end_innermost(Kind::DeepCopy, self.clock.now());
+        let now = self.clock.now();
+        let top = self.top();
+        if top.kind == Kind::DeepCopy && top.unrecorded_copies == 0 {
+            self.close(now);
+        } else {
+            self.end_innermost(Kind::DeepCopy, now);
+        }
     }
 
     /// The program marks a moment.
@@ -322,19 +338,26 @@ impl<C: Clock> Recorder<C> {
     /// Ends the innermost call at `now`.
     #[inline(always)]
     fn close(&mut self, now: u64) {
-        let Some(frame) = self.stack.pop() else {
-            return;
-        };
+        // Field by field: a wide copy of the frame would wait for its narrow stores.
+        let Frame {
+            node,
+            start,
+            disturbed,
+            ..
+        } = *self.top();
         self.tree
-            .leave(frame.node)
-            .add_call(now.saturating_sub(frame.start), frame.disturbed);
+            .leave(node)
+            .add_call(now.saturating_sub(start), disturbed);
+        let depth = self.stack.len() - 1;
         if !self.probes.is_empty() {
-            self.exit_probes(&frame, now, false);
+            self.exit_probes(depth, now, false);
         }
+        self.stack.truncate(depth);
     }
 
     #[inline(never)]
-    fn exit_probes(&mut self, frame: &Frame, now: u64, abandoned: bool) {
+    fn exit_probes(&mut self, depth: usize, now: u64, abandoned: bool) {
+        let frame = self.stack[depth];
         let node = &self.tree[frame.node];
         let end = End {
             path: node.path,

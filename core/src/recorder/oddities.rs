@@ -25,13 +25,10 @@ impl<C: Clock> Recorder<C> {
     /// Has the probes finish the open calls, which stay open, and drops them.
     pub fn finish_probes(&mut self) {
         let now = self.clock.now();
-        for depth in (1..self.stack.len())
-            .rev()
-            .filter(|_| !self.probes.is_empty())
-            .collect::<Vec<_>>()
-        {
-            let frame = self.stack[depth];
-            self.exit_probes(&frame, now, frame.kind != Kind::Region);
+        if self.has_probes() {
+            for depth in (1..self.stack.len()).rev() {
+                self.exit_probes(depth, now, self.stack[depth].kind != Kind::Region);
+            }
         }
         self.drop_probes();
     }
@@ -139,11 +136,11 @@ impl<C: Clock> Recorder<C> {
                 self.close(now);
                 continue;
             }
-            self.stack.pop();
             self.tree.abandon(frame.node, &self.run);
             if !self.probes.is_empty() {
-                self.exit_probes(&frame, now, true);
+                self.exit_probes(self.stack.len() - 1, now, true);
             }
+            self.stack.pop();
             if self.strays.len() == MAX_STRAYS {
                 self.strays.pop_front();
             }

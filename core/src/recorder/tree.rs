@@ -1,7 +1,7 @@
 //! One thread's call tree, in an arena.
 //!
 //! Programs repeat themselves, so each node remembers which one came next the last time. One string
-//! comparison confirms the guess, and the hash table serves only when it is wrong.
+//! comparison confirms the guess. If it is wrong, the one before is tried, and then the hash table.
 
 use std::ffi::{CStr, CString};
 use std::hash::BuildHasher;
@@ -39,6 +39,8 @@ pub(super) struct TreeNode {
     next: [NodeId; 2],
     pub native: Statistics,
 
+    /// What `next` was before it last changed.
+    earlier_next: [NodeId; 2],
     pub disturbed: Option<Box<Statistics>>,
     pub unfinished: u64,
     /// Time in the probes of its children, which is part of its own self time.
@@ -132,7 +134,7 @@ impl Tree {
             (self.guess, self.last) = (guessed.next[0], (id, 0));
             return Some(id);
         }
-        self.look_up(place, label.bytes(), run)
+        self.look_up(place, label, run)
     }
 
     /// Notes that a call of `id` ends.
@@ -165,12 +167,16 @@ impl Tree {
     }
 
     #[inline(never)]
-    fn look_up(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
-        let id = self
-            .find_or_add(place, label, run)
-            .or_else(|| self.overflow(place, run))?;
-        let (last, event) = self.last;
-        self[last].next[usize::from(event)] = id;
+    fn look_up<L: Label + ?Sized>(&mut self, place: Place, label: &L, run: &Run) -> Option<NodeId> {
+        let (last, event) = (self.last.0, usize::from(self.last.1));
+        let mut id = self[last].earlier_next[event];
+        if !(self[id].is_at(place) && label.is(&self[id].label)) {
+            id = self
+                .find_or_add(place, label.bytes(), run)
+                .or_else(|| self.overflow(place, run))?;
+        }
+        let last = &mut self[last];
+        last.earlier_next[event] = std::mem::replace(&mut last.next[event], id);
         (self.guess, self.last) = (self[id].next[0], (id, 0));
         Some(id)
     }

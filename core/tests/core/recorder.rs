@@ -169,6 +169,12 @@ fn overlapping_threads_share_a_process_wide_count() {
     first.end(id);
     let profile = profile(&run, &[&first, &second]);
     assert_eq!(profile.tree.children.len(), 2);
+    assert!(
+        profile.tree.metrics["steps"]
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.contains("`self` is an estimate"))
+    );
     for node in &profile.tree.children {
         assert_eq!(
             (node.total("steps"), node.metrics["steps"].estimate),
