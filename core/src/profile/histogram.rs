@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const BINS_PER_OCTAVE: f64 = 16.0;
+const BINS_PER_OCTAVE: i32 = 16;
+/// 2^(1/32), half of a bin. Its powers stand in for `log2` and `exp2`, which would page in libm.
+const HALF_BIN: f64 = 1.021_897_148_654_116_6;
 
 /// `[bin, calls]` pairs in rising order. Bin `i` holds values from 2^(i/16) up to 2^((i+1)/16).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,8 +14,14 @@ pub struct Histogram(Vec<(i16, u64)>);
 impl Histogram {
     /// Adds `calls` calls of about `value`.
     pub fn add(&mut self, value: f64, calls: u64) {
-        // The cast saturates, which puts 0 in the lowest bin.
-        self.add_to_bin((value.log2() * BINS_PER_OCTAVE).floor() as i16, calls);
+        let octave = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
+        let mantissa = f64::from_bits(value.to_bits() & (u64::MAX >> 12) | 1.0_f64.to_bits());
+        let steps = (1..BINS_PER_OCTAVE).take_while(|step| HALF_BIN.powi(2 * step) <= mantissa);
+        // 0 lands in the bin of the least number there is.
+        self.add_to_bin(
+            (octave * BINS_PER_OCTAVE + steps.count() as i32) as i16,
+            calls,
+        );
     }
 
     fn add_to_bin(&mut self, bin: i16, calls: u64) {
@@ -37,7 +45,7 @@ impl Histogram {
 
     /// The middle value and the calls of each bin.
     pub fn bins(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
-        let middle = |bin: i16| ((f64::from(bin) + 0.5) / BINS_PER_OCTAVE).exp2();
+        let middle = |bin: i16| HALF_BIN.powi(2 * i32::from(bin) + 1);
         self.0.iter().map(move |&(bin, calls)| (middle(bin), calls))
     }
 

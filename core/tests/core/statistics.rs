@@ -61,3 +61,17 @@ fn two_parts_add_up_to_the_whole() {
     assert_near(metric.stddev, (999_999.0_f64 / 12.0).sqrt(), 1e-9);
     assert_near(metric.p50, 500.0, 0.06);
 }
+
+#[test]
+fn histogram_bins_are_sixteenths_of_the_logarithm() {
+    for value in [3.3e-10_f64, 1e-4, 0.999, 1.0, 1.05, 7e12] {
+        let mut histogram = kroof_core::profile::Histogram::default();
+        histogram.add(value, 1);
+        let bin = (16.0 * value.log2()).floor();
+        assert_eq!(
+            serde_json::json!(histogram),
+            serde_json::json!([[bin as i64, 1]])
+        );
+        assert_near(histogram.quantile(0.5), ((bin + 0.5) / 16.0).exp2(), 1e-9);
+    }
+}
