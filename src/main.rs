@@ -26,7 +26,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    match run() {
         Ok(status) => status,
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -39,6 +39,12 @@ fn main() -> ExitCode {
             ExitCode::from(FAILED)
         }
     }
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    // Before the parser, which would stumble over the program's own flags.
+    commands::roofline::separator::refuse_a_program()?;
+    Cli::parse().command.run()
 }
 
 /// Whether the reader of our output has had enough, as `head` does.

@@ -69,6 +69,11 @@ pub fn install(settings: &Settings, warn: bool) -> Result<PathBuf> {
     Ok(library)
 }
 
+/// Whether `path` names the tool library, of whichever version.
+pub fn is_ours(path: impl AsRef<Path>) -> bool {
+    path.as_ref().ends_with(FILE_NAME)
+}
+
 /// Whether the other nodes of a cluster are unlikely to see `path`.
 pub fn is_node_local(path: &Path) -> bool {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());

@@ -158,16 +158,20 @@ fn kokkos_variables() -> Result<String, Unavailable> {
     let Some((name, list)) = current.or(old).filter(|(_, list)| !list.is_empty()) else {
         return Ok("not set, which suits `kroof run` and `kroof roofline`".into());
     };
-    match list
-        .split(';')
-        .find(|tool| tool.contains('/') && !Path::new(tool).is_file())
-    {
-        Some(tool) => Err(Unavailable::new(
+    let is_missing = |tool: &&str| tool.contains('/') && !Path::new(tool).is_file();
+    if let Some(tool) = list.split(';').find(is_missing) {
+        return Err(Unavailable::new(
             format!("{name} lists {tool}, which does not exist"),
             format!("export {name}=$(kroof lib-path)"),
-        )),
-        None => Ok(format!("{name}={list}")),
+        ));
     }
+    if !list.split(';').next().is_some_and(tool_library::is_ours) {
+        return Err(Unavailable::new(
+            format!("Kokkos loads only the first tool of {name}={list}, which is not kroof"),
+            "put the path from `kroof lib-path` first, or use `kroof run`",
+        ));
+    }
+    Ok(format!("{name}={list}"))
 }
 
 fn roofs(settings: &Settings) -> String {

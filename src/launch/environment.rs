@@ -27,9 +27,11 @@ pub fn prepare(command: &mut Command, words: &[OsString], library: &Path) {
 /// variable is set only for an `mpirun` whose every option is in sight.
 fn takes_open_mpi_exports(words: &[OsString]) -> bool {
     let program = Path::new(&words[0]).file_stem().unwrap_or_default();
-    let conflicting = ["x", "app", "tune", "am", "mca_base_env_list"];
-    let conflicts =
-        |word: &OsString| conflicting.contains(&word.to_string_lossy().trim_start_matches('-'));
+    let conflicts = |word: &OsString| {
+        let word = word.to_string_lossy();
+        let option = word.strip_prefix("--").or(word.strip_prefix('-'));
+        matches!(option, Some("x" | "app" | "tune" | "am")) || word == "mca_base_env_list"
+    };
     ["mpirun", "mpiexec", "orterun"]
         .iter()
         .any(|name| program == *name)

@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 use elf::ElfStream;
 use elf::endian::AnyEndian;
 
+use crate::tool_library;
+
 pub const CURRENT: &str = "KOKKOS_TOOLS_LIBS";
 pub const OLD: &str = "KOKKOS_PROFILE_LIBRARY";
 
@@ -45,8 +47,7 @@ pub fn tool_list(library: &Path) -> OsString {
         .flat_map(|list| list.as_bytes().split(|&byte| byte == b';'))
     {
         let tool = OsStr::from_bytes(tool.trim_ascii());
-        let is_kroof = Path::new(tool).file_name() == library.file_name();
-        if !tool.is_empty() && !is_kroof && !tools.contains(&tool) {
+        if !tool.is_empty() && !tool_library::is_ours(tool) && !tools.contains(&tool) {
             tools.push(tool);
         }
     }

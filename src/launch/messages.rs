@@ -24,6 +24,10 @@ pub fn failed_start(program: &OsStr, error: &io::Error) -> ExitStatus {
         "; the file is there, but its interpreter or dynamic linker is not".into()
     } else if not_found && Path::new(program).is_file() {
         format!("; to run the one in this folder, write ./{name}")
+    } else if error.kind() == io::ErrorKind::PermissionDenied && Path::new(program).is_dir() {
+        "; it is a folder: name the program in it".into()
+    } else if error.kind() == io::ErrorKind::PermissionDenied && Path::new(program).is_file() {
+        "; put its interpreter before it, or let it be executed (chmod +x)".into()
     } else if not_found && (name.contains(' ') || name.contains('=')) {
         "; give the program and each argument as separate words, and variables before `kroof`"
             .into()

@@ -129,6 +129,36 @@ fn doctor_fails_where_a_run_would_be_refused() {
 }
 
 #[test]
+fn doctor_notices_a_tool_that_keeps_kroof_from_loading() {
+    let sandbox = Sandbox::new();
+    let ours = printed_path(sandbox.kroof(["lib-path"]));
+    let ours = ours.display();
+    for (list, verdict) in [
+        (format!("other.so;{ours}"), "no  Kokkos variables"),
+        (format!("{ours};other.so"), "ok  Kokkos variables"),
+    ] {
+        sandbox
+            .kroof(["doctor"])
+            .env("KOKKOS_TOOLS_LIBS", list)
+            .succeeds()
+            .assert_stdout(verdict);
+    }
+}
+
+#[test]
+fn a_search_names_what_the_machine_lacks_only_when_it_finds_nothing() {
+    let search = |text| {
+        let sandbox = Sandbox::new();
+        let list = sandbox.kroof(["list", text]);
+        list.env("KROOF_PAPI_LIBRARY", "/absent/libpapi.so").run()
+    };
+    let found = search("KROOF_FENCE");
+    found.assert_stdout("default auto");
+    assert!(!found.stdout.contains("Nothing"), "{found}");
+    search("PAPI_TOT_CYC").assert_stderr("/absent/libpapi.so");
+}
+
+#[test]
 fn list_shows_everything_and_searches() {
     let sandbox = Sandbox::new();
     let all = sandbox.kroof(["list"]).succeeds();

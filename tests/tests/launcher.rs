@@ -180,13 +180,49 @@ fn a_program_that_cannot_start_gets_a_shells_status() {
     sandbox
         .kroof(["run", "--", "./data"])
         .exits_with(126)
-        .assert_stderr("Permission denied");
+        .assert_stderr("Permission denied")
+        .assert_stderr("interpreter before it");
+    sandbox
+        .kroof(["run", "--", "./"])
+        .exits_with(126)
+        .assert_stderr("it is a folder");
     script(&sandbox, "true");
     sandbox
         .kroof(["run", "--", "job.sh"])
         .exits_with(127)
         .assert_stderr("./job.sh");
     assert!(!sandbox.path("kroof-output").exists());
+}
+
+#[test]
+fn roofline_asks_for_the_separator_whatever_flags_surround_the_program() {
+    for line in [
+        "sh -n 2 ./app",
+        "sh --size=4",
+        "--exact sh",
+        "-o sh -c memory sh -c x",
+    ] {
+        Sandbox::new()
+            .kroof(["roofline"])
+            .args(line.split(' '))
+            .exits_with(2)
+            .assert_stderr("`kroof roofline -- sh");
+    }
+    Sandbox::new()
+        .kroof(["roofline", "--exatc", "--", "sh"])
+        .exits_with(2)
+        .assert_stderr("'--exact'");
+}
+
+#[test]
+fn components_may_be_given_one_by_one() {
+    for command in ["run", "roofline"] {
+        Sandbox::new()
+            .kroof([command, "-c", "memory", "-c", "trace", "--"])
+            .args(["printenv", "KROOF_COMPONENTS"])
+            .succeeds()
+            .assert_stdout("memory,trace");
+    }
 }
 
 #[test]

@@ -249,6 +249,20 @@ fn open_mpi_carries_the_settings_to_other_nodes() {
         "active"
     );
 
+    // These words are the program's, though with a dash they would be options of `mpirun`.
+    sandbox
+        .kroof(["run", "--"])
+        .args(Mpi::OpenMpi.launcher(1))
+        .args([
+            "sh",
+            "-c",
+            "printenv OMPI_MCA_mca_base_env_list",
+            "app",
+            "x",
+        ])
+        .succeeds()
+        .assert_stdout("KROOF_OUTPUT");
+
     let own_exports = sandbox
         .kroof(["run", "--"])
         .args(Mpi::OpenMpi.launcher(1))

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use kroof_components::REGISTRY;
-use kroof_core::component::Descriptor;
+use kroof_core::component::{Descriptor, Unavailable};
 use kroof_core::settings::{GENERAL, Setting, Settings, nearest};
 
 pub use listing::Listing;
@@ -104,9 +104,19 @@ fn listing(args: &Args) -> Result<String> {
             usize::MAX
         };
         let settings = Settings::from_environment(REGISTRY);
-        components
-            .iter()
-            .for_each(|component| events(&mut listing, component, &settings, pattern, limit));
+        let mut lacking = Vec::new();
+        for component in components {
+            if let Err(why) = events(&mut listing, component, &settings, pattern, limit) {
+                lacking.push((events_heading(component), why));
+            }
+        }
+        // What this machine lacks is beside the point of a search that has found something.
+        if !is_search || pattern.is_empty() || listing.rows() == 0 {
+            for (heading, why) in lacking {
+                listing.heading(&heading);
+                listing.paragraph("  ", &format!("Nothing: {why}"));
+            }
+        }
     }
     if listing.rows() == 0 && !pattern.is_empty() {
         let names = REGISTRY
@@ -131,43 +141,35 @@ fn events(
     settings: &Settings,
     pattern: &str,
     limit: usize,
-) {
+) -> Result<(), Unavailable> {
     let Some(catalogue) = component.catalogue else {
-        return;
+        return Ok(());
     };
+    let entries = catalogue(settings, pattern)?;
+    let rows = entries.iter().take(limit);
+    listing.section(
+        &events_heading(component),
+        rows.map(|entry| (entry.name.as_str(), entry.summary.clone())),
+    );
+    if entries.len() > limit {
+        let (more, name) = (entries.len() - limit, component.name);
+        listing.paragraph(
+            "  ",
+            &format!("and {more} more: `kroof list {name} [PATTERN]`"),
+        );
+    }
+    Ok(())
+}
+
+fn events_heading(component: &Descriptor) -> String {
     let setting = component
         .enabled_by
         .map(|setting| format!(", for {}", setting.name));
-    let heading = format!(
+    format!(
         "What {} counts here{}",
         component.name,
         setting.unwrap_or_default()
-    );
-    match catalogue(settings, pattern) {
-        Ok(entries) => {
-            listing.section(
-                &heading,
-                entries
-                    .iter()
-                    .take(limit)
-                    .map(|entry| (entry.name.as_str(), entry.summary.clone())),
-            );
-            if entries.len() > limit {
-                listing.paragraph(
-                    "  ",
-                    &format!(
-                        "and {} more: `kroof list {} [PATTERN]`",
-                        entries.len() - limit,
-                        component.name
-                    ),
-                );
-            }
-        }
-        Err(unavailable) => {
-            listing.heading(&heading);
-            listing.paragraph("  ", &format!("Nothing: {unavailable}"));
-        }
-    }
+    )
 }
 
 fn groups() -> BTreeMap<&'static str, Vec<&'static str>> {

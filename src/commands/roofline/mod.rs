@@ -3,14 +3,14 @@
 mod exact;
 mod files;
 mod roofs;
+pub mod separator;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use kroof_analysis::roofline::{Roofline, Survey};
 use kroof_analysis::runs::{Run, newest_run};
 use kroof_analysis::terminal::Terminal;
@@ -34,7 +34,7 @@ pub struct Args {
     output: Option<PathBuf>,
     /// Components to run besides the roofline's; see `kroof list`
     #[arg(short, long, conflicts_with = "paths")]
-    components: Option<String>,
+    components: Vec<String>,
     /// Run the program twice: once to time it, and once to count every launch
     #[arg(long, conflicts_with = "paths")]
     exact: bool,
@@ -62,13 +62,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn draw_saved(args: &Args) -> Result<ExitCode> {
-    if let Some(program) = args.paths.first().filter(|path| names_a_program(path)) {
-        let more = if args.paths.len() > 1 { " …" } else { "" };
-        bail!(
-            "{0} is a program, not a profile; to run it, write `kroof roofline -- {0}{more}`",
-            program.display()
-        );
-    }
     let run = report::newest(&args.paths)?;
     let folder = args.output.as_deref().unwrap_or(run.folder());
     make_writable(folder)?;
@@ -81,10 +74,11 @@ fn draw_saved(args: &Args) -> Result<ExitCode> {
 
 fn profile_and_draw(args: &Args) -> Result<ExitCode> {
     let simulate = args.simulate_cache.then_some((SIMULATE_CACHE.name, "on"));
+    let components = (!args.components.is_empty()).then(|| args.components.join(","));
     let launch = Launch {
         command: &args.command,
         output: args.output.as_deref(),
-        components: args.components.as_deref(),
+        components: components.as_deref(),
         also: &["roofline"],
         variables: simulate.as_slice(),
         print_report: false,
@@ -146,26 +140,6 @@ fn is_running_here(profile: &Profile, host: &str) -> bool {
     ended_by == "checkpoint"
         && metadata.host == host
         && Path::new(&format!("/proc/{}", metadata.pid)).exists()
-}
-
-/// Whether `path` is a program, or is no file but a command that a shell would find.
-fn names_a_program(path: &Path) -> bool {
-    let search = std::env::var_os("PATH").unwrap_or_default();
-    is_program(path)
-        || !path.exists()
-            && std::env::split_paths(&search).any(|folder| is_program(&folder.join(path)))
-}
-
-fn is_program(path: &Path) -> bool {
-    let is_executable = path
-        .metadata()
-        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    let mut start = [0; 2];
-    is_executable
-        && std::fs::File::open(path)
-            .and_then(|mut file| io::Read::read_exact(&mut file, &mut start))
-            .is_ok()
-        && [b"#!", b"\x7fE"].contains(&&start)
 }
 
 fn say_where(folder: &Path) {
