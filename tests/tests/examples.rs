@@ -1,6 +1,8 @@
 //! The examples compute what they say, on every Kokkos.
 
-use kroof_tests::{Kokkos, Program, Sandbox};
+use std::fs;
+
+use kroof_tests::{Kokkos, Program, Sandbox, repository};
 
 #[test]
 fn blocked_and_naive_dgemm_agree_to_the_bit() {
@@ -21,4 +23,17 @@ fn blocked_and_naive_dgemm_agree_to_the_bit() {
             2.0 * 2.0 * 64_f64.powi(3)
         );
     }
+}
+
+#[test]
+fn the_tutorials_patch_fits_the_example() {
+    let (sandbox, source) = (Sandbox::new(), "examples/kernels.cpp");
+    let original = fs::read_to_string(repository(source)).unwrap();
+    sandbox.write(source, &original);
+    sandbox
+        .command("git")
+        .arg("apply")
+        .arg(repository("docs/tutorial.md"))
+        .succeeds();
+    assert!(sandbox.read(source) != original);
 }
