@@ -137,6 +137,10 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Invocation {
         let mut command = Command::new(program);
         command.env_clear().current_dir(self.path(""));
+        if cfg!(target_arch = "x86_64") {
+            // Counts must not depend on whether this machine has hardware counters.
+            command.env("KROOF_ROOFLINE_SOURCE", "instructions");
+        }
         Invocation::new(command)
             .env("PATH", env::var_os("PATH").unwrap_or_default())
             .env("HOME", self.root.path().join("home"))
