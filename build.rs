@@ -50,7 +50,10 @@ fn main() {
             .arg(&target_dir)
             .env_remove("RUSTC_WORKSPACE_WRAPPER");
         if profile == "release" {
-            cargo.arg("--release");
+            // The smaller the library, the less memory it adds to the program.
+            cargo
+                .arg("--release")
+                .env("CARGO_PROFILE_RELEASE_LTO", "fat");
         }
         if env::var_os("CARGO_FEATURE_PAPI_SYS").is_some() {
             cargo.args(["--features", "papi-sys"]);

@@ -58,50 +58,52 @@ pub fn python() -> PathBuf {
 /// The `kroof` command: the one in `KROOF_TEST_COMMAND`, or else freshly built.
 pub fn kroof() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    BUILT.get_or_init(|| given_or_built("KROOF_TEST_COMMAND", "Cargo.toml", "bin"))
+    BUILT
+        .get_or_init(|| env::var_os("KROOF_TEST_COMMAND").map_or_else(build_command, PathBuf::from))
 }
 
-/// The tool library: the one in `KROOF_TEST_LIBRARY`, or else freshly built.
+/// The tool library: the one in `KROOF_TEST_LIBRARY`, or else the one that the command carries.
 pub fn tool_library() -> &'static Path {
-    static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    BUILT.get_or_init(|| given_or_built("KROOF_TEST_LIBRARY", "kokkos-tools/Cargo.toml", "cdylib"))
+    static INSTALLED: OnceLock<PathBuf> = OnceLock::new();
+    INSTALLED.get_or_init(|| {
+        env::var_os("KROOF_TEST_LIBRARY").map_or_else(
+            || {
+                let mut command = Command::new(kroof());
+                command
+                    .arg("lib-path")
+                    .env("KROOF_CACHE_DIR", dev_cache("kroof"));
+                stdout_of(command).trim_end().into()
+            },
+            PathBuf::from,
+        )
+    })
+}
+
+fn stdout_of(mut command: Command) -> String {
+    let output = command.output().expect("the command starts");
+    assert!(
+        output.status.success(),
+        "{command:?} failed:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8_lossy(&output.stdout).into()
 }
 
 /// Builds in the profile of the caller, so that a release benchmark measures release code.
-fn given_or_built(variable: &str, manifest: &str, kind: &str) -> PathBuf {
-    if let Some(given) = env::var_os(variable) {
-        return given.into();
-    }
+fn build_command() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([
         "build",
         "--message-format=json-render-diagnostics",
         "--manifest-path",
     ]);
-    cargo.arg(repository(manifest));
+    cargo.arg(repository("Cargo.toml"));
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
-    let output = cargo.output().expect("cargo starts");
-    assert!(
-        output.status.success(),
-        "{cargo:?} failed:\n{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8_lossy(&output.stdout)
+    stdout_of(cargo)
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|message| {
-            let kinds = message["target"]["kind"].as_array();
-            kinds.is_some_and(|kinds| kinds.iter().any(|built| built == kind))
-        })
-        .flat_map(|artifact| {
-            artifact["filenames"]
-                .as_array()
-                .cloned()
-                .unwrap_or_default()
-        })
-        .filter_map(|file| file.as_str().map(PathBuf::from))
-        .rfind(|file| file.extension().is_none_or(|extension| extension != "rlib"))
-        .unwrap_or_else(|| panic!("{manifest} builds no {kind}"))
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .expect("the root package builds the command")
 }
