@@ -162,10 +162,15 @@ pub(super) fn outside_kernels(run: &Evidence) -> Option<Finding> {
     };
     let [all, there] =
         [run.parts.outside, worst.outside].map(|seconds| units::percent(run.parts.share(seconds)));
+    let explained = if seconds < 0.95 * run.parts.outside {
+        " What lies between launches, waits for other ranks or overlaps GPU work is not counted as at stake."
+    } else {
+        ""
+    };
     Some(Finding {
         title: "Much of the run is in no kernel".into(),
         evidence: format!(
-            "{all} of the run is in no kernel, copy or fence, and {there} is {place}.{}",
+            "{all} of the run is in no kernel, copy or fence, and {there} is {place}.{explained}{}",
             run.idle_gpu()
         ),
         advice: "That is serial code, I/O, MPI or another library. Turn its loops into kernels, or mark it with Kokkos::Profiling::pushRegion to narrow it down.",

@@ -89,6 +89,8 @@ pub struct Collector {
     has_counted: AtomicBool,
     pub pass_count: usize,
     pub tallies: Mutex<PerPath<Tally>>,
+    /// By the call around them, the seconds that counted launches waited for the program's earlier work.
+    pub waits: Mutex<PerPath<f64>>,
     pub failure: OnceLock<Unavailable>,
     /// The nanoseconds in which the card did nothing but counted launches.
     pub counting: AtomicU64,
@@ -138,6 +140,7 @@ impl Collector {
             card_is_stuck: Arc::default(),
             has_counted: AtomicBool::new(false),
             tallies: Mutex::default(),
+            waits: Mutex::default(),
             failure: OnceLock::new(),
             counting: AtomicU64::new(0),
         })
@@ -159,6 +162,9 @@ impl Collector {
             self.settle(path, asked, |tally| give_up(tally, DISTURBED));
         }
         let started = alone.then(|| self.start(path)).flatten();
+        if let Some(started) = started {
+            *lock(&self.waits).entry(call.parent) += (started - asked).as_secs_f64();
+        }
         Ticket {
             path,
             alone,

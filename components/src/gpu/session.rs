@@ -142,6 +142,9 @@ impl Session {
         }
         let mut counted = PerPath::default();
         if let Some(collector) = self.collector() {
+            for (path, &seconds) in lock_soon(&collector.waits)?.iter() {
+                report.refund_tool_time(path, seconds);
+            }
             for (path, tally) in lock_soon(&collector.tallies)?.iter() {
                 tally
                     .times

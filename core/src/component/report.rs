@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{PathId, Unavailable};
-use crate::profile::{Kind, Metric, Node, Profile, Status};
+use crate::profile::{Kind, Metric, Node, Profile, Status, TOOL_TIME};
 
 /// A profile whose nodes are still in a flat list, with calls and wall times already filled in.
 #[derive(Debug)]
@@ -139,6 +139,29 @@ impl Report {
             above.total = crate::profile::either(above.total, sum.total, |a, b| a + b);
             above.estimate |= sum.estimate;
             above.missing |= sum.missing;
+        }
+    }
+
+    /// Takes `seconds` out of the `tool_time` of `path`, because a probe spent them waiting for the
+    /// program's own work.
+    pub fn refund_tool_time(&mut self, mut path: PathId, seconds: f64) {
+        let time = self
+            .node(path)
+            .and_then(|node| node.metrics.get_mut(TOOL_TIME));
+        let Some(own) = time.and_then(|time| time.exclusive.as_mut()) else {
+            return;
+        };
+        let seconds = seconds.min(*own);
+        *own -= seconds;
+        loop {
+            let (parent, node) = &mut self.nodes[path.index()];
+            if let Some(time) = node.metrics.get_mut(TOOL_TIME) {
+                time.total = time.total.map(|total| (total - seconds).max(0.0));
+            }
+            if path == PathId::ROOT {
+                return;
+            }
+            path = *parent;
         }
     }
 

@@ -3,8 +3,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use kroof_core::component::{
-    Call, Component, Context, DeepCopy, Descriptor, End, Meter, Metered, Probe, Quantity, Report,
-    Space, Timing,
+    Call, Component, Context, DeepCopy, Descriptor, End, Meter, Metered, PathId, Probe, Quantity,
+    Report, Space, Timing,
 };
 use kroof_core::profile::{Kind, NATIVE_TIME, Node, Profile, Status, TOOL_TIME, WALL_TIME};
 use kroof_core::recorder::{Clock, Recorder, Run, Snapshot};
@@ -209,6 +209,25 @@ fn what_the_tool_took_is_kept_apart() {
     assert_eq!(
         (node.tool_seconds(), total_and_self(&root, TOOL_TIME)),
         (20.0, (23.0, 3.0))
+    );
+}
+
+#[test]
+fn a_wait_for_the_programs_own_work_is_not_the_tools_time() {
+    let run = open("clumsy");
+    let mut recorder = Recorder::new(Arc::clone(&run), TestClock);
+    recorder.push_region(b"r".as_slice());
+    (0..4).for_each(|_| kernel(&mut recorder, "k", 10));
+    let mut snapshot = Snapshot::new(&TestClock);
+    snapshot.add(&recorder);
+    let root = snapshot
+        .finish(&run, 0, NOW.get(), |report| {
+            report.refund_tool_time(PathId(1), 3.0)
+        })
+        .tree;
+    assert_eq!(
+        [&root, &root.children[0]].map(|node| total_and_self(node, TOOL_TIME)),
+        [(2.0, 1.0), (1.0, 1.0)]
     );
 }
 
