@@ -26,6 +26,16 @@ pub struct Invocation {
 impl Invocation {
     pub(crate) fn new(mut command: Command) -> Self {
         command.stdin(Stdio::null()).process_group(0);
+        // A shell's background jobs, and `nohup`, would hand these down ignored.
+        let heed_signals = || {
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                // SAFETY: the default action runs no code of ours.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
+            Ok(())
+        };
+        // SAFETY: `signal` is safe to call between fork and exec.
+        unsafe { command.pre_exec(heed_signals) };
         Self {
             command,
             time_limit: TIME_LIMIT,
