@@ -40,6 +40,9 @@ fn counted(sandbox: &Sandbox, args: &[&str]) -> String {
     let mut profile = (*sandbox.profile()).clone();
     profile["roofs"] = json!([
         {"name": "fp64", "device": "cpu", "kind": "compute", "value": 3e10},
+        {"name": "L1", "device": "cpu", "kind": "bandwidth", "value": 3e11},
+        {"name": "L2", "device": "cpu", "kind": "bandwidth", "value": 1.6e11},
+        {"name": "L3", "device": "cpu", "kind": "bandwidth", "value": 8e10},
         {"name": "DRAM", "device": "cpu", "kind": "bandwidth", "value": 4e10},
     ]);
     sandbox
