@@ -9,7 +9,7 @@ use kroof_core::lock;
 use kroof_core::sampling::Budget;
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, Settings};
 use kroof_cuda::cupti::{Chip, MAX_RANGES, Profiler, Tracer};
-use kroof_cuda::{Context, within};
+use kroof_cuda::{Context, monotonic_nanoseconds, within};
 use regex_lite::Regex;
 
 use super::gate::Gate;
@@ -25,6 +25,9 @@ const DRAIN: Duration = Duration::from_secs(10);
 const ALLOWANCE: f64 = 0.5;
 /// First samples have a budget of their own, so that every kernel gets a point: a share and seconds.
 const FIRST_BUDGET: (f64, f64) = (0.25, 10.0);
+
+/// For some milliseconds after a counted launch, kernels that wait on memory are up to a sixth slower.
+const SETTLING_NANOSECONDS: u64 = 20_000_000;
 
 /// Two samples show whether a kernel's work is steady.
 const FIRST_ROUNDS: u32 = 2;
@@ -87,6 +90,8 @@ pub struct Collector {
     /// Whether a wait for the card that was given up is still going on.
     card_is_stuck: Arc<AtomicBool>,
     has_counted: AtomicBool,
+    /// When the card will have recovered from the last counted launch.
+    settled_at: AtomicU64,
     pub pass_count: usize,
     pub tallies: Mutex<PerPath<Tally>>,
     /// By the call around them, the seconds that counted launches waited for the program's earlier work.
@@ -139,6 +144,7 @@ impl Collector {
             passes: Mutex::new(Some(Passes::new(profiler, plan, policy))),
             card_is_stuck: Arc::default(),
             has_counted: AtomicBool::new(false),
+            settled_at: AtomicU64::new(0),
             tallies: Mutex::default(),
             waits: Mutex::default(),
             failure: OnceLock::new(),
@@ -150,6 +156,9 @@ impl Collector {
     pub fn begin(&self, call: &Call) -> Ticket {
         let path = call.path;
         let Some(launch) = self.due(call).filter(|_| self.admit(path)) else {
+            if monotonic_nanoseconds() < self.settled_at.load(Relaxed) {
+                lock(&self.tallies).entry(path).unsettled += 1;
+            }
             return Ticket {
                 path,
                 alone: self.gate.enter(false),
@@ -292,6 +301,8 @@ impl Collector {
                 Ok(taken)
             });
             self.launches.set_counting(false);
+            self.settled_at
+                .store(monotonic_nanoseconds() + SETTLING_NANOSECONDS, Relaxed);
             self.counting
                 .fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
             self.settle(ticket.path, started, |tally| match taken {

@@ -1,7 +1,7 @@
 //! `gpu_roofline`: each kernel's operations and bytes.
 
 use kroof_core::component::{PerPath, Report, Unavailable};
-use kroof_core::profile::{Device, GPU_TIME, Node, Work};
+use kroof_core::profile::{Device, GPU_TIME, Metric, Node, Work};
 use kroof_core::sampling::judge;
 use kroof_cuda::cupti::Chip;
 
@@ -227,6 +227,11 @@ impl Counts<'_> {
             // The mean of the other launches does not stand for counted ones that did other work.
             if work.spread.is_some() || self.by_time.is_some() || self.launching_calls < launches {
                 work.seconds = measured;
+            } else if let Some(time) = time.filter(|_| self.tally.unsettled > 0) {
+                match mean_without_slowest(time, self.tally.unsettled) {
+                    Some(mean) => work.seconds = Some(mean * launches as f64),
+                    None => work.note("it was timed only just after counted launches, when memory can be a sixth slower; --exact times it in a run of its own"),
+                }
             }
         }
         if self.by_time.is_some() {
@@ -275,5 +280,38 @@ impl Counts<'_> {
             work.mark_estimate("each half-precision instruction counts as a pair, which overcounts code on single halves up to twofold");
         }
         Some(())
+    }
+}
+
+/// The mean of the timed calls without the `slowest`, or at most half; none if that would be all.
+fn mean_without_slowest(time: &Metric, slowest: u64) -> Option<f64> {
+    let bins: Vec<_> = time.histogram.bins().collect();
+    let calls = bins.iter().map(|bin| bin.1).sum::<u64>();
+    let dropped = (slowest < calls).then(|| slowest.min(calls / 2))?;
+    let (min, max) = (time.min?, time.max?);
+    let (mut sum, mut left) = (time.mean? * calls as f64, dropped);
+    for (seconds, count) in bins.into_iter().rev() {
+        sum -= seconds.max(min).min(max) * count.min(left) as f64;
+        left -= count.min(left);
+    }
+    Some((sum / (calls - dropped) as f64).max(min))
+}
+
+#[cfg(test)]
+mod tests {
+    use kroof_core::statistics::Statistics;
+
+    use super::mean_without_slowest;
+
+    #[test]
+    fn launches_on_an_unsettled_card_are_left_out_of_the_mean() {
+        let mut calls = Statistics::default();
+        [1035; 14]
+            .into_iter()
+            .chain([1210; 3])
+            .for_each(|time| calls.add(time));
+        let time = calls.metric(1e-6);
+        assert!((mean_without_slowest(&time, 3).unwrap() / 1035e-6 - 1.0).abs() < 0.01);
+        assert_eq!(mean_without_slowest(&time, 17), None);
     }
 }

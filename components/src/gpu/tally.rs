@@ -39,6 +39,8 @@ pub struct Tally {
     pub owed: bool,
     /// Samples that were completed or given up.
     pub rounds: u32,
+    /// Calls that were timed while the card was still slow from a counted launch.
+    pub unsettled: u64,
     pub obstacle: Option<Obstacle>,
     /// Whether a call only had the driver fill or copy memory, which counters do not see.
     pub driver_work: bool,
