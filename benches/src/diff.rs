@@ -1,13 +1,13 @@
 //! How often `kroof diff` finds a planted slowdown in real runs, and how often it cries wolf.
 //!
 //! Each trial runs four Kokkos kernels as they are, as they are again, and with 10% more work in
-//! one of them, taking turns. It then compares folders of five runs, and single runs.
+//! one of them, taking turns. It then compares folders of ten runs, and single runs.
 
 use kroof_tests::{Kokkos, Program, Sandbox, number};
 use serde_json::Value;
 
 const TRIALS: usize = 20;
-const REPEATS: usize = 5;
+const REPEATS: usize = 10;
 const PLANTED: &str = "triad";
 const SIDES: [(&str, &str); 3] = [
     ("before", "100000"),

@@ -396,7 +396,22 @@ impl<'a> Comparison<'a> {
                 && (typical.change() - sums.change()).abs() < sums.noise
         }) {
             Some(typical) => (typical, true),
-            None => (sums, false),
+            None => self
+                .of_quiet_runs(sides)
+                .filter(|_| !sums.is_real())
+                .map_or((sums, false), |quiet| (quiet, true)),
         }
+    }
+
+    /// A change that the typical calls of each side's fastest runs show.
+    fn of_quiet_runs(&self, sides: &Sides) -> Option<Judgement> {
+        let [before, after] = sides.each_ref().map(|side| {
+            side.iter()
+                .map(|measure| measure.typical)
+                .collect::<Option<Vec<_>>>()
+        });
+        let least = SMALLEST_SHARE * self.seconds[0].min(self.seconds[1]);
+        Judgement::of_quiet_runs(&before?, &after?)
+            .filter(|quiet| quiet.is_real() && (quiet.after - quiet.before).abs() > least)
     }
 }

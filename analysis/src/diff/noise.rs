@@ -23,6 +23,12 @@ const ENOUGH_FREEDOM: usize = 4;
 /// Fewer calls have no typical one.
 pub(super) const MANY_CALLS: f64 = 10.0;
 
+/// With this many runs a side, the two fastest are likely to have had the machine to themselves.
+const MANY_RUNS: usize = 8;
+/// How closely two undisturbed runs agree, and how far behind them a disturbed one is at least.
+const QUIET: f64 = 0.05;
+const DISTURBED: f64 = 0.22;
+
 /// A time in one run.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Reading {
@@ -153,6 +159,31 @@ impl Judgement {
             after: sides[1].seconds,
             noise: noise.max(SMALLEST),
         }
+    }
+
+    /// Judges by the two fastest runs of each side, where the machine slowed others far more than
+    /// those two differ; none otherwise.
+    pub fn of_quiet_runs(before: &[Reading], after: &[Reading]) -> Option<Self> {
+        // The mean of the fastest two, and how far the second and the slowest lie above the fastest.
+        let floor = |readings: &[Reading]| {
+            let mut times: Vec<f64> = readings.iter().map(|reading| reading.seconds).collect();
+            times.sort_by(f64::total_cmp);
+            let above = |time: f64| (time / times[0]).ln();
+            (times.len() >= MANY_RUNS).then(|| {
+                (
+                    times[0].midpoint(times[1]),
+                    above(times[1]),
+                    above(times[times.len() - 1]),
+                )
+            })
+        };
+        let (before, after) = (floor(before)?, floor(after)?);
+        let gap = before.1.max(after.1);
+        (gap <= QUIET && before.2.max(after.2) >= DISTURBED).then_some(Self {
+            before: before.0,
+            after: after.0,
+            noise: QUIET.max(2.0 * gap),
+        })
     }
 
     pub fn change(&self) -> f64 {
@@ -296,6 +327,35 @@ mod tests {
             )
             .is_real()
         );
+    }
+
+    #[test]
+    fn on_a_mostly_busy_machine_the_quiet_runs_decide() {
+        let quiet = |before: &[f64], after: &[f64]| {
+            let readings = |times: &[f64]| {
+                times
+                    .iter()
+                    .map(|&seconds| Reading {
+                        seconds,
+                        margin: DRIFT,
+                    })
+                    .collect::<Vec<_>>()
+            };
+            Judgement::of_quiet_runs(&readings(before), &readings(after))
+                .map(|judgement| judgement.is_real())
+        };
+        let busy = [1.0, 1.01, 1.6, 2.4, 2.4, 2.3, 2.5, 1.9];
+        assert_eq!(quiet(&busy, &busy.map(|time| time * 1.1)), Some(true));
+        assert_eq!(
+            quiet(&busy, &[1.02, 1.01, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]),
+            Some(false)
+        );
+        assert_eq!(
+            quiet(&busy, &[1.1, 2.4, 2.4, 2.4, 2.4, 2.4, 2.4, 2.4]),
+            None
+        );
+        assert_eq!(quiet(&[1.0; 8], &[1.1; 8]), None);
+        assert_eq!(quiet(&busy[..5], &busy[..5]), None);
     }
 
     #[test]
