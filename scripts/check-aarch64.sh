@@ -2,22 +2,20 @@
 # Builds the whole workspace for aarch64 and, under QEMU's user-mode emulation, measures the ceilings, runs
 # the counters' known kernels, and records and reports a profile. The emulator has no perf_event, and its
 # speeds mean nothing: this shows that the code builds and runs, not that its figures are right.
-#
-# Needs `rustup target add aarch64-unknown-linux-gnu`, or such a toolchain first on PATH.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
 cd "$repository"
 
 target=aarch64-unknown-linux-gnu
-[ -d "$(rustc --print target-libdir --target $target)" ] || fail "run: rustup target add $target"
-apt_install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+scripts/get.sh aarch64
+PATH=$dev_cache/rust-aarch64/bin:$PATH
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-aarch64
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 
 say "building for $target"
-cargo build --workspace --locked --target $target
+cargo build --workspace --locked --quiet --target $target
 kroof=(qemu-aarch64 "${CARGO_TARGET_DIR:-target}/$target/debug/kroof")
 
 work=$(mktemp -d)

@@ -10,6 +10,7 @@
 #   papi      PAPI 7.0; where they can be had, PAPI 6 and 7.2 in the development cache
 #   libomp    LLVM's OpenMP runtime
 #   chromium  a browser for the report page, and Node.js for Perfetto
+#   aarch64   a cross compiler and QEMU; Rust for that target, from rustup or else conda-forge
 #   linters   what scripts/lint.sh runs
 #   all       everything above
 set -euo pipefail
@@ -93,7 +94,20 @@ get_python() {
     cp "$requirements" "$environment/requirements.txt"
 }
 
-get_all() { "$0" kokkos3 tpetra mpich papi libomp chromium kokkos5 python linters; }
+get_aarch64() {
+    apt_install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    local target=aarch64-unknown-linux-gnu version=1.94.0 toolchain=$dev_cache/rust-aarch64
+    [ ! -d "$toolchain" ] && [ ! -d "$(rustc --print target-libdir --target $target)" ] || return 0
+    if has micromamba; then
+        # The compiler and its libraries alone: the linker is the system's.
+        micromamba create --quiet --yes --no-deps --prefix "$toolchain" --channel conda-forge \
+            "rust=$version" "rust-std-$(uname -m)-unknown-linux-gnu=$version" "rust-std-$target=$version" >&2
+    else
+        rustup target add $target || fail "Rust for $target needs rustup or micromamba"
+    fi
+}
+
+get_all() { "$0" kokkos3 tpetra mpich papi libomp chromium kokkos5 python linters aarch64; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

@@ -17,22 +17,48 @@ fn has_pmu() -> bool {
     }
 }
 
+/// Asks PAPI itself, likewise.
+fn has_presets(through: &Through) -> bool {
+    let Through::Papi(library) = through else {
+        return true;
+    };
+    let program = Program::c("tests/programs/counters/has_presets.c").build();
+    let sandbox = Sandbox::new();
+    let answer = with_newest_libpfm(sandbox.command(program)).args([library]);
+    answer.succeeds().stdout.trim() == "yes"
+}
+
+/// Whether the processor is one whose FLOP events the manual lists, by `/proc/cpuinfo`.
+fn has_flop_events() -> bool {
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap();
+    let field = |key| {
+        let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+        let found = fields.find(|(name, _)| name.trim() == key);
+        found.map_or("", |(_, value)| value.trim())
+    };
+    let number = |key| field(key).parse().unwrap_or(0);
+    match field("vendor_id") {
+        "GenuineIntel" => [0x55, 0x6a, 0x6c, 0x8f, 0xcf, 0xad, 0xae].contains(&number("model")),
+        "AuthenticAMD" => matches!(
+            (number("cpu family"), number("model")),
+            (23, 0x30..=0x4f | 0x60..=0x7f) | (25 | 26, _)
+        ),
+        _ => ["0xd49", "0xd4f", "0x001"].contains(&field("CPU part")),
+    }
+}
+
 #[test]
 fn instructions_and_branches_follow_the_loop_with_and_without_multiplexing() {
     if !has_pmu() {
         skip!("this machine has no hardware PMU");
     }
     for through in every_version() {
-        let run = |events| profile(&["dot"], |run| through.count(run.threads(2), events));
-        let alone = run("ipc");
-        let component = alone.component(through.component());
-        if component["reason"]
-            .to_string()
-            .contains("does not define the preset")
-        {
+        if !has_presets(&through) {
             announce_skip(&format!("{through:?} has no presets for this CPU"));
             continue;
         }
+        let run = |events| profile(&["dot"], |run| through.count(run.threads(2), events));
+        let alone = run("ipc");
         let instructions = alone.total("dot", "instructions");
         assert!(
             (1.0..20.0).contains(&(instructions / (CALLS * ELEMENTS))),
@@ -50,15 +76,14 @@ fn the_roofline_from_counters_has_the_analytic_flops() {
     if !has_pmu() {
         skip!("this machine has no hardware PMU");
     }
+    if !has_flop_events() {
+        skip!("this processor has no FLOP events that kroof knows");
+    }
     let profile = profile(&["dot"], |run| {
         run.threads(2)
             .env("KROOF_COMPONENTS", "cpu_roofline")
             .env("KROOF_ROOFLINE_SOURCE", "counters")
     });
-    let component = profile.component("cpu_roofline");
-    if component["status"] == "unavailable" {
-        skip!("no formula passed on this CPU: {}", component["reason"]);
-    }
     assert_near(
         number(&profile.node("dot")["work"]["flops"]),
         2.0 * CALLS * ELEMENTS,
