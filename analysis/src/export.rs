@@ -151,7 +151,7 @@ pub fn csv(profile: &Profile) -> String {
     for level in root
         .walk()
         .flat_map(|node| &node.work)
-        .flat_map(|work| work.bytes.keys().cloned())
+        .flat_map(|work| work.bytes.keys().copied())
         .collect::<BTreeSet<_>>()
     {
         columns.push((

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use kroof_core::files::write_atomically;
-use kroof_core::profile::{Card, Cpu, Device, Hardware, Placement, Roof};
+use kroof_core::profile::{Cpu, Device, Gpu, Hardware, Placement, Roof};
 
 /// Rises when the kernels change enough that older roofs should be measured again.
 const METHOD: u32 = 1;
@@ -31,7 +31,7 @@ pub fn cached_roofs(hardware: &Hardware, ranks_on_node: u32, cache_folder: &Path
     } else {
         cache.of_cpu(cpu, placement)
     };
-    let card = gpu.as_ref().and_then(|card| cache.of_card(card));
+    let card = gpu.as_ref().and_then(|card| cache.of_gpu(card));
     host.into_iter().chain(card).flatten().collect()
 }
 
@@ -57,7 +57,7 @@ impl RoofCache {
     }
 
     /// The roofs of cards like `card`.
-    pub fn of_card(&self, card: &Card) -> Option<Vec<Roof>> {
+    pub fn of_gpu(&self, card: &Gpu) -> Option<Vec<Roof>> {
         read(&self.card_file(card), Device::Gpu)
     }
 
@@ -67,7 +67,7 @@ impl RoofCache {
     }
 
     /// Keeps a card's roofs, unless they were contended.
-    pub fn keep_card(&self, card: &Card, roofs: &[Roof]) -> io::Result<()> {
+    pub fn keep_gpu(&self, card: &Gpu, roofs: &[Roof]) -> io::Result<()> {
         write(&self.card_file(card), roofs)
     }
 
@@ -110,7 +110,7 @@ impl RoofCache {
         ))
     }
 
-    fn card_file(&self, card: &Card) -> PathBuf {
+    fn card_file(&self, card: &Gpu) -> PathBuf {
         let fingerprint = format!("{} {}", card.model, card.multiprocessors);
         self.folder
             .join(format!("gpu-{:016x}.json", hash(&fingerprint)))

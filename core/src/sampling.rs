@@ -5,13 +5,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use crate::profile::{Metric, Spread, Work};
+use crate::profile::{Amount, Metric, Note, Spread, Work};
 
 /// Counts that differ by more than this share of their mean are said to vary.
 const STEADY_TOLERANCE: f64 = 0.01;
-
-/// The note on work that has no native time.
-pub const TIMED_WHILE_COUNTED: &str = "every call was counted, which slowed it, so its time is an upper bound; --exact times it in a run of its own";
 
 /// How much time sampling may add to the run.
 #[derive(Debug)]
@@ -177,13 +174,13 @@ impl Samples {
         self.series.iter().map(total).collect()
     }
 
-    /// How the count at `index`, called `name`, differed between samples; none if it was steady.
-    pub fn spread(&self, index: usize, name: &str) -> Option<Spread> {
+    /// How the count at `index`, which is `of` that amount, differed between samples; none if it was steady.
+    pub fn spread(&self, index: usize, of: Amount) -> Option<Spread> {
         let series = self.series.get(index)?;
         let mean = series.sum / self.count as f64;
         let variance = (series.squares / self.count as f64 - mean * mean).max(0.0);
         (series.max - series.min > STEADY_TOLERANCE * mean).then(|| Spread {
-            of: name.into(),
+            of,
             min: series.min,
             max: series.max,
             relative_stddev: variance.sqrt() / mean,
@@ -201,24 +198,20 @@ pub fn judge(work: &mut Work, calls: u64, native: Option<&Metric>, measured_seco
         .map(|mean| mean * calls as f64)
         .or(measured_seconds);
     if native_mean.is_none() {
-        work.mark_estimate(TIMED_WHILE_COUNTED);
+        work.mark_estimate(Note::TimedWhileCounted);
     }
     if work.counted_calls >= calls {
         return;
     }
     let median = native.and_then(|time| time.p50);
     if work.spread.is_some() {
-        work.mark_estimate(
-            "its work varies between calls, and only some were counted; --exact counts all",
-        );
+        work.mark_estimate(Note::WorkVaries);
     } else if work.counted_calls < 2 {
-        work.mark_estimate("only one call was counted; --exact counts all");
+        work.mark_estimate(Note::OneCallCounted);
     } else if native_mean
         .zip(median)
         .is_some_and(|(mean, median)| mean > 2.0 * median)
     {
-        work.mark_estimate(
-            "a few calls that were not counted took most of its time; --exact counts all",
-        );
+        work.mark_estimate(Note::LongCallsUncounted);
     }
 }

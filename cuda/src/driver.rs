@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
-use kroof_core::profile::Card;
+use kroof_core::profile::Gpu;
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use crate::sys::driver::*;
@@ -70,7 +70,7 @@ impl Driver {
     }
 
     /// The cards that this process may use, in the order of their ordinals.
-    pub fn cards(&self) -> Result<Vec<Card>> {
+    pub fn gpus(&self) -> Result<Vec<Gpu>> {
         let mut count = 0;
         // SAFETY: they write to one local at most.
         unsafe {
@@ -120,7 +120,7 @@ impl Driver {
         Ok(value as u32)
     }
 
-    fn card(&self, device: CUdevice) -> Result<Card> {
+    fn card(&self, device: CUdevice) -> Result<Gpu> {
         let (mut name, mut uuid, mut memory) = ([0; 256], CUuuid::default(), 0);
         // SAFETY: each call writes to one local, and the name's last byte stays NUL.
         let model = unsafe {
@@ -134,7 +134,7 @@ impl Driver {
             u128::from_be_bytes(uuid.bytes.map(|byte| byte.to_ne_bytes()[0]))
         );
         let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &hex[group]);
-        Ok(Card {
+        Ok(Gpu {
             model,
             uuid: format!("GPU-{}", groups.join("-")),
             compute_capability: format!(
@@ -144,7 +144,7 @@ impl Driver {
             ),
             multiprocessors: self.attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             memory_bytes: memory as u64,
-            ..Card::default()
+            ..Gpu::default()
         })
     }
 
@@ -191,7 +191,7 @@ impl Context {
     }
 
     /// Describes the card.
-    pub fn card(&self) -> Result<Card> {
+    pub fn card(&self) -> Result<Gpu> {
         self.driver.card(self.device)
     }
 

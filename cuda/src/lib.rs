@@ -7,7 +7,7 @@ mod error;
 mod sys;
 mod threads;
 
-use kroof_core::profile::Card;
+use kroof_core::profile::Gpu;
 
 pub use ceilings::measure_roofs;
 pub use driver::{Context, Driver, Memory};
@@ -15,6 +15,6 @@ pub use error::{Error, Result};
 pub use threads::{monotonic_nanoseconds, within, without_signals};
 
 /// The cards that this process may use. It starts the driver, so it is for the command alone.
-pub fn cards() -> Result<Vec<Card>> {
-    Driver::load()?.cards()
+pub fn gpus() -> Result<Vec<Gpu>> {
+    Driver::load()?.gpus()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kroof_core::profile::Kind;
+use kroof_core::profile::{Kind, Level};
 
 use super::noise::Judgement;
 use super::sample::{Measure, Subject};
@@ -83,12 +83,12 @@ pub(super) fn causes(
             .filter(|&flops| differ(flops))
             .map(|flops| phrase(["fewer", "more"], "FLOPs a call", flops, units::count)),
     );
-    let changed_bytes = ["core", "DRAM", "L3", "L2", "L1"]
+    let changed_bytes = [Level::Core, Level::Dram, Level::L3, Level::L2, Level::L1]
         .into_iter()
         .find_map(|level| {
-            let bytes = for_each_call(&|measure| measure.bytes.get(level).copied())
+            let bytes = for_each_call(&|measure| measure.bytes.get(&level).copied())
                 .filter(|&bytes| differ(bytes))?;
-            let noun = if level == "core" {
+            let noun = if level == Level::Core {
                 "bytes a call".into()
             } else {
                 format!("{level} bytes a call")

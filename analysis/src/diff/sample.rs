@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kroof_core::profile::{Kind, Node, Profile};
+use kroof_core::profile::{Kind, Level, Node, Profile};
 
 use super::conditions::Conditions;
 use super::noise::{
@@ -56,7 +56,7 @@ pub(super) struct Measure {
     /// Whether it may be the host's wait for the device.
     pub may_wait: bool,
     pub flops: Option<f64>,
-    pub bytes: BTreeMap<String, f64>,
+    pub bytes: BTreeMap<Level, f64>,
     /// For a whole region, the self time of everything in it.
     pub parts: HashMap<Subject, f64>,
 }
@@ -180,7 +180,7 @@ fn of_label(node: &Node, seconds: f64, ranks: f64) -> Measure {
         bytes: work
             .iter()
             .flat_map(|work| &work.bytes)
-            .map(|(level, bytes)| (level.clone(), bytes / ranks))
+            .map(|(level, bytes)| (*level, bytes / ranks))
             .collect(),
         ..Measure::default()
     }

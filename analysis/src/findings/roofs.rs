@@ -1,6 +1,6 @@
 //! Findings from the roofline: a hot kernel that is scalar, or far below its roof.
 
-use kroof_core::profile::{Device, RoofKind};
+use kroof_core::profile::{Device, Level, RoofKind};
 
 use super::{Evidence, Finding, NOTABLE};
 use crate::roofline::{Point, Roofline};
@@ -41,10 +41,10 @@ fn scalar_loop(run: &Evidence, point: &Point, roofline: &Roofline) -> Option<Fin
     let vectorised = point
         .vector_fraction
         .filter(|&fraction| point.device == Device::Cpu && fraction < SCALAR)?;
-    let intensity = point.flops? / point.bytes.get("core")?;
+    let intensity = point.flops? / point.bytes.get(&Level::Core)?;
     let limit = roofline
         .roofs_on(Device::Cpu)
-        .find(|roof| Some(&roof.name) == point.limited_by.as_ref());
+        .find(|roof| Some(roof.name) == point.limited_by);
     let is_near_bandwidth = limit.is_some_and(|roof| roof.kind == RoofKind::Bandwidth)
         && point.fraction_of_roof >= Some(NEAR);
     let arithmetic_matters =
@@ -66,7 +66,7 @@ fn scalar_loop(run: &Evidence, point: &Point, roofline: &Roofline) -> Option<Fin
 }
 
 fn below_roof(run: &Evidence, point: &Point) -> Option<Finding> {
-    let (roof, fraction) = (point.limited_by.as_ref()?, point.fraction_of_roof?);
+    let (roof, fraction) = (point.limited_by?, point.fraction_of_roof?);
     let node = &run
         .ranking
         .iter()

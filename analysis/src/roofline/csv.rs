@@ -1,9 +1,12 @@
 //! The points as CSV.
 
+use std::fmt::Display;
+
+use kroof_core::profile::Level;
 use kroof_core::text::csv_field;
 
 use super::point::known;
-use super::{AcrossRanks, LEVELS, Point, Roofline};
+use super::{AcrossRanks, Point, Roofline};
 
 impl Roofline {
     /// A header, and a row for each point. What was not measured is empty.
@@ -18,16 +21,19 @@ impl Roofline {
     }
 }
 
+fn text(value: &Option<impl Display>) -> String {
+    (value.as_ref()).map_or(String::new(), |value| csv_field(&value.to_string()))
+}
+
 /// Each column's name, which is that of the JSON field, and its cell.
 fn cells(point: &Point) -> Vec<(String, String)> {
     let number = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
-    let text = |value: &Option<String>| csv_field(value.as_deref().unwrap_or(""));
     let ranks = |part: fn(&AcrossRanks) -> f64| number(point.ranks.as_ref().map(part));
     let before = [
         ("name", csv_field(&point.name)),
         ("label", csv_field(&point.label)),
         ("kind", point.kind.as_str().into()),
-        ("device", point.device.as_str().into()),
+        ("device", point.device.to_string()),
         ("calls", point.calls.to_string()),
         ("counted_calls", point.counted_calls.to_string()),
         ("seconds", number(known(point.seconds))),
@@ -56,10 +62,10 @@ fn cells(point: &Point) -> Vec<(String, String)> {
         ("slowest_rank", ranks(|ranks| ranks.slowest_rank.into())),
     ];
     let named = |(name, cell): (&str, String)| (name.to_owned(), cell);
-    let bytes = LEVELS.map(|level| {
+    let bytes = Level::ALL.map(|level| {
         (
             format!("bytes_{level}"),
-            number(point.bytes.get(level).copied()),
+            number(point.bytes.get(&level).copied()),
         )
     });
     before

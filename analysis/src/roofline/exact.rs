@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{Node, Profile, Warning, Work};
-use kroof_core::sampling::TIMED_WHILE_COUNTED;
+use kroof_core::profile::{Node, Note, Profile, Source, Warning, Work};
 
 use super::kernel::{device_of, own_seconds};
 use crate::units;
@@ -86,7 +85,7 @@ fn graft(timed: &mut Node, counted: Option<&Node>, differences: &mut Vec<String>
             Some(Box::new(work))
         }
         (None, Some(_)) if timed.kind.is_kernel() && counted_calls == 0 => Some(Box::new(Work {
-            device: device_of(timed).as_str().into(),
+            device: Some(device_of(timed)),
             seconds,
             incomplete: Some("the two runs differ: the counted one did not launch it".into()),
             ..Work::default()
@@ -128,8 +127,8 @@ fn retimed(work: &Work, seconds: Option<f64>) -> Work {
         ..work.clone()
     };
     // This time is native. Counted instructions are then exact; other notes may still be doubts.
-    work.notes.retain(|note| note != TIMED_WHILE_COUNTED);
-    work.estimate &= work.source != "instructions" && !work.notes.is_empty();
+    work.notes.retain(|&note| note != Note::TimedWhileCounted);
+    work.estimate &= work.source != Some(Source::Instructions) && !work.notes.is_empty();
     work
 }
 
@@ -141,14 +140,11 @@ fn scale(work: &mut Work, factor: f64) {
         &mut work.store_bytes,
         &mut work.stack_bytes,
     ];
-    let parts = [
-        &mut work.flops_by_precision,
-        &mut work.flops_by_width,
-        &mut work.bytes,
-    ];
     let amounts = totals
         .into_iter()
         .flatten()
-        .chain(parts.into_iter().flat_map(|part| part.values_mut()));
+        .chain(work.flops_by_precision.values_mut())
+        .chain(work.flops_by_width.values_mut())
+        .chain(work.bytes.values_mut());
     amounts.for_each(|amount| *amount *= factor);
 }

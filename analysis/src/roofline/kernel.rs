@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{Device, GPU_TIME, Node, RankSpread, Roof, Work};
+use kroof_core::profile::{
+    Device, GPU_TIME, Level, Node, Note, RankSpread, Roof, RoofName, VectorWidth, Work,
+};
 
 use super::machines::Shares;
 use super::survey::Excuse;
-use super::{AcrossRanks, LEVELS, Point, Range};
+use super::{AcrossRanks, Point, Range};
 use crate::times::{is_on_device, kernel_seconds, self_seconds, wall_seconds};
 
 /// A kernel with less of the run is not worth a note on its threads.
@@ -28,12 +30,15 @@ struct OnRank {
     rank: u32,
     seconds: f32,
     flops: f32,
-    bytes: [f32; LEVELS.len()],
+    bytes: [f32; Level::ALL.len()],
 }
 
 pub(super) fn device_of(node: &Node) -> Device {
-    let on_card = match (&node.work, node.backend.as_deref()) {
-        (Some(work), _) if !work.device.is_empty() => work.device == Device::Gpu.as_str(),
+    let on_card = match (
+        node.work.as_ref().and_then(|work| work.device),
+        node.backend.as_deref(),
+    ) {
+        (Some(device), _) => device == Device::Gpu,
         (_, Some(backend)) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
         _ => node.total(GPU_TIME).is_some(),
     };
@@ -115,7 +120,7 @@ impl Kernel {
             part.seconds += seconds as f32;
             if let Some(work) = &node.work {
                 part.flops += work.flops.unwrap_or(0.0) as f32;
-                for (sum, level) in part.bytes.iter_mut().zip(LEVELS) {
+                for (sum, level) in part.bytes.iter_mut().zip(&Level::ALL) {
                     *sum += work.bytes.get(level).map_or(0.0, |&bytes| bytes as f32);
                 }
             }
@@ -146,19 +151,18 @@ impl Kernel {
             .max(1);
         let per_rank = |amount: f64| amount / f64::from(ranks);
         let per_rank_calls = |calls: u64| calls.div_ceil(u64::from(ranks));
-        let each = |amounts: BTreeMap<String, f64>| {
-            amounts
-                .into_iter()
-                .map(|(key, amount)| (key, per_rank(amount)))
-                .collect()
-        };
 
         let work = self.work.take().unwrap_or_default();
         let vector_fraction = work
             .flops
             .filter(|&flops| flops > 0.0 && !work.flops_by_width.is_empty())
             .map(|flops| {
-                (1.0 - work.flops_by_width.get("scalar").unwrap_or(&0.0) / flops).max(0.0)
+                (1.0 - work
+                    .flops_by_width
+                    .get(&VectorWidth::Scalar)
+                    .unwrap_or(&0.0)
+                    / flops)
+                    .max(0.0)
             });
         let (reason, remedy) = match work.incomplete {
             Some(reason) => (Some(reason), None),
@@ -181,10 +185,10 @@ impl Kernel {
                 0.0
             },
             flops: work.flops.map(per_rank),
-            flops_by_precision: each(work.flops_by_precision),
+            flops_by_precision: divided(work.flops_by_precision, ranks),
             vector_fraction,
-            bytes: each(work.bytes),
-            source: Some(work.source).filter(|source| !source.is_empty()),
+            bytes: divided(work.bytes, ranks),
+            source: work.source,
             simulated: work.simulated,
             estimate: work.estimate,
             spread: work.spread,
@@ -202,7 +206,7 @@ impl Kernel {
             let note = work
                 .threads
                 .and_then(|used| idle_threads(&point, used, roofs));
-            point.notes.extend(note);
+            point.notes.extend(note.map(Note::from));
         }
         if run_ranks > 1 {
             point.ranks = self
@@ -238,17 +242,17 @@ impl Kernel {
         let timed = || self.ranks.iter().filter(|part| part.seconds > 0.0);
         let flop_rate = |part: &OnRank| f64::from(part.flops) / f64::from(part.seconds);
         let fraction = |part: &OnRank| {
-            let name = point.limited_by.as_deref()?;
+            let name = point.limited_by?;
             let roof = shares.roof_of(part.rank, point.device, name)?;
-            let rate = match LEVELS.contains(&name) {
-                true => {
-                    let level = LEVELS
+            let rate = match name {
+                RoofName::Level(_) => {
+                    let level = Level::ALL
                         .iter()
-                        .position(|level| point.level.as_deref() == Some(level))?;
+                        .position(|&level| point.level == Some(level))?;
                     f64::from(part.bytes[level]) / f64::from(part.seconds)
                 }
                 // In units of the limiting precision, as the whole point is.
-                false => {
+                _ => {
                     let mean_roof = shares.mean_of(point.device, name)?;
                     flop_rate(part) * point.fraction_of_roof? * mean_roof / point.flops_per_second?
                 }
@@ -270,10 +274,15 @@ impl Kernel {
     }
 }
 
+fn divided<K>(mut amounts: BTreeMap<K, f64>, ranks: u32) -> BTreeMap<K, f64> {
+    (amounts.values_mut()).for_each(|amount| *amount /= f64::from(ranks));
+    amounts
+}
+
 /// A damaged file may hold any number.
 fn drop_impossible_counts(work: &mut Work) {
     work.bytes
-        .retain(|level, bytes| LEVELS.contains(&level.as_str()) && *bytes >= 0.0);
+        .retain(|level, bytes| Level::ALL.contains(level) && *bytes >= 0.0);
     let mut all_flops = work.flops.iter().chain(work.flops_by_precision.values());
     if all_flops.any(|&flops| flops < 0.0) {
         work.flops = None;
@@ -284,8 +293,8 @@ fn drop_impossible_counts(work: &mut Work) {
 
 /// Says so if `point` `used` fewer threads than its roof did, as a kernel on `Kokkos::Serial` does.
 fn idle_threads(point: &Point, used: u32, roofs: &[Roof]) -> Option<String> {
-    let name = point.limited_by.as_ref()?;
-    let roof = (roofs.iter()).find(|roof| roof.device == point.device && roof.name == *name)?;
+    let name = point.limited_by?;
+    let roof = (roofs.iter()).find(|roof| roof.device == point.device && roof.name == name)?;
     let threads = (f64::from(roof.threads?) * roof.share.unwrap_or(1.0)) as u32;
     (used < threads && point.share_of_run >= NOTABLE_SHARE)
         .then(|| format!("it ran on only {used} of the {threads} threads that its roof stands for"))

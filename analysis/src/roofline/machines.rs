@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use kroof_core::profile::{CpuList, Device, Hardware, Placement, Profile, Roof};
+use kroof_core::profile::{CpuList, Device, Hardware, Placement, Profile, Roof, RoofName};
 
 /// More than any machine runs; it bounds the search for missing ranks.
 const MOST_RANKS: u32 = 1 << 24;
@@ -216,7 +216,7 @@ impl RankShare {
     fn of(&self, device: Device) -> f64 {
         match device {
             Device::Cpu => self.cpu,
-            Device::Gpu => self.gpu,
+            _ => self.gpu,
         }
     }
 }
@@ -234,12 +234,12 @@ impl Shares {
         self.ranks[rank as usize].number
     }
 
-    pub fn roof_of(&self, rank: u32, device: Device, name: &str) -> Option<f64> {
+    pub fn roof_of(&self, rank: u32, device: Device, name: RoofName) -> Option<f64> {
         let rank = &self.ranks[rank as usize];
         Some(value_of(&self.roofs[rank.machine], device, name)? * rank.of(device))
     }
 
-    pub fn mean_of(&self, device: Device, name: &str) -> Option<f64> {
+    pub fn mean_of(&self, device: Device, name: RoofName) -> Option<f64> {
         value_of(&self.mean, device, name)
     }
 
@@ -286,7 +286,7 @@ impl Shares {
     /// Says so if the mean roofs are not every rank's.
     pub fn note(&self) -> Option<String> {
         let is_unlike = |rank: u32, mean: &Roof| {
-            self.roof_of(rank, mean.device, &mean.name)
+            self.roof_of(rank, mean.device, mean.name)
                 .is_none_or(|own| (own / mean.value - 1.0).abs() > 0.1)
         };
         let differ = self
@@ -299,7 +299,7 @@ impl Shares {
     }
 }
 
-fn value_of(roofs: &[Roof], device: Device, name: &str) -> Option<f64> {
+fn value_of(roofs: &[Roof], device: Device, name: RoofName) -> Option<f64> {
     roofs
         .iter()
         .find(|roof| roof.device == device && roof.name == name)

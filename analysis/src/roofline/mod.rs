@@ -19,10 +19,9 @@ use serde::Serialize;
 
 pub use exact::add_counts;
 pub use machines::Machine;
-pub use point::{AcrossRanks, Key, LEVELS, Point, Range};
+pub use point::{AcrossRanks, Key, Point, Range};
 pub use survey::Survey;
 pub use table::roofs_table;
-pub use triad::TRIAD;
 pub use words::describe_roof;
 
 /// The roofs and points of one run.

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{Device, Kind, Spread};
+use kroof_core::profile::{Device, Kind, Level, Note, Precision, RoofName, Source, Spread};
 use serde::{Serialize, Serializer};
-
-/// The keys of [`Point::bytes`], nearest the core first.
-pub const LEVELS: [&str; 5] = ["core", "L1", "L2", "L3", "DRAM"];
 
 /// A kernel's work, time and limit. With several ranks, amounts are the mean of one rank.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -32,13 +29,13 @@ pub struct Point {
     /// Operations of all calls and precisions.
     pub flops: Option<f64>,
     /// Those operations by the compute roof that limits them.
-    pub flops_by_precision: BTreeMap<String, f64>,
+    pub flops_by_precision: BTreeMap<Precision, f64>,
     /// The fraction of the FLOPs that vector instructions did.
     pub vector_fraction: Option<f64>,
-    /// Traffic of all calls, by the keys in [`LEVELS`].
-    pub bytes: BTreeMap<String, f64>,
+    /// Traffic of all calls, by memory level.
+    pub bytes: BTreeMap<Level, f64>,
     /// What counted the work.
-    pub source: Option<String>,
+    pub source: Option<Source>,
     /// The bytes by memory level come from a model of the caches.
     pub simulated: bool,
     /// The work or the time is an estimate; `notes` says why.
@@ -52,18 +49,18 @@ pub struct Point {
     /// What to do about that.
     pub remedy: Option<String>,
     /// What else to know before trusting the point.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// `flops` over `seconds`.
     pub flops_per_second: Option<f64>,
     /// The key of `bytes` that `bytes_per_second` and `intensity` use: the level that limits it,
     /// or else the one nearest the core.
-    pub level: Option<String>,
+    pub level: Option<Level>,
     /// That level's traffic over `seconds`.
     pub bytes_per_second: Option<f64>,
     /// FLOPs for each byte at that level.
     pub intensity: Option<f64>,
     /// The name of the roof that limits it.
-    pub limited_by: Option<String>,
+    pub limited_by: Option<RoofName>,
     /// `limited_by` is only the nearest roof above, for want of bytes by level.
     pub inferred: bool,
     /// How much of that roof it reaches.
@@ -149,12 +146,12 @@ impl Point {
     }
 
     /// The traffic that is known, nearest the core first. `L1` stands in for `core`, its equal.
-    pub fn traffic(&self) -> impl Iterator<Item = (&'static str, f64)> + '_ {
-        let shown = |level: &&str| *level != "core" || !self.bytes.contains_key("L1");
-        LEVELS
+    pub fn traffic(&self) -> impl Iterator<Item = (Level, f64)> + '_ {
+        let shown = |level: &Level| *level != Level::Core || !self.bytes.contains_key(&Level::L1);
+        Level::ALL
             .into_iter()
             .filter(shown)
-            .filter_map(|level| Some((level, *self.bytes.get(level)?)))
+            .filter_map(|level| Some((level, *self.bytes.get(&level)?)))
     }
 
     /// Whether any of its work was counted.
@@ -164,7 +161,7 @@ impl Point {
 
     /// Whether any traffic beyond the core's own is known.
     pub fn has_levels(&self) -> bool {
-        self.bytes.keys().any(|level| level != "core")
+        self.bytes.keys().any(|&level| level != Level::Core)
     }
 
     /// `amount` for each second, if the time is known.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use kroof_core::profile::{Device, Roof};
+use kroof_core::profile::{Device, Level, Precision, Roof, RoofName};
 
 use super::point::known;
 use super::words::{measured_on, roof_value};
-use super::{LEVELS, Point, Range, Roofline, describe_roof, triad};
+use super::{Point, Range, Roofline, describe_roof, triad};
 use crate::table::{Column, Table};
 use crate::terminal::{Terminal, shorten};
 use crate::units::{NOT_MEASURED, counted, percent, seconds, significant};
@@ -29,7 +29,7 @@ pub fn roofs_table(roofs: &[Roof], terminal: &Terminal) -> String {
         ]);
         let triad = roofs.iter().find_map(|roof| triad::beneath(roof, false));
         for roof in roofs.iter().chain(&triad) {
-            table.row([&roof.name, &roof_value(roof), &roof.method]);
+            table.row([&roof.name.to_string(), &roof_value(roof), &roof.method]);
         }
         terminal.heading(&format!("Roofs of {}", measured_on(&roofs[0]))) + &table.render(terminal)
     };
@@ -69,10 +69,10 @@ impl Roofline {
 
     fn section(&self, device: Device, points: &[&Point], terminal: &Terminal) -> String {
         let is_main = |roof: &&Roof| {
-            !roof.name.contains('_')
+            !(roof.name.is_lower() || roof.name.precision().is_some_and(Precision::is_tensor))
                 || points
                     .iter()
-                    .any(|point| point.limited_by.as_ref() == Some(&roof.name))
+                    .any(|point| point.limited_by == Some(roof.name))
         };
         let roofs: Vec<String> = self
             .roofs_on(device)
@@ -110,8 +110,8 @@ impl Roofline {
     /// Each level's bandwidth, and how much of that level's roof it is.
     fn by_level(&self, points: &[&Point]) -> Table {
         let points: Vec<_> = points.iter().filter(|point| point.has_levels()).collect();
-        let is_known = |level: &&str| points.iter().any(|point| point.bytes.contains_key(*level));
-        let levels: Vec<&str> = LEVELS[1..].iter().copied().filter(is_known).collect();
+        let is_known = |level: &Level| points.iter().any(|point| point.bytes.contains_key(level));
+        let levels: Vec<Level> = Level::ALL[1..].iter().copied().filter(is_known).collect();
         let is_simulated = points.iter().any(|point| point.simulated);
         let first = Column::text(if is_simulated {
             "simulated GB/s (of roof)"
@@ -121,12 +121,14 @@ impl Roofline {
         let mut table = Table::new(
             [first]
                 .into_iter()
-                .chain(levels.iter().copied().map(Column::number)),
+                .chain(levels.iter().map(|level| Column::number(level.as_str()))),
         );
         for point in points {
-            let cell = |level: &&str| {
-                let rate = point.rate(*point.bytes.get(*level)?)?;
-                let roof = self.roofs_on(point.device).find(|roof| roof.name == *level);
+            let cell = |level: &Level| {
+                let rate = point.rate(*point.bytes.get(level)?)?;
+                let roof = self
+                    .roofs_on(point.device)
+                    .find(|roof| roof.name == RoofName::Level(*level));
                 let fraction = roof.map_or(String::new(), |roof| {
                     format!(" ({})", percent(rate / roof.value))
                 });
@@ -179,8 +181,7 @@ fn verdicts(points: &[&Point]) -> Table {
             point.intensity.map(significant),
             point
                 .limited_by
-                .clone()
-                .map(|roof| marked(roof, point.inferred, "?")),
+                .map(|roof| marked(roof.to_string(), point.inferred, "?")),
             of_roof.map(|fraction| marked(part(fraction), point.above_roof, "!")),
             (point.possible_gain).map(|gain| marked(part(gain), point.is_as_fast_as_triad(), "*")),
         ];
@@ -305,7 +306,7 @@ fn remarks(points: &[&Point]) -> Vec<String> {
                 )
             });
         for remark in reason
-            .chain(point.notes.iter().cloned())
+            .chain(point.notes.iter().map(ToString::to_string))
             .chain(spread)
             .collect::<BTreeSet<_>>()
         {

@@ -2,13 +2,11 @@
 //!
 //! The DRAM roof is the best trial of the best pattern, which may be twice what such a loop can do.
 
-use kroof_core::profile::{Device, Roof};
+use kroof_core::profile::{Device, Roof, RoofName};
 
 use super::{Point, Roofline};
 use crate::units::percent;
 
-/// The name of the line that [`Roofline::triad`] gives.
-pub const TRIAD: &str = "STREAM_triad";
 /// A triad loads 16 bytes and stores 8, whose line is fetched first.
 const TRAFFIC_PER_BYTE: f64 = 32.0 / 24.0;
 /// A kernel with this much of the triad's bandwidth is as fast as it, within the noise.
@@ -18,7 +16,7 @@ const AS_FAST: f64 = 0.8;
 pub(super) fn beneath(dram: &Roof, as_traffic: bool) -> Option<Roof> {
     let fraction = dram.triad_fraction? * if as_traffic { TRAFFIC_PER_BYTE } else { 1.0 };
     let triad = Roof {
-        name: TRIAD.into(),
+        name: RoofName::Triad,
         value: dram.value * fraction.min(1.0),
         method: "no roof: what a plain loop over DRAM loads and stores".into(),
         triad_fraction: None,
@@ -37,10 +35,10 @@ impl Roofline {
 
     /// What to expect of the host's DRAM roof, if it limits one of `points`.
     pub(super) fn expectation(&self, points: &[&Point]) -> Option<String> {
-        let dram = (self.roofs_on(Device::Cpu)).find(|roof| roof.name == "DRAM")?;
-        points.iter().find(|point| {
-            point.device == Device::Cpu && point.limited_by.as_ref() == Some(&dram.name)
-        })?;
+        let dram = (self.roofs_on(Device::Cpu)).find(|roof| roof.name == RoofName::DRAM)?;
+        points
+            .iter()
+            .find(|point| point.device == Device::Cpu && point.limited_by == Some(dram.name))?;
         let reach = match self.triad(Device::Cpu) {
             Some(triad) => format!("reaches {} of it here", percent(triad.value / dram.value)),
             None => "stays well below it".into(),

@@ -1,6 +1,6 @@
 //! Which roof limits a point.
 
-use kroof_core::profile::{Device, Roof, RoofKind};
+use kroof_core::profile::{Device, Level, Precision, Roof, RoofKind, RoofName};
 
 use super::{Point, triad};
 
@@ -11,10 +11,10 @@ const SURELY_COMPUTE_BOUND: f64 = 0.5;
 
 /// A roof, and how much of it a point reaches.
 #[derive(Clone, Copy)]
-pub(super) struct Limit<'a> {
-    pub roof: &'a str,
+pub(super) struct Limit {
+    pub roof: RoofName,
     /// The key of the bytes that were set against a bandwidth roof.
-    level: Option<&'static str>,
+    level: Option<Level>,
     pub fraction: f64,
     /// The point cannot truly be above this roof.
     binding: bool,
@@ -38,8 +38,8 @@ impl Point {
 
         let level =
             (limit.and_then(|limit| limit.level)).or(self.traffic().next().map(|(level, _)| level));
-        let bytes = level.map(|level| self.bytes[level]);
-        self.level = level.map(str::to_owned);
+        let bytes = level.map(|level| self.bytes[&level]);
+        self.level = level;
         self.bytes_per_second = bytes.and_then(|bytes| self.rate(bytes));
         self.flops_per_second = self.flops.and_then(|flops| self.rate(flops));
         self.intensity = self
@@ -59,30 +59,30 @@ impl Point {
             let note = "far below the compute roof, with no traffic to set against a bandwidth roof, so its limit is unknown";
             self.notes.push(note.into());
         }
-        self.limited_by = limit.map(|limit| limit.roof.to_owned());
+        self.limited_by = limit.map(|limit| limit.roof);
         self.fraction_of_roof = limit.map(|limit| limit.fraction);
         self.fraction_of_triad = limit.and_then(|limit| {
             let is_limit = |roof: &&Roof| roof.device == self.device && roof.name == limit.roof;
-            let triad = triad::beneath(roofs.iter().find(is_limit)?, limit.level? != "core")?;
+            let triad = triad::beneath(roofs.iter().find(is_limit)?, limit.level? != Level::Core)?;
             Some(self.bytes_per_second? / triad.value)
         });
-        self.inferred = limit.is_some() && !self.bytes.contains_key("DRAM");
+        self.inferred = limit.is_some() && !self.bytes.contains_key(&Level::Dram);
         self.above_roof = broken.is_some();
         self.possible_gain = limit.map(|limit| self.share_of_run * (1.0 - limit.fraction).max(0.0));
     }
 
     /// Every roof of its device that bears on the point.
-    pub(super) fn limits<'a>(&self, roofs: &'a [Roof]) -> Vec<Limit<'a>> {
+    pub(super) fn limits(&self, roofs: &[Roof]) -> Vec<Limit> {
         let roofs: Vec<&Roof> = roofs
             .iter()
             .filter(|roof| roof.device == self.device)
             .collect();
-        let mut limits = Vec::from_iter(self.compute_limit(&roofs, ""));
+        let mut limits = Vec::from_iter(self.compute_limit(&roofs, RoofName::Peak));
         if self
             .vector_fraction
             .is_some_and(|fraction| fraction < SCALAR_BELOW)
         {
-            limits.extend(self.compute_limit(&roofs, "_scalar"));
+            limits.extend(self.compute_limit(&roofs, RoofName::Scalar));
         }
         // Some counters do not tell the precision; then only the higher peak is sure to hold.
         if let Some(rate) = self
@@ -90,28 +90,29 @@ impl Point {
             .filter(|_| self.flops_by_precision.is_empty())
             .and_then(|flops| self.rate(flops))
         {
-            let peaks = roofs
-                .iter()
-                .filter(|roof| ["fp64", "fp32"].contains(&roof.name.as_str()));
+            let peaks = roofs.iter().filter(|roof| {
+                matches!(roof.name, RoofName::Peak(Precision::Fp64 | Precision::Fp32))
+            });
             limits.extend(peaks.map(|roof| Limit {
-                roof: &roof.name,
+                roof: roof.name,
                 level: None,
                 fraction: rate / roof.value,
-                binding: roof.name == "fp32",
+                binding: roof.name == RoofName::Peak(Precision::Fp32),
             }));
         }
         let bandwidths = || roofs.iter().filter(|roof| roof.kind == RoofKind::Bandwidth);
         let fastest = bandwidths().map(|roof| roof.value).fold(0.0, f64::max);
         for (level, bytes) in self.traffic() {
             for roof in bandwidths() {
-                let binding = roof.name == level || level == "core" && roof.name == "L1";
+                let binding = roof.name == RoofName::Level(level)
+                    || level == Level::Core && roof.name == RoofName::Level(Level::L1);
                 // Without traffic by level, the core's bytes might come from any level.
-                if binding || level == "core" && !self.bytes.contains_key("DRAM") {
+                if binding || level == Level::Core && !self.bytes.contains_key(&Level::Dram) {
                     limits.extend(self.rate(bytes).map(|rate| Limit {
-                        roof: &roof.name,
+                        roof: roof.name,
                         level: Some(level),
                         fraction: rate / roof.value,
-                        binding: binding && (level != "core" || roof.value == fastest),
+                        binding: binding && (level != Level::Core || roof.value == fastest),
                     }));
                 }
             }
@@ -121,26 +122,24 @@ impl Point {
 
     /// Precisions take turns on a processor's units, so their times add. A card has units for
     /// each, so its busiest one counts. The roof of the busiest precision gives the name.
-    fn compute_limit<'a>(&self, roofs: &[&'a Roof], suffix: &str) -> Option<Limit<'a>> {
+    fn compute_limit(&self, roofs: &[&Roof], name: fn(Precision) -> RoofName) -> Option<Limit> {
         let fractions = self
             .flops_by_precision
             .iter()
-            .filter_map(|(precision, &flops)| {
-                let roof = roofs
-                    .iter()
-                    .find(|roof| roof.name.strip_suffix(suffix) == Some(precision))?;
-                Some((roof.name.as_str(), self.rate(flops)? / roof.value))
+            .filter_map(|(&precision, &flops)| {
+                let roof = roofs.iter().find(|roof| roof.name == name(precision))?;
+                Some((roof.name, self.rate(flops)? / roof.value))
             });
         let (roof, busiest) = fractions.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let fraction = match self.device {
             Device::Cpu => fractions.map(|(_, fraction)| fraction).sum(),
-            Device::Gpu => busiest,
+            _ => busiest,
         };
         Some(Limit {
             roof,
             level: None,
             fraction,
-            binding: suffix.is_empty(),
+            binding: !roof.is_lower(),
         })
     }
 }
@@ -157,13 +156,12 @@ mod tests {
             compute.map(roof(RoofKind::Compute)),
             bandwidth.map(roof(RoofKind::Bandwidth)),
         ];
-        let map = |pairs: &[(&str, f64)]| pairs.iter().map(|&(key, n)| (key.into(), n)).collect();
         let mut point = Point {
             seconds: 1.0,
             share_of_run: 0.5,
             flops: Some(flops.iter().map(|(_, flops)| flops).sum()),
-            flops_by_precision: map(flops),
-            bytes: map(bytes),
+            flops_by_precision: flops.iter().map(|&(key, n)| (key.into(), n)).collect(),
+            bytes: bytes.iter().map(|&(key, n)| (key.into(), n)).collect(),
             ..Point::default()
         };
         change(&mut point);
@@ -173,7 +171,7 @@ mod tests {
 
     fn verdict(point: &Point) -> (&str, f64) {
         (
-            point.limited_by.as_deref().unwrap(),
+            point.limited_by.unwrap().to_string().leak(),
             point.fraction_of_roof.unwrap(),
         )
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kroof_core::profile::{Device, Roof, RoofKind};
+use kroof_core::profile::{Device, Roof, RoofKind, Source};
 
 use super::Roofline;
 use crate::units::{counted, percent, significant};
@@ -23,7 +23,10 @@ pub(super) fn roof_value(roof: &Roof) -> String {
 pub fn describe_roof(roof: &Roof) -> String {
     format!(
         "{}: {}",
-        roof.name.replace("_no_fma", " no FMA").replace('_', " "),
+        roof.name
+            .to_string()
+            .replace("_no_fma", " no FMA")
+            .replace('_', " "),
         roof_value(roof)
     )
 }
@@ -45,7 +48,7 @@ impl Roofline {
     pub fn describe_roofs(&self, device: Device) -> String {
         let place = match device {
             Device::Cpu => "Host",
-            Device::Gpu => "Device",
+            _ => "Device",
         };
         let mut text = match self.roofs_on(device).next() {
             None => format!("{place} roofs were not measured"),
@@ -66,9 +69,7 @@ impl Roofline {
     /// The kind of roofline that `device` has, and where its counts come from.
     pub fn describe_counts(&self, device: Device) -> String {
         let points = || self.points_on(device).filter(|point| point.has_counts());
-        let sources: BTreeSet<&str> = points()
-            .filter_map(|point| point.source.as_deref())
-            .collect();
+        let sources: BTreeSet<Source> = points().filter_map(|point| point.source).collect();
         if points().next().is_none() {
             return "No work was counted.".into();
         }
@@ -81,11 +82,11 @@ impl Roofline {
             None => "Cache-aware roofline: bytes are loads plus stores",
         };
         let name = |source| match source {
-            "instructions" => "executed instructions",
-            "perf" => "hardware counters (perf_event)",
-            "papi" => "hardware counters (PAPI)",
-            "cupti" => "hardware counters (CUPTI)",
-            other => other,
+            Source::Instructions => "executed instructions",
+            Source::Perf => "hardware counters (perf_event)",
+            Source::Papi => "hardware counters (PAPI)",
+            Source::Cupti => "hardware counters (CUPTI)",
+            Source::Other(_) => source.as_str(),
         };
         let sources = sources
             .into_iter()

@@ -21,7 +21,7 @@ fn assert_finds(profile: &Profile, code: &str, label: &str, seconds: f64) {
 /// One second of a kernel under roofs of 100 GFLOP/s and 20 GB/s.
 fn counted(flops: f64, width: &str, bytes: f64) -> Profile {
     let work = Work {
-        device: "cpu".into(),
+        device: Some(Device::Cpu),
         seconds: Some(1.0),
         flops: Some(flops),
         flops_by_precision: [("fp64".into(), flops)].into(),

@@ -2,6 +2,9 @@
 
 use std::arch::asm;
 
+use kroof_core::profile::Precision::{Fp32, Fp64};
+use kroof_core::profile::RoofName::{NoFma, Peak, Scalar};
+
 use super::{Arithmetic, Kernels, Traffic, UNROLL};
 
 /// Registers 0 to 23 hold the chains, and 30 and 31 their operands: enough for four pipes of
@@ -24,10 +27,10 @@ macro_rules! chains {
             ".irp r,12,13,14,15,16,17,18,19,20,21,22,23\n", $second, "\n.endr"
         )
     };
-    ($roof:literal, $what:literal, $flops:literal, $first:literal) => {
+    ($roof:expr, $what:literal, $flops:literal, $first:literal) => {
         chains!($roof, $what, $flops, $first, $first)
     };
-    ($roof:literal, $what:literal, $flops:literal, $first:literal, $second:literal) => {
+    ($roof:expr, $what:literal, $flops:literal, $first:literal, $second:literal) => {
         Arithmetic {
             roof: $roof,
             description: $what,
@@ -104,14 +107,14 @@ macro_rules! streams {
 static NEON: Kernels = Kernels {
     name: "neon",
     arithmetic: &[
-        chains!("fp64", "FMA", 4, "fmla v\\r\\().2d, v30.2d, v31.2d"),
-        chains!("fp64_no_fma", "adds and multiplies", 2,
+        chains!(Peak(Fp64), "FMA", 4, "fmla v\\r\\().2d, v30.2d, v31.2d"),
+        chains!(NoFma(Fp64), "adds and multiplies", 2,
             "fadd v\\r\\().2d, v\\r\\().2d, v31.2d", "fmul v\\r\\().2d, v\\r\\().2d, v31.2d"),
-        chains!("fp64_scalar", "FMA", 2, "fmadd d\\r, d30, d31, d\\r"),
-        chains!("fp32", "FMA", 8, "fmla v\\r\\().4s, v30.4s, v31.4s"),
-        chains!("fp32_no_fma", "adds and multiplies", 4,
+        chains!(Scalar(Fp64), "FMA", 2, "fmadd d\\r, d30, d31, d\\r"),
+        chains!(Peak(Fp32), "FMA", 8, "fmla v\\r\\().4s, v30.4s, v31.4s"),
+        chains!(NoFma(Fp32), "adds and multiplies", 4,
             "fadd v\\r\\().4s, v\\r\\().4s, v31.4s", "fmul v\\r\\().4s, v\\r\\().4s, v31.4s"),
-        chains!("fp32_scalar", "FMA", 2, "fmadd s\\r, s30, s31, s\\r"),
+        chains!(Scalar(Fp32), "FMA", 2, "fmadd s\\r, s30, s31, s\\r"),
     ],
     traffic: &[
         streams!("loads", 1, 4, false, "ldp q0, q1, [x4, #\\o]"),

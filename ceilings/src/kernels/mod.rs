@@ -5,6 +5,8 @@ mod aarch64;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+use kroof_core::profile::{Precision, RoofName};
+
 #[cfg(target_arch = "aarch64")]
 use aarch64::{CHAINS, supported};
 #[cfg(target_arch = "x86_64")]
@@ -43,7 +45,7 @@ impl Kernels {
 /// Independent chains of arithmetic on registers.
 pub(crate) struct Arithmetic {
     /// The roof that it measures.
-    pub roof: &'static str,
+    pub roof: RoofName,
     pub description: &'static str,
     flops_per_instruction: u64,
     /// Runs at least one iteration. Every register starts as the operand, and at the end the
@@ -57,9 +59,9 @@ struct Vector([u8; 64]);
 
 impl Vector {
     /// 1.0 in each lane, which keeps every chain clear of subnormal numbers and infinity.
-    fn of_ones(roof: &str) -> Self {
+    fn of_ones(roof: RoofName) -> Self {
         let (single, double) = (1f32.to_ne_bytes(), 1f64.to_ne_bytes());
-        let one: &[u8] = if roof.starts_with("fp32") {
+        let one: &[u8] = if roof.precision() == Some(Precision::Fp32) {
             &single
         } else {
             &double
@@ -120,7 +122,7 @@ mod tests {
                     f32::from(expected).to_ne_bytes(),
                     f64::from(expected).to_ne_bytes(),
                 );
-                let lane: &[u8] = if kernel.roof.starts_with("fp32") {
+                let lane: &[u8] = if kernel.roof.precision() == Some(Precision::Fp32) {
                     &single
                 } else {
                     &double

@@ -2,6 +2,9 @@
 
 use std::arch::asm;
 
+use kroof_core::profile::Precision::{Fp32, Fp64};
+use kroof_core::profile::RoofName::{NoFma, Peak, Scalar};
+
 use super::{Arithmetic, Kernels, Traffic, UNROLL};
 
 /// Registers 0 to 13 hold the chains, and 14 and 15 their operands. Four pipes of latency 3, or
@@ -72,17 +75,17 @@ macro_rules! chains {
 
 /// Fused multiply-adds on `$lanes` lanes of `$type`, an instruction suffix such as `pd`.
 macro_rules! fused {
-    ($roof:literal, $lanes:expr, $type:literal, $reg:literal) => {
+    ($roof:expr, $lanes:expr, $type:literal, $reg:literal) => {
         fused!(@ $roof, $lanes, $reg, concat!("vfmadd231", $type, " ", $reg, "\\r, ", $reg, "14, ", $reg, "15"))
     };
-    (@ $roof:literal, $lanes:expr, $reg:literal, $fma:expr) => {
+    (@ $roof:expr, $lanes:expr, $reg:literal, $fma:expr) => {
         chains!($roof, "FMA", 2 * $lanes, "v", $reg, $fma, $fma)
     };
 }
 
 /// As many adds as multiplies: some processors have separate pipes for each.
 macro_rules! unfused {
-    ($roof:literal, $lanes:expr, $type:literal, $v:tt, $reg:literal) => {
+    ($roof:expr, $lanes:expr, $type:literal, $v:tt, $reg:literal) => {
         chains!(
             $roof, "adds and multiplies", $lanes, $v, $reg,
             unfused!(@ $v, "add", $type, $reg), unfused!(@ $v, "mul", $type, $reg)
@@ -173,10 +176,10 @@ macro_rules! without_fma {
         Kernels {
             name: $name,
             arithmetic: &[
-                unfused!("fp64", $width / 8, "pd", $v, $reg),
-                unfused!("fp64_scalar", 1, "sd", $v, "xmm"),
-                unfused!("fp32", $width / 4, "ps", $v, $reg),
-                unfused!("fp32_scalar", 1, "ss", $v, "xmm"),
+                unfused!(Peak(Fp64), $width / 8, "pd", $v, $reg),
+                unfused!(Scalar(Fp64), 1, "sd", $v, "xmm"),
+                unfused!(Peak(Fp32), $width / 4, "ps", $v, $reg),
+                unfused!(Scalar(Fp32), 1, "ss", $v, "xmm"),
             ],
             traffic: traffic!($v, $reg, $width),
             triad: triad!($v, $reg, $width),
@@ -189,12 +192,12 @@ macro_rules! with_fma {
         Kernels {
             name: $name,
             arithmetic: &[
-                fused!("fp64", $width / 8, "pd", $reg),
-                unfused!("fp64_no_fma", $width / 8, "pd", "v", $reg),
-                fused!("fp64_scalar", 1, "sd", "xmm"),
-                fused!("fp32", $width / 4, "ps", $reg),
-                unfused!("fp32_no_fma", $width / 4, "ps", "v", $reg),
-                fused!("fp32_scalar", 1, "ss", "xmm"),
+                fused!(Peak(Fp64), $width / 8, "pd", $reg),
+                unfused!(NoFma(Fp64), $width / 8, "pd", "v", $reg),
+                fused!(Scalar(Fp64), 1, "sd", "xmm"),
+                fused!(Peak(Fp32), $width / 4, "ps", $reg),
+                unfused!(NoFma(Fp32), $width / 4, "ps", "v", $reg),
+                fused!(Scalar(Fp32), 1, "ss", "xmm"),
             ],
             traffic: traffic!("v", $reg, $width),
             triad: triad!("v", $reg, $width),

@@ -6,11 +6,11 @@ mod team;
 
 use std::io;
 
-use kroof_core::profile::{CpuList, Device, Placement, Roof, RoofKind};
+use kroof_core::profile::{CpuList, Device, Placement, Roof, RoofKind, RoofName};
 
 use crate::kernels::Kernels;
 use crate::topology::Topology;
-use plan::{Plan, TRIAD, Work};
+use plan::{Plan, Work};
 
 /// Why the roofs could not be measured.
 #[derive(Debug, thiserror::Error)]
@@ -59,7 +59,7 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
     let mut triad = None;
     for (trial, rates) in plan.trials.iter().zip(outcome.rates) {
         let Some(&value) = rates.last() else { continue };
-        if trial.roof == TRIAD {
+        if trial.roof == RoofName::Triad {
             // A program's times are means, so this is the median, which under load tells nothing.
             triad = Some(rates[rates.len() / 2]).filter(|_| !contended);
             continue;
@@ -73,7 +73,7 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
             cpus: cpus.clone(),
             method: format!("{} {}", kernels.name, plan.describe(trial)),
             contended,
-            ..Roof::new(&trial.roof, Device::Cpu, kind, value, &model)
+            ..Roof::new(trial.roof, Device::Cpu, kind, value, &model)
         };
         match roofs.iter_mut().find(|known| known.name == roof.name) {
             Some(known) if known.value < value => *known = roof,
@@ -82,7 +82,7 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
         }
     }
     raise_peaks(&mut roofs);
-    if let Some(dram) = roofs.iter_mut().find(|roof| roof.name == "DRAM") {
+    if let Some(dram) = roofs.iter_mut().find(|roof| roof.name == RoofName::DRAM) {
         dram.triad_fraction = triad.map(|rate| rate / dram.value);
     }
     Ok(roofs)
@@ -106,8 +106,11 @@ fn capacities(topology: &Topology, cpus: &CpuList) -> Vec<(u32, usize)> {
 /// Where adds and multiplies have pipes of their own they match FMA, and may pass it by a hair.
 fn raise_peaks(roofs: &mut [Roof]) {
     for index in 0..roofs.len() {
-        let name = format!("{}_no_fma", roofs[index].name);
-        if let Some(lower) = roofs.iter().find(|roof| roof.name == name).cloned()
+        if let RoofName::Peak(precision) = roofs[index].name
+            && let Some(lower) = roofs
+                .iter()
+                .find(|roof| roof.name == RoofName::NoFma(precision))
+                .cloned()
             && lower.value > roofs[index].value
         {
             (roofs[index].value, roofs[index].method) = (lower.value, lower.method);

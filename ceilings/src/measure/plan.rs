@@ -1,5 +1,7 @@
 //! Which kernels to try for each roof, and on how much data.
 
+use kroof_core::profile::{Level, RoofName};
+
 use super::Error;
 use crate::kernels::{Arithmetic, BLOCK_BYTES, Kernels, Traffic};
 
@@ -7,9 +9,6 @@ const MIB: usize = 1 << 20;
 /// A DRAM trial walks its data in pieces of this size, and reads the clock between them. The odd
 /// blocks keep a piece's streams out of each other's cache sets.
 pub(super) const PIECE_BYTES: usize = 4 * MIB + 5 * BLOCK_BYTES;
-
-/// Stands for the roof of the trial that sets none.
-pub(super) const TRIAD: &str = "triad";
 
 pub(super) enum Work {
     Arithmetic(&'static Arithmetic),
@@ -23,7 +22,7 @@ pub(super) enum Work {
 }
 
 pub(super) struct Trial {
-    pub roof: String,
+    pub roof: RoofName,
     pub work: Work,
 }
 
@@ -45,7 +44,7 @@ impl Plan {
     ) -> Result<Self, Error> {
         let mut trials: Vec<Trial> = (kernels.arithmetic.iter())
             .map(|kernel| Trial {
-                roof: kernel.roof.into(),
+                roof: kernel.roof,
                 work: Work::Arithmetic(kernel),
             })
             .collect();
@@ -54,19 +53,19 @@ impl Plan {
             for bytes in working_sets(nearer, capacity) {
                 let cached = kernels.traffic.iter().filter(|kernel| !kernel.non_temporal);
                 trials.extend(cached.map(|kernel| Trial {
-                    roof: format!("L{level}"),
+                    roof: RoofName::Level(Level::cache(level)),
                     work: Work::Cache { kernel, bytes },
                 }));
             }
             nearer = capacity.max(nearer);
         }
         let dram = |kernel| Trial {
-            roof: "DRAM".into(),
+            roof: RoofName::DRAM,
             work: Work::Dram(kernel),
         };
         trials.extend(kernels.traffic.iter().map(dram));
         trials.push(Trial {
-            roof: TRIAD.into(),
+            roof: RoofName::Triad,
             ..dram(&kernels.triad)
         });
 

@@ -44,11 +44,11 @@ fn write(component: &str, meter: &Meter, report: &mut Report) {
         .iter()
         .flat_map(|root| root.metrics.keys().cloned())
         .collect();
-    meter.report(report, |metric| {
-        if taken.iter().any(|name| name == metric) {
-            format!("{component}:{metric}")
-        } else {
-            metric.into()
-        }
+    meter.report(report, |report, metric, values| {
+        let name = match taken.iter().any(|name| name == metric) {
+            true => &format!("{component}:{metric}"),
+            false => metric,
+        };
+        (values.iter()).for_each(|(path, value)| report.set(path, name, value.clone()));
     });
 }

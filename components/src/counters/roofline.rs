@@ -3,13 +3,12 @@
 use super::metered::Metered;
 use super::settings::{Choices, OVERHEAD, combine};
 use kroof_core::component::{Call, Context, Opened, Report, Unavailable};
-use kroof_core::profile::{Kind, Metric, Node, WALL_TIME, Work};
+use kroof_core::profile::{Device, Kind, Level, Metric, Node, Precision, Source, WALL_TIME, Work};
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, SIMULATE_CACHE, Settings};
-use kroof_counters::{Meter, Plan, check_roofline_formulas};
+use kroof_counters::{Interface, Meter, Plan, check_roofline_formulas};
 
-/// Keeps the roofline's metrics apart from the user's, while they pass through the nodes.
-const PREFIX: &str = "roofline ";
-const PRECISIONS: [(&str, &str); 2] = [("flops_dp", "fp64"), ("flops_sp", "fp32")];
+const PRECISIONS: [(&str, Precision); 2] =
+    [("flops_dp", Precision::Fp64), ("flops_sp", Precision::Fp32)];
 
 /// The roofline from counters, or why the settings or the machine do not allow it.
 /// `source` is `auto`, `counters`, `perf` or `papi`.
@@ -26,10 +25,9 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
             .iter()
             .map(|problem| format!("left out {problem}")),
     );
-    let metrics = plan
-        .metrics()
-        .iter()
-        .map(|metric| (metric.name.clone(), metric.problem().is_none()))
+    let passed = (plan.metrics().iter())
+        .filter(|metric| metric.problem().is_none())
+        .map(|metric| metric.name.clone())
         .collect();
     let exact = settings.flag(&ROOFLINE_EXACT);
     let filter = settings.pattern(&ROOFLINE_FILTER);
@@ -53,8 +51,11 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
     };
     let meter = Meter::start(plan, overhead, wanted)?;
     let roofline = Roofline {
-        source: choices.interface.name(),
-        metrics,
+        source: match choices.interface {
+            Interface::Perf => Source::Perf,
+            Interface::Papi(_) => Source::Papi,
+        },
+        passed,
     };
     Ok(Metered::new(meter, notes, move |meter, report| {
         roofline.write(meter, report)
@@ -144,34 +145,38 @@ fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<Plan, Unavailabl
 }
 
 /// The memory level whose traffic `metric` is.
-fn level(metric: &str) -> Option<&str> {
-    metric
-        .strip_prefix("bytes_")
-        .filter(|level| ["L1", "L2", "L3", "DRAM"].contains(level))
+fn level(metric: &str) -> Option<Level> {
+    Level::listed(metric.strip_prefix("bytes_")?).filter(|&level| level != Level::Core)
 }
 
 struct Roofline {
-    source: &'static str,
-    /// Each metric's name, and whether it passed the check.
-    metrics: Vec<(String, bool)>,
+    source: Source,
+    /// The metrics that passed the check.
+    passed: Vec<String>,
 }
 
 impl Roofline {
     fn write(&self, meter: &Meter, report: &mut Report) {
-        meter.report(report, |metric| format!("{PREFIX}{metric}"));
-        for (_, node) in report.nodes() {
-            let taken = self.metrics.iter().filter_map(|(name, passed)| {
-                let metric = node.metrics.remove(&format!("{PREFIX}{name}"))?;
-                passed.then_some((name.as_str(), metric))
-            });
-            let taken: Vec<(&str, Metric)> = taken.collect();
-            if !taken.is_empty() && node.kind != Kind::Root {
-                node.work = Some(Box::new(self.work(node, &taken)));
+        let mut counted = Vec::new();
+        meter.report(report, |_, name, values| {
+            counted.extend(
+                self.passed
+                    .iter()
+                    .find(|passed| *passed == name)
+                    .zip(Some(values)),
+            );
+        });
+        for (path, node) in report.nodes() {
+            let metrics: Vec<_> = (counted.iter())
+                .filter_map(|(name, values)| Some((name.as_str(), values.get(path)?)))
+                .collect();
+            if !metrics.is_empty() && node.kind != Kind::Root {
+                node.work = Some(Box::new(self.work(node, &metrics)));
             }
         }
     }
 
-    fn work(&self, node: &Node, metrics: &[(&str, Metric)]) -> Work {
+    fn work(&self, node: &Node, metrics: &[(&str, &Metric)]) -> Work {
         let own = |name: &str| {
             metrics
                 .iter()
@@ -181,8 +186,8 @@ impl Roofline {
         };
         let time = node.metrics.get(WALL_TIME);
         let mut work = Work {
-            device: "cpu".into(),
-            source: self.source.into(),
+            device: Some(Device::Cpu),
+            source: Some(self.source),
             counted_calls: metrics[0]
                 .1
                 .measured_calls
@@ -199,7 +204,7 @@ impl Roofline {
         if let [Some(double), Some(single)] = PRECISIONS.map(|(name, _)| own(name)) {
             work.flops = Some(double + single);
             let roofs = PRECISIONS
-                .map(|(_, roof)| roof.to_owned())
+                .map(|(_, roof)| roof)
                 .into_iter()
                 .zip([double, single]);
             work.flops_by_precision = roofs.filter(|(_, flops)| *flops > 0.0).collect();
@@ -208,7 +213,7 @@ impl Roofline {
         }
         work.bytes = metrics
             .iter()
-            .filter_map(|(name, metric)| Some((level(name)?.to_owned(), metric.exclusive?)))
+            .filter_map(|(name, metric)| Some((level(name)?, metric.exclusive?)))
             .collect();
         if !work.bytes.is_empty() {
             work.note("most CPUs count only reads for a thread, so bytes leave out write-backs and the intensity may be high");
@@ -221,7 +226,7 @@ impl Roofline {
                     metric.remedy.as_deref().unwrap_or_default()
                 ));
             } else if let Some(why_estimated) = &metric.reason {
-                work.mark_estimate(why_estimated);
+                work.mark_estimate(why_estimated.as_str());
                 if node.kind == Kind::Region && metric.exclusive != metric.total {
                     work.note("its own work is a difference of estimates, which is rough where its kernels do most of the work");
                 }

@@ -1,15 +1,23 @@
 //! What is known of one path: when to count it next, what its samples say, and its [`Work`].
 
+use std::collections::BTreeMap;
+
 use kroof_core::component::{Backend, Call};
-use kroof_core::profile::{Metric, Node, WALL_TIME, Work};
+use kroof_core::profile::{
+    self, Amount, Device, Level, Metric, Node, Note, Source, VectorWidth, WALL_TIME, Work,
+};
 use kroof_core::sampling::{Budget, Samples, Schedule, judge};
 use kroof_instruction_counter::{self as counter, Gap, Precision, Quantity, Tally, Width};
 use regex_lite::Regex;
 
 use super::caches::Caches;
 
-const PRECISIONS: [&str; 4] = ["fp16", "fp32", "fp64", "fp80"];
-const WIDTHS: [&str; 4] = ["scalar", "128", "256", "512"];
+/// In the order of [`Precision::ALL`] and [`Width::ALL`].
+const PRECISIONS: [profile::Precision; 4] = {
+    use profile::Precision::*;
+    [Fp16, Fp32, Fp64, Fp80]
+};
+const WIDTHS: [VectorWidth; 4] = VectorWidth::ALL;
 /// Where each count stands in a sample.
 const FLOPS: usize = 0;
 const BYTES: usize = 1;
@@ -171,8 +179,8 @@ impl Account {
     }
 
     fn spread(&self) -> Option<kroof_core::profile::Spread> {
-        let bytes = || self.samples.spread(BYTES, "bytes");
-        (self.samples.spread(FLOPS, "flops"))
+        let bytes = || self.samples.spread(BYTES, Amount::Bytes);
+        (self.samples.spread(FLOPS, Amount::Flops))
             .or_else(|| bytes().filter(|bytes| bytes.max - bytes.min > BOOKKEEPING_BYTES))
     }
 
@@ -180,8 +188,8 @@ impl Account {
     pub fn work(&self, node: &Node, caches: Option<&Caches>) -> Work {
         let calls = node.calls - node.unfinished_calls.min(node.calls);
         let mut work = Work {
-            device: "cpu".into(),
-            source: "instructions".into(),
+            device: Some(Device::Cpu),
+            source: Some(Source::Instructions),
             counted_calls: self.samples.count(),
             ..Work::default()
         };
@@ -205,18 +213,11 @@ impl Account {
 
     fn fill_counts(&self, work: &mut Work, calls: u64) {
         let totals = self.samples.totals(calls);
-        let named = |names: [&str; 4], first: usize| {
-            let counts = names
-                .into_iter()
-                .map(String::from)
-                .zip(totals[first..].iter().copied());
-            counts.filter(|(_, count)| *count > 0.0).collect()
-        };
         work.flops = Some(totals[FLOPS]);
-        work.flops_by_precision = named(PRECISIONS, BY_PRECISION);
-        work.flops_by_width = named(WIDTHS, BY_WIDTH);
+        work.flops_by_precision = named(&PRECISIONS, &totals[BY_PRECISION..]);
+        work.flops_by_width = named(&WIDTHS, &totals[BY_WIDTH..]);
         work.fma_flops = Some(totals[FUSED]);
-        work.bytes.insert("core".into(), totals[BYTES]);
+        work.bytes.insert(Level::Core, totals[BYTES]);
         work.load_bytes = Some(totals[LOADS]);
         work.store_bytes = Some(totals[STORES]);
         work.stack_bytes = Some(totals[STACK]);
@@ -232,17 +233,12 @@ impl Account {
             &self.traffic
         }
         .totals(calls);
-        work.bytes.insert("L1".into(), work.bytes["core"]);
-        work.bytes.extend(
-            caches
-                .levels
-                .iter()
-                .map(|level| level.0.clone())
-                .zip(totals),
-        );
+        work.bytes.insert(Level::L1, work.bytes[&Level::Core]);
+        work.bytes
+            .extend(caches.levels.iter().map(|level| level.0).zip(totals));
         work.simulated = true;
         if !is_warm {
-            work.mark_estimate("the simulated caches had missed what ran before it, so its traffic may be too high; --exact simulates every call");
+            work.mark_estimate(Note::ColdCaches);
         }
     }
 
@@ -285,4 +281,10 @@ impl Account {
             work.note("it has atomics or spin loops, whose retries count as work and differ from run to run");
         }
     }
+}
+
+/// The `counts` that are not 0, by their `names`.
+fn named<K: Copy + Ord>(names: &[K], counts: &[f64]) -> BTreeMap<K, f64> {
+    let counts = names.iter().copied().zip(counts.iter().copied());
+    counts.filter(|(_, count)| *count > 0.0).collect()
 }

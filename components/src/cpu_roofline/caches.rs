@@ -1,6 +1,7 @@
 //! The model of this machine's caches.
 
 use kroof_core::component::Unavailable;
+use kroof_core::profile::Level;
 use kroof_instruction_counter::{CacheLevel, CacheModel, Quantity};
 
 /// Taken where the system does not tell.
@@ -9,7 +10,7 @@ const USUAL_WAYS: u32 = 8;
 pub struct Caches {
     pub model: &'static CacheModel,
     /// Each memory level past L1, nearest first, and the traffic that it serves.
-    pub levels: Vec<(String, Quantity)>,
+    pub levels: Vec<(Level, Quantity)>,
     /// The capacity of all instances of the last level.
     pub capacity: u64,
     pub description: String,
@@ -45,13 +46,13 @@ impl Caches {
         let names: Vec<_> = cpu
             .caches
             .iter()
-            .map(|cache| format!("L{}", cache.level))
+            .map(|cache| Level::cache(cache.level))
             .collect();
         let sizes = names.iter().zip(&shapes);
         let sizes: Vec<_> = sizes
             .map(|(name, shape)| format!("{name} {} KiB", shape.bytes >> 10))
             .collect();
-        let behind = names.iter().skip(1).cloned().chain(["DRAM".into()]);
+        let behind = names.iter().skip(1).copied().chain([Level::Dram]);
         Ok(Self {
             // Code caches keep referring to it for as long as the process lives.
             model: Box::leak(Box::new(model)),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use kroof_core::component::{Call, PathId, PerPath, Unavailable};
 use kroof_core::lock;
+use kroof_core::profile::Amount;
 use kroof_core::sampling::Budget;
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, Settings};
 use kroof_cuda::cupti::{Chip, MAX_RANGES, Profiler, Tracer};
@@ -334,11 +335,12 @@ impl Collector {
         if let Some(reading) = &taken.reading {
             tally.add(launch, reading);
             tally.empty_samples += u64::from(taken.kernels == 0);
-            if self
-                .watched
-                .iter()
-                .any(|&index| tally.series[index].samples.spread(0, "").is_some())
-            {
+            if self.watched.iter().any(|&index| {
+                tally.series[index]
+                    .samples
+                    .spread(0, Amount::Flops)
+                    .is_some()
+            }) {
                 tally.schedule.densify();
             }
         }

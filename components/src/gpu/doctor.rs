@@ -21,14 +21,14 @@ fn on_first_card<T>(
     settings: &Settings,
     work: impl FnOnce(&Session) -> Result<T, Unavailable>,
 ) -> Result<T, Unavailable> {
-    kroof_cuda::cards()?;
+    kroof_cuda::gpus()?;
     Driver::load()?.with_card(0, |context| {
         Ok(Session::start(context, settings).and_then(|session| work(&session)))
     })?
 }
 
 pub fn check_activity(settings: &Settings) -> Vec<Check> {
-    match kroof_cuda::cards() {
+    match kroof_cuda::gpus() {
         Err(why) => vec![check("driver", Err(why.into()))],
         Ok(cards) => {
             let models: Vec<_> = cards.into_iter().map(|card| card.model).collect();
@@ -83,8 +83,8 @@ pub fn check_roofline(settings: &Settings) -> Vec<Check> {
 
 /// The first card's metrics and the legacy names, searched by name and by description.
 pub fn catalogue(settings: &Settings, pattern: &str) -> Result<Vec<CatalogueEntry>, Unavailable> {
-    let cupti = load_cupti(&kroof_cuda::cards()?[0], settings, true)?;
-    let today = Chip::of_card(cupti, 0)?.metrics()?.into_iter();
+    let cupti = load_cupti(&kroof_cuda::gpus()?[0], settings, true)?;
+    let today = Chip::of_gpu(cupti, 0)?.metrics()?.into_iter();
     let today = today.map(|info| CatalogueEntry {
         name: info.name + usual_suffix(info.kind),
         summary: info.description,

@@ -1,7 +1,9 @@
 //! `gpu_roofline`: each kernel's operations and bytes.
 
 use kroof_core::component::{PerPath, Report, Unavailable};
-use kroof_core::profile::{Device, GPU_TIME, Metric, Node, Work};
+use kroof_core::profile::{
+    Amount, Device, GPU_TIME, Level, Metric, Node, Note, Precision, Source, Work,
+};
 use kroof_core::sampling::judge;
 use kroof_cuda::cupti::Chip;
 
@@ -119,8 +121,8 @@ impl Roofline {
 fn uncounted_work(node: &Node) -> Work {
     let seconds = node.metrics.get(GPU_TIME).and_then(|time| time.exclusive);
     Work {
-        device: Device::Gpu.as_str().into(),
-        source: "cupti".into(),
+        device: Some(Device::Gpu),
+        source: Some(Source::Cupti),
         seconds,
         ..Work::default()
     }
@@ -167,8 +169,8 @@ impl Counts<'_> {
         );
         let working = self.launching_calls.min(launches);
         let mean = seconds / working.max(1) as f64;
-        let may_vary =
-            bytes.count() < launches && (bytes.count() == 1 || bytes.spread(0, "").is_some());
+        let may_vary = bytes.count() < launches
+            && (bytes.count() == 1 || bytes.spread(0, Amount::Bytes).is_some());
         let untypical =
             counted_mean.max(mean) > LONG_SECONDS && (counted_mean / mean - 1.0).abs() > TYPICAL;
         if may_vary && untypical {
@@ -203,7 +205,7 @@ impl Counts<'_> {
             .unwrap_or(0);
         work.bytes = LEVELS
             .iter()
-            .filter_map(|(level, _)| Some(((*level).into(), self.total(level)?)))
+            .filter_map(|(level, _)| Some((Level::from(*level), self.total(level)?)))
             .collect();
         self.add_flops(&mut work);
         if work.counted_calls == 0 {
@@ -218,7 +220,7 @@ impl Counts<'_> {
                 .total_cmp(&self.total(a).unwrap_or(0.0))
         });
         let spread = |quantity, name| self.series(quantity)?.samples.spread(0, name);
-        work.spread = spread(flops[0], "flops").or_else(|| spread("L1", "bytes"));
+        work.spread = spread(flops[0], Amount::Flops).or_else(|| spread("L1", Amount::Bytes));
 
         let (launches, measured) = (self.tally.schedule.launches(), work.seconds);
         let time = node.metrics.get(GPU_TIME);
@@ -235,14 +237,10 @@ impl Counts<'_> {
             }
         }
         if self.by_time.is_some() {
-            work.mark_estimate(
-                "its calls differ in length, so the counts are scaled to the time that they took",
-            );
+            work.mark_estimate(Note::ScaledByTime);
         }
         if self.tally.split {
-            work.mark_estimate(
-                "its FLOPs and its bytes were counted on different launches, to avoid a replay",
-            );
+            work.mark_estimate(Note::SplitPasses);
         }
         work
     }
@@ -276,8 +274,8 @@ impl Counts<'_> {
             Some(parts.iter().map(|part| part.2).sum::<f64>() + self.total(TENSOR).unwrap_or(0.0));
         if !counts_halves && fused_halves > 0.01 * flops {
             work.note("a few half-precision FMAs are left out, since the compiler also loads constants with them; KROOF_GPU_FP16=on counts them");
-        } else if work.flops_by_precision["fp16"] > 0.01 * flops {
-            work.mark_estimate("each half-precision instruction counts as a pair, which overcounts code on single halves up to twofold");
+        } else if work.flops_by_precision[&Precision::Fp16] > 0.01 * flops {
+            work.mark_estimate(Note::HalvesAsPairs);
         }
         Some(())
     }

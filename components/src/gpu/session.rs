@@ -8,7 +8,7 @@ use kroof_core::component::{
     self, Backend, Call, Component, End, Opened, PerPath, Probe, Report, Timing, Unavailable,
 };
 use kroof_core::lock;
-use kroof_core::profile::{Card, Kind};
+use kroof_core::profile::{Gpu, Kind};
 use kroof_core::settings::Settings;
 use kroof_core::warnings::Warnings;
 use kroof_cuda::cupti::{Chip, Cupti, Tracer};
@@ -45,7 +45,7 @@ pub struct Counting {
 
 pub struct Session {
     context: Context,
-    card: Card,
+    card: Gpu,
     pub cupti: &'static Cupti,
     tracer: Arc<Tracer>,
     launches: Arc<Launches>,
@@ -88,7 +88,7 @@ impl Session {
         metrics: bool,
         roofline: bool,
     ) -> Result<Counting, Unavailable> {
-        let chip = Chip::of_card(self.cupti, self.context.ordinal())?;
+        let chip = Chip::of_gpu(self.cupti, self.context.ordinal())?;
         let request = metrics.then(|| Request::resolve(settings, &chip));
         let roofline = roofline.then(|| Roofline::on(&chip, settings.text(&FP16)));
         let quantities: Vec<_> = (request.iter().flatten().flat_map(|request| &request.known))
@@ -200,7 +200,7 @@ impl Session {
 /// A CUPTI that is older than the driver gives times and no counts, so counting prefers the newest,
 /// unless the card is one that CUDA 13 has dropped.
 pub fn load_cupti(
-    card: &Card,
+    card: &Gpu,
     settings: &Settings,
     counts: bool,
 ) -> Result<&'static Cupti, Unavailable> {
@@ -253,7 +253,7 @@ pub fn open(role: Role, run: &component::Context) -> Opened {
             _ => {}
         }
     }
-    Ok(Box::new(Gpu {
+    Ok(Box::new(GpuComponent {
         session,
         role,
         leads,
@@ -272,7 +272,7 @@ fn context_of_program() -> Result<Context, Unavailable> {
     })
 }
 
-struct Gpu {
+struct GpuComponent {
     session: Arc<Session>,
     role: Role,
     /// The first to open has the probes and gives the times, which the others need.
@@ -281,7 +281,7 @@ struct Gpu {
     lost_records: AtomicU64,
 }
 
-impl Component for Gpu {
+impl Component for GpuComponent {
     fn probe(&self) -> Option<Box<dyn Probe>> {
         static THREADS: AtomicU32 = AtomicU32::new(0);
         self.leads.then(|| {
@@ -324,7 +324,7 @@ impl Component for Gpu {
     }
 }
 
-impl Gpu {
+impl GpuComponent {
     /// Counts the records that were lost since the last report.
     fn warn_of_lost_records(&self, report: &Report) {
         let lost = report

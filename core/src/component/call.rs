@@ -47,6 +47,12 @@ impl<T> PerPath<T> {
         self.0.get(path.index())?.as_ref()
     }
 
+    /// The places of the first `count` paths.
+    pub(super) fn places(&mut self, count: usize) -> &mut [Option<T>] {
+        self.0.resize_with(count.max(self.0.len()), || None);
+        &mut self.0[..count]
+    }
+
     /// Every path that has a value, parents first.
     pub fn iter(&self) -> impl Iterator<Item = (PathId, &T)> {
         (0..)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{PathId, Unavailable};
+use super::{PathId, PerPath, Unavailable};
 use crate::profile::{Kind, Metric, Node, Profile, Status, TOOL_TIME};
 
 /// A profile whose nodes are still in a flat list, with calls and wall times already filled in.
@@ -79,29 +79,14 @@ impl Report {
     /// For a metric whose totals include the children: derives each `self`. A child that was not
     /// measured stays in it, and `reason` says so.
     pub fn derive_self(&mut self, name: &str) {
-        let mut in_children = vec![(0.0, None); self.nodes.len()];
-        for (index, (parent, node)) in self.nodes.iter_mut().enumerate().rev() {
-            let (mut inclusive, mut doubt) = in_children[index];
-            if let Some(metric) = node.metrics.get_mut(name) {
-                if let Some(total) = metric.total {
-                    metric.exclusive = Some((total - inclusive).max(0.0));
-                    inclusive = total;
-                    if metric.reason.is_none() {
-                        metric.reason = doubt.map(String::from);
-                    }
-                }
-                doubt = match metric.total {
-                    None => Some("`self` includes calls inside it that were not measured"),
-                    Some(_) => metric
-                        .estimate
-                        .then_some("`self` is an estimate, as values inside it are"),
-                };
-            }
-            if node.kind != Kind::Section {
-                let above = &mut in_children[parent.index()];
-                *above = (above.0 + inclusive, above.1.or(doubt));
-            }
-        }
+        let nodes = self.nodes.iter_mut();
+        derive_self(nodes.map(|(parent, node)| (*parent, node.kind, node.metrics.get_mut(name))));
+    }
+
+    /// The same for `values` that are not among the nodes' metrics.
+    pub fn derive_self_of(&self, values: &mut PerPath<Metric>) {
+        let nodes = self.nodes.iter().zip(values.places(self.paths));
+        derive_self(nodes.map(|((parent, node), value)| (*parent, node.kind, value.as_mut())));
     }
 
     /// For a metric whose totals leave the children out: makes them the `self`, and adds them up the
@@ -192,5 +177,34 @@ impl Report {
         }
         self.profile.tree.join_twins();
         self.profile
+    }
+}
+
+/// From each node's parent, kind and value, parents first.
+fn derive_self<'a>(
+    nodes: impl DoubleEndedIterator<Item = (PathId, Kind, Option<&'a mut Metric>)> + ExactSizeIterator,
+) {
+    let mut in_children = vec![(0.0, None); nodes.len()];
+    for (index, (parent, kind, metric)) in nodes.enumerate().rev() {
+        let (mut inclusive, mut doubt) = in_children[index];
+        if let Some(metric) = metric {
+            if let Some(total) = metric.total {
+                metric.exclusive = Some((total - inclusive).max(0.0));
+                inclusive = total;
+                if metric.reason.is_none() {
+                    metric.reason = doubt.map(String::from);
+                }
+            }
+            doubt = match metric.total {
+                None => Some("`self` includes calls inside it that were not measured"),
+                Some(_) => metric
+                    .estimate
+                    .then_some("`self` is an estimate, as values inside it are"),
+            };
+        }
+        if kind != Kind::Section {
+            let above = &mut in_children[parent.index()];
+            *above = (above.0 + inclusive, above.1.or(doubt));
+        }
     }
 }

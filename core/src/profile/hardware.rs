@@ -19,7 +19,7 @@ pub struct Hardware {
     pub placement: Placement,
     /// The card that Kokkos used.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub gpu: Option<Card>,
+    pub gpu: Option<Gpu>,
 }
 
 /// A node's processors. Nodes with equal values have the same roofs.
@@ -99,7 +99,7 @@ impl Placement {
 /// A GPU.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Card {
+pub struct Gpu {
     /// The maker's name for it.
     pub model: String,
     /// Tells this card from others of its model.
@@ -115,7 +115,7 @@ pub struct Card {
     pub ranks: Option<u32>,
 }
 
-impl Card {
+impl Gpu {
     /// Whether `other` has the same roofs. A partition of a card has fewer multiprocessors.
     pub fn same_model(&self, other: &Self) -> bool {
         self.model == other.model && self.multiprocessors == other.multiprocessors
@@ -261,9 +261,9 @@ mod tests {
                 cpus: cpus.parse().unwrap(),
                 ..Default::default()
             },
-            gpu: Some(Card {
+            gpu: Some(Gpu {
                 uuid: uuid.into(),
-                ..Card::default()
+                ..Gpu::default()
             }),
             ..Hardware::default()
         };

@@ -13,6 +13,8 @@ mod metric;
 mod node;
 mod ranks;
 mod roofs;
+mod terms;
+mod vocabulary;
 mod work;
 
 pub use gpu::*;
@@ -24,6 +26,8 @@ pub use metric::Metric;
 pub use node::{Kind, Node};
 pub use ranks::*;
 pub use roofs::*;
+pub use terms::*;
+pub use vocabulary::Unlisted;
 pub use work::{Spread, Work};
 
 use schemars::JsonSchema;

@@ -1,43 +1,100 @@
 //! The measured limits of a processor or a card.
 
+use std::cmp::Ordering;
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::hardware::CpuList;
+use super::terms::{Device, Level, Precision};
+use super::vocabulary::{Unlisted, stored_as_string};
 
-/// Where a kernel runs.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Device {
-    /// The host's processors.
-    #[default]
-    Cpu,
-    /// A card.
-    Gpu,
+/// Which roof of a device it is. Two names are equal if they are spelt the same.
+#[derive(Debug, Clone, Copy)]
+pub enum RoofName {
+    /// The peak of a precision.
+    Peak(Precision),
+    /// What it reaches without fused multiply-adds.
+    NoFma(Precision),
+    /// What it reaches without vectors.
+    Scalar(Precision),
+    /// The bandwidth of a memory level.
+    Level(Level),
+    /// No roof: the bandwidth of a STREAM triad, which is drawn among them.
+    Triad,
+    /// An unlisted precision or level; the roof's kind tells which.
+    Other(Unlisted),
 }
 
-impl Device {
-    /// The name that JSON and CSV use.
-    pub fn as_str(self) -> &'static str {
+impl RoofName {
+    /// The bandwidth of main memory.
+    pub const DRAM: Self = Self::Level(Level::Dram);
+
+    /// The precision that a compute roof of this name limits.
+    pub fn precision(self) -> Option<Precision> {
         match self {
-            Self::Cpu => "cpu",
-            Self::Gpu => "gpu",
+            Self::Peak(of) | Self::NoFma(of) | Self::Scalar(of) => Some(of),
+            Self::Other(name) => Some(Precision::Other(name)),
+            Self::Level(_) | Self::Triad => None,
+        }
+    }
+
+    /// Whether it holds only for code that leaves part of the machine unused.
+    pub fn is_lower(self) -> bool {
+        matches!(self, Self::NoFma(_) | Self::Scalar(_) | Self::Triad)
+    }
+
+    fn stem_and_suffix(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Peak(precision) => (precision.as_str(), ""),
+            Self::NoFma(precision) => (precision.as_str(), NO_FMA),
+            Self::Scalar(precision) => (precision.as_str(), SCALAR),
+            Self::Level(level) => (level.as_str(), ""),
+            Self::Triad => (TRIAD, ""),
+            Self::Other(name) => (name.0, ""),
         }
     }
 }
+
+const NO_FMA: &str = "_no_fma";
+const SCALAR: &str = "_scalar";
+const TRIAD: &str = "STREAM_triad";
+
+impl From<&str> for RoofName {
+    fn from(text: &str) -> Self {
+        let before = |suffix| text.strip_suffix(suffix).map(Precision::from);
+        (Precision::listed(text).map(Self::Peak))
+            .or_else(|| Level::listed(text).map(Self::Level))
+            .or_else(|| before(NO_FMA).map(Self::NoFma))
+            .or_else(|| before(SCALAR).map(Self::Scalar))
+            .or((text == TRIAD).then_some(Self::Triad))
+            .unwrap_or_else(|| Self::Other(Unlisted::new(text)))
+    }
+}
+
+impl fmt::Display for RoofName {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (stem, suffix) = self.stem_and_suffix();
+        write!(out, "{stem}{suffix}")
+    }
+}
+
+impl Ord for RoofName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.stem_and_suffix().cmp(&other.stem_and_suffix())
+    }
+}
+
+impl PartialEq for RoofName {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for RoofName {}
+
+stored_as_string!(RoofName);
 
 /// What a roof limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,8 +111,8 @@ pub enum RoofKind {
 pub struct Roof {
     /// Compute: `fp64`, `fp32`, `fp16`, `fp64_tensor`, and the lower roofs such as `fp64_no_fma`
     /// and `fp64_scalar`. Bandwidth: `L1`, `L2`, `L3`, `DRAM`.
-    pub name: String,
-    /// Whose roof it is.
+    pub name: RoofName,
+    /// Whose roof it is: `cpu` or `gpu`.
     pub device: Device,
     /// What it limits.
     pub kind: RoofKind,
@@ -87,9 +144,15 @@ pub struct Roof {
 
 impl Roof {
     /// A roof of `hardware`, with no threads or method stated.
-    pub fn new(name: &str, device: Device, kind: RoofKind, value: f64, hardware: &str) -> Self {
+    pub fn new(
+        name: impl Into<RoofName>,
+        device: Device,
+        kind: RoofKind,
+        value: f64,
+        hardware: &str,
+    ) -> Self {
         Self {
-            name: name.to_owned(),
+            name: name.into(),
             device,
             kind,
             value,

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::terms::{Amount, Device, Level, Note, Precision, Source, VectorWidth};
+use super::vocabulary::or_empty;
 use super::{either, is_default};
 
 /// A node's operations and bytes, as totals over all of its calls. A measured zero is 0.
@@ -12,9 +14,13 @@ use super::{either, is_default};
 #[serde(default)]
 pub struct Work {
     /// `cpu` or `gpu`.
-    pub device: String,
+    #[serde(with = "or_empty")]
+    #[schemars(with = "String")]
+    pub device: Option<Device>,
     /// Where the counts come from: `instructions`, `perf`, `papi` or `cupti`.
-    pub source: String,
+    #[serde(with = "or_empty")]
+    #[schemars(with = "String")]
+    pub source: Option<Source>,
     /// How many calls were counted; the totals are scaled to all calls.
     pub counted_calls: u64,
     /// The time that the work takes when it is not being counted.
@@ -23,16 +29,16 @@ pub struct Work {
     pub flops: Option<f64>,
     /// `flops` by the name of their roof: `fp64`, `fp32`, `fp16`, `fp64_tensor`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub flops_by_precision: BTreeMap<String, f64>,
+    pub flops_by_precision: BTreeMap<Precision, f64>,
     /// `flops` by vector width: `scalar`, `128`, `256`, `512`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub flops_by_width: BTreeMap<String, f64>,
+    pub flops_by_width: BTreeMap<VectorWidth, f64>,
     /// The part of `flops` that fused multiply-adds did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fma_flops: Option<f64>,
     /// `core` is loads plus stores, without the stack. `L1`, `L2`, `L3` and `DRAM` are each level's
     /// traffic with the one nearer the core.
-    pub bytes: BTreeMap<String, f64>,
+    pub bytes: BTreeMap<Level, f64>,
     /// The loads in `bytes.core`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_bytes: Option<f64>,
@@ -58,14 +64,14 @@ pub struct Work {
     pub incomplete: Option<String>,
     /// What a reader of these figures should know.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// How one count differed between the counted calls.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spread {
     /// Which count: `flops` or `bytes`.
-    pub of: String,
+    pub of: Amount,
     /// The least of any counted call.
     pub min: f64,
     /// The most of any counted call.
@@ -76,13 +82,13 @@ pub struct Spread {
 
 impl Work {
     /// Marks the work as an estimate, for the reason given.
-    pub fn mark_estimate(&mut self, reason: impl Into<String>) {
+    pub fn mark_estimate(&mut self, reason: impl Into<Note>) {
         self.estimate = true;
         self.note(reason);
     }
 
     /// Adds a note, once.
-    pub fn note(&mut self, note: impl Into<String>) {
+    pub fn note(&mut self, note: impl Into<Note>) {
         let note = note.into();
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -108,15 +114,9 @@ impl Work {
         ] {
             *mine = either(*mine, theirs, |a, b| a + b);
         }
-        for (mine, theirs) in [
-            (&mut self.flops_by_precision, &other.flops_by_precision),
-            (&mut self.flops_by_width, &other.flops_by_width),
-            (&mut self.bytes, &other.bytes),
-        ] {
-            for (name, value) in theirs {
-                *mine.entry(name.clone()).or_default() += value;
-            }
-        }
+        add_each(&mut self.flops_by_precision, &other.flops_by_precision);
+        add_each(&mut self.flops_by_width, &other.flops_by_width);
+        add_each(&mut self.bytes, &other.bytes);
         self.counted_calls = self.counted_calls.saturating_add(other.counted_calls);
         self.simulated |= other.simulated;
         self.estimate |= other.estimate;
@@ -131,6 +131,12 @@ impl Work {
         if self.incomplete.is_none() {
             self.incomplete.clone_from(&other.incomplete);
         }
-        other.notes.iter().for_each(|note| self.note(note));
+        other.notes.iter().for_each(|&note| self.note(note));
+    }
+}
+
+fn add_each<K: Copy + Ord>(sums: &mut BTreeMap<K, f64>, more: &BTreeMap<K, f64>) {
+    for (&key, amount) in more {
+        *sums.entry(key).or_default() += amount;
     }
 }

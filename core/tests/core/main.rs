@@ -5,6 +5,7 @@ mod recorder;
 mod sampling;
 mod settings;
 mod statistics;
+mod terms;
 
 #[track_caller]
 fn assert_near(actual: Option<f64>, expected: f64, tolerance: f64) {

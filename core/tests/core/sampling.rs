@@ -1,4 +1,4 @@
-use kroof_core::profile::{Metric, Work};
+use kroof_core::profile::{Amount, Metric, Work};
 use kroof_core::sampling::{Budget, Samples, Schedule, judge};
 
 use crate::assert_near;
@@ -13,7 +13,7 @@ fn sample(launches: u64, budget: &Budget, work: impl Fn(u64) -> f64) -> (Vec<u64
         };
         samples.add(number, &[work(number)]);
         schedule.charge(budget, 1.0);
-        if samples.spread(0, "flops").is_some() {
+        if samples.spread(0, Amount::Flops).is_some() {
             schedule.densify();
         }
         counted.push(number);
@@ -25,7 +25,7 @@ fn sample(launches: u64, budget: &Budget, work: impl Fn(u64) -> f64) -> (Vec<u64
 fn a_steady_kernel_is_exact_from_few_samples_across_the_run() {
     let (counted, samples) = sample(1_000_000, &Budget::new(0.0, 1e9), |_| 7.0);
     assert_eq!(
-        (samples.totals(1_000_000), samples.spread(0, "flops")),
+        (samples.totals(1_000_000), samples.spread(0, Amount::Flops)),
         (vec![7e6], None)
     );
     assert!(counted[0] == 0 && counted.len() < 100 && counted[counted.len() - 1] > 600_000);
@@ -45,7 +45,7 @@ fn growing_and_cyclic_work_is_followed() {
     assert_near(cyclic.totals(10_000).first().copied(), 15_000.0, 0.2);
     assert_eq!(
         cyclic
-            .spread(0, "flops")
+            .spread(0, Amount::Flops)
             .map(|spread| (spread.min, spread.max)),
         Some((0.0, 3.0))
     );

@@ -10,7 +10,7 @@ mod values;
 
 use crate::plan::Plan;
 use crate::threads;
-use kroof_core::component::{Call, PathId, Probe, Report, Unavailable};
+use kroof_core::component::{Call, PathId, PerPath, Probe, Report, Unavailable};
 use kroof_core::lock;
 use kroof_core::profile::Metric;
 use kroof_core::sampling::Budget;
@@ -91,8 +91,12 @@ impl Meter {
         }
     }
 
-    /// Gives the root and each counted node every metric of the plan, under the name that `key` makes of its own.
-    pub fn report(&self, report: &mut Report, key: impl Fn(&str) -> String) {
+    /// Hands `take` each metric of the plan: its name, and its values at the root and each counted path.
+    pub fn report(
+        &self,
+        report: &mut Report,
+        mut take: impl FnMut(&mut Report, &str, PerPath<Metric>),
+    ) {
         let Some(mut state) = self.state_soon() else {
             return report.fail(&Unavailable::new(
                 "the program was stopped while it was reading the counters",
@@ -101,7 +105,7 @@ impl Meter {
         };
         let tallies = state.ledger.tallies();
         for planned in state.ledger.plan.metrics() {
-            let key = key(&planned.name);
+            let mut by_path = PerPath::default();
             for (path, tally) in tallies.iter() {
                 let Some(node) = report.node(path) else {
                     continue;
@@ -117,9 +121,10 @@ impl Meter {
                     Ok(formula) => values::metric(&state.ledger, formula, tally, calls),
                     Err(problem) => Metric::missing(&problem.reason, &problem.remedy),
                 };
-                node.metrics.insert(key.clone(), metric);
+                *by_path.entry(path) = metric;
             }
-            report.derive_self(&key);
+            report.derive_self_of(&mut by_path);
+            take(report, &planned.name, by_path);
         }
     }
 

@@ -3,7 +3,9 @@
 mod launch;
 mod ptx;
 
-use kroof_core::profile::{Card, Device, Roof, RoofKind};
+use kroof_core::profile::Precision::{Fp16, Fp32, Fp64, Fp64Tensor};
+use kroof_core::profile::RoofName::{NoFma, Peak};
+use kroof_core::profile::{Device, Gpu, Level, Roof, RoofKind, RoofName};
 
 use crate::sys::driver::*;
 use crate::{Context, Driver, Error, Result};
@@ -16,9 +18,9 @@ const LARGEST_BUFFER: u64 = 4 << 30;
 
 /// Measures the roofs of `card`, or else of a card of its model that this process can see.
 /// `progress` gets each roof's name before it is measured.
-pub fn measure_roofs(card: &Card, progress: &mut dyn FnMut(&str)) -> Result<Vec<Roof>> {
+pub fn measure_roofs(card: &Gpu, progress: &mut dyn FnMut(&str)) -> Result<Vec<Roof>> {
     let driver = Driver::load()?;
-    let cards = driver.cards()?;
+    let cards = driver.gpus()?;
     let ordinal = (cards.iter().position(|here| here.uuid == card.uuid))
         .or_else(|| cards.iter().position(|here| here.same_model(card)))
         .ok_or_else(|| {
@@ -53,7 +55,7 @@ fn shows_gaps(mut seconds: Vec<f64>) -> bool {
 
 struct Bench {
     context: Context,
-    card: Card,
+    card: Gpu,
     buffer: Buffer,
     l2_bytes: u64,
     /// The blocks that fill the card once.
@@ -89,20 +91,28 @@ impl Bench {
 
     fn roofs(&self, progress: &mut dyn FnMut(&str)) -> Result<Vec<Roof>> {
         let mut compute = vec![
-            ("fp64", ptx::arithmetic(Format::Double, true), "FMA chains"),
             (
-                "fp64_no_fma",
+                Peak(Fp64),
+                ptx::arithmetic(Format::Double, true),
+                "FMA chains",
+            ),
+            (
+                NoFma(Fp64),
                 ptx::arithmetic(Format::Double, false),
                 "chains of additions",
             ),
-            ("fp32", ptx::arithmetic(Format::Single, true), "FMA chains"),
             (
-                "fp32_no_fma",
+                Peak(Fp32),
+                ptx::arithmetic(Format::Single, true),
+                "FMA chains",
+            ),
+            (
+                NoFma(Fp32),
                 ptx::arithmetic(Format::Single, false),
                 "chains of additions",
             ),
             (
-                "fp16",
+                Peak(Fp16),
                 ptx::arithmetic(Format::HalfPair, true),
                 "chains of paired FMAs",
             ),
@@ -112,13 +122,13 @@ impl Bench {
             .attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         if major >= 8 {
             compute.push((
-                "fp64_tensor",
+                Peak(Fp64Tensor),
                 ptx::tensor(major),
                 "chains of matrix products",
             ));
         }
         let mut roofs = Vec::new();
-        let mut add = |name: &str, kind, method: String, (value, contended)| {
+        let mut add = |name: RoofName, kind, method: String, (value, contended)| {
             let roof = Roof::new(name, Device::Gpu, kind, value, &self.card.model);
             roofs.push(Roof {
                 method,
@@ -127,7 +137,7 @@ impl Bench {
             });
         };
         for (name, source, method) in compute {
-            progress(name);
+            progress(&name.to_string());
             add(
                 name,
                 RoofKind::Compute,
@@ -136,16 +146,17 @@ impl Bench {
             );
         }
         let levels = [
-            ("L1", "ca", TILE_BYTES),
+            (Level::L1, "ca", TILE_BYTES),
             (
-                "L2",
+                Level::L2,
                 "cg",
                 floor_power_of_two(self.l2_bytes / 2).max(TILE_BYTES),
             ),
-            ("DRAM", "cg", self.buffer.bytes),
+            (Level::Dram, "cg", self.buffer.bytes),
         ];
-        for (name, caching, bytes) in levels {
-            progress(name);
+        for (level, caching, bytes) in levels {
+            let name = RoofName::Level(level);
+            progress(&name.to_string());
             let method = format!("16-byte loads over {} KiB", bytes >> 10);
             add(
                 name,

@@ -48,7 +48,7 @@ pub struct Chip {
 
 impl Chip {
     /// The chip of the card with this ordinal.
-    pub fn of_card(cupti: &'static Cupti, ordinal: u32) -> Result<Self> {
+    pub fn of_gpu(cupti: &'static Cupti, ordinal: u32) -> Result<Self> {
         // CUPTI looks for these on the loader's path alone, but takes them if they are loaded.
         for helper in ["libnvperf_host.so", "libnvperf_target.so"] {
             // SAFETY: they do nothing until CUPTI calls them.

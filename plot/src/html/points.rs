@@ -1,8 +1,8 @@
 //! The roofline as the scripts draw it, with its figures already in words.
 
-use kroof_analysis::roofline::{Point, Roofline, TRIAD, describe_roof};
+use kroof_analysis::roofline::{Point, Roofline, describe_roof};
 use kroof_analysis::units::{NOT_MEASURED, bandwidth, percent, seconds, significant};
-use kroof_core::profile::{Device, Roof, RoofKind};
+use kroof_core::profile::{Device, Level, Precision, Roof, RoofKind, RoofName};
 use kroof_core::text::printable;
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ pub(super) struct DeviceRoofline {
 
 #[derive(Serialize)]
 struct Line {
-    name: String,
+    name: RoofName,
     kind: RoofKind,
     value: f64,
     text: String,
@@ -46,7 +46,7 @@ struct Mark {
     share: f64,
     rate: Option<f64>,
     /// FLOPs for each byte, by memory level; empty if it has no place on logarithmic axes.
-    intensities: Vec<(&'static str, f64)>,
+    intensities: Vec<(Level, f64)>,
     uncertain: bool,
     cells: [String; 7],
     facts: Vec<(String, String)>,
@@ -84,24 +84,23 @@ pub(super) fn by_device(roofline: &Roofline) -> Vec<DeviceRoofline> {
 }
 
 fn line(roof: &Roof, roofline: &Roofline) -> Line {
-    let precision = roof
-        .name
-        .trim_end_matches("_no_fma")
-        .trim_end_matches("_scalar");
-    let has_work = |point: &Point| match point.flops_by_precision.get(precision) {
+    let precision = roof.name.precision();
+    let has_work = |point: &Point| match precision.and_then(|of| point.flops_by_precision.get(&of))
+    {
         Some(&flops) => flops > 0.0,
         None => {
-            precision == "fp64" && point.flops_by_precision.is_empty() && point.flops > Some(0.0)
+            precision == Some(Precision::Fp64)
+                && point.flops_by_precision.is_empty()
+                && point.flops > Some(0.0)
         }
     };
     let used = roof.kind == RoofKind::Bandwidth || roofline.points_on(roof.device).any(has_work);
-    let lower = precision != roof.name || roof.name == TRIAD;
     Line {
-        name: roof.name.clone(),
+        name: roof.name,
         kind: roof.kind,
         value: roof.value,
         text: printable(&describe_roof(roof)),
-        lower,
+        lower: roof.name.is_lower(),
         used,
     }
 }
@@ -134,15 +133,14 @@ fn mark(point: &Point) -> Mark {
             .flops_per_second
             .map(|rate| format!("{sign}{}", significant(rate / 1e9))),
         point.intensity.map(significant),
-        point
-            .limited_by
-            .as_ref()
-            .map(|roof| printable(roof) + if point.inferred { " (inferred)" } else { "" }),
+        point.limited_by.map(|roof| {
+            printable(&roof.to_string()) + if point.inferred { " (inferred)" } else { "" }
+        }),
         point.fraction_of_roof.map(part),
         point.possible_gain.map(part),
     ];
     let traffic = point.traffic().filter(|_| is_timed).map(|(level, bytes)| {
-        let name = if level == "core" {
+        let name = if level == Level::Core {
             "Loads and stores".into()
         } else {
             format!("{level} traffic")
@@ -182,7 +180,7 @@ fn mark(point: &Point) -> Mark {
             point.inferred,
             match point.device {
                 Device::Cpu => "the nearest roof above it; --simulate-cache finds the limit",
-                Device::Gpu => "the nearest roof above it; --exact counts its DRAM traffic",
+                _ => "the nearest roof above it; --exact counts its DRAM traffic",
             },
         ),
     ];
@@ -190,7 +188,7 @@ fn mark(point: &Point) -> Mark {
         .into_iter()
         .filter(|remark| remark.0)
         .map(|remark| remark.1)
-        .chain(point.notes.iter().map(String::as_str));
+        .chain(point.notes.iter().map(|note| note.as_str()));
     Mark {
         name: printable(&point.title()),
         label: printable(&point.label),

@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, TAU};
 
 use kroof_analysis::roofline::Point;
+use kroof_core::profile::Level;
 use plotters::style::RGBColor;
 
 use super::axes::Axes;
@@ -20,13 +21,13 @@ pub(super) struct Kernel<'a> {
     pub number: Option<usize>,
     radius: f64,
     /// Each level's intensity and GFLOP/s.
-    pub places: Vec<(&'static str, Xy)>,
+    pub places: Vec<(Level, Xy)>,
     /// Where it was in an earlier run, and its time then.
-    pub before: Option<(&'static str, Xy, f64)>,
+    pub before: Option<(Level, Xy, f64)>,
 }
 
 /// Where `point` lies for each level that has traffic. With none, its intensity is infinite.
-pub(super) fn places_of(point: &Point) -> Vec<(&'static str, Xy)> {
+pub(super) fn places_of(point: &Point) -> Vec<(Level, Xy)> {
     let (Some(flops), Some(rate)) = (
         point.flops,
         point.flops_per_second.filter(|&rate| rate > 0.0),
@@ -75,7 +76,7 @@ impl<'a> Kernel<'a> {
             .map_or(UNNAMED, |number| PALETTE[(number - 1) % PALETTE.len()])
     }
 
-    pub fn marker(&self, level: &str) -> Marker {
+    pub fn marker(&self, level: Level) -> Marker {
         Marker {
             hollow: self.point.estimate || self.point.incomplete,
             ..Marker::of_level(level, self.radius, self.colour())

@@ -1,7 +1,8 @@
 //! The column that names the kernels and explains the marks.
 
-use kroof_analysis::roofline::{LEVELS, Point};
+use kroof_analysis::roofline::Point;
 use kroof_analysis::units::percent;
+use kroof_core::profile::Level;
 use kroof_core::text::printable;
 
 use super::axes::Axes;
@@ -51,7 +52,7 @@ impl Legend<'_> {
             };
             let marker = Marker {
                 radius: 5.5,
-                ..kernel.marker("core")
+                ..kernel.marker(Level::Core)
             };
             let rest = self.row(marker, &printable(&point.title()), &figure, spare_lines > 0);
             let number = format!("{number}{}", if point.above_roof { "!" } else { "" });
@@ -80,7 +81,7 @@ impl Legend<'_> {
                 share_of(&unnamed)
             };
             self.row(
-                Marker::of_level("core", 4.0, UNNAMED),
+                Marker::of_level(Level::Core, 4.0, UNNAMED),
                 &format!("{} more", unnamed.len()),
                 &share,
                 false,
@@ -114,22 +115,23 @@ impl Legend<'_> {
 
     /// The shapes of the memory levels that are on the plot.
     pub fn levels(&mut self, kernels: &[Kernel]) {
-        let is_drawn = |level: &&str| {
+        let is_drawn = |level: &Level| {
             kernels
                 .iter()
                 .flat_map(|k| &k.places)
                 .any(|(drawn, _)| drawn == level)
         };
-        let levels: Vec<&str> = LEVELS.into_iter().filter(is_drawn).collect();
-        if levels.iter().all(|&level| level == "core") {
+        let levels: Vec<Level> = Level::ALL.into_iter().filter(is_drawn).collect();
+        if levels.iter().all(|&level| level == Level::Core) {
             return;
         }
         self.y += ROW;
         let mut x = self.left;
         for level in levels {
             Marker::of_level(level, 4.5, MUTED).draw(self.scene, (x + 6.0, self.y - 4.0));
-            self.scene.write(level, BODY, (x + 16.0, self.y), 0.0);
-            x += BODY.width(level) + 29.0;
+            self.scene
+                .write(level.as_str(), BODY, (x + 16.0, self.y), 0.0);
+            x += BODY.width(level.as_str()) + 29.0;
         }
         self.y += 4.0;
     }

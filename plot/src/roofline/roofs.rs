@@ -1,7 +1,7 @@
 //! The roofs' lines, clipped to the frame, and their labels.
 
-use kroof_analysis::roofline::{Point, TRIAD, describe_roof};
-use kroof_core::profile::{Roof, RoofKind};
+use kroof_analysis::roofline::{Point, describe_roof};
+use kroof_core::profile::{Precision, Roof, RoofKind, RoofName};
 use kroof_core::text::printable;
 
 use super::axes::Axes;
@@ -16,7 +16,7 @@ const MOST_ROOFS: usize = 16;
 pub(super) struct Roofs<'a> {
     shown: Vec<&'a Roof>,
     /// Of fp64 and fp32, the one in which the kernels spend more time.
-    main_precision: &'static str,
+    main_precision: Precision,
 }
 
 struct Segment<'a> {
@@ -29,26 +29,28 @@ impl<'a> Roofs<'a> {
     /// Every bandwidth, the fp64 and fp32 peaks, the lower roofs of the main precision, and
     /// whatever else a point needs.
     pub fn for_points(roofs: impl Iterator<Item = &'a Roof>, points: &[&'a Point]) -> Self {
-        let seconds_in = |precision: &str| -> f64 {
+        let seconds_in = |precision: Precision| -> f64 {
             let part = |point: &&Point| {
-                Some(point.seconds * point.flops_by_precision.get(precision)? / point.flops?)
+                Some(point.seconds * point.flops_by_precision.get(&precision)? / point.flops?)
             };
             points.iter().filter_map(part).sum()
         };
-        let main_precision = if seconds_in("fp32") > seconds_in("fp64") {
-            "fp32"
+        let main_precision = if seconds_in(Precision::Fp32) > seconds_in(Precision::Fp64) {
+            Precision::Fp32
         } else {
-            "fp64"
+            Precision::Fp64
         };
-        let needed_by = |point: &Point, name: &String| {
-            let flops = point.flops_by_precision.get(name).copied().unwrap_or(0.0);
-            point.limited_by.as_ref() == Some(name) || flops > 0.1 * point.flops.unwrap_or(0.0)
+        let needed_by = |point: &Point, name: RoofName| {
+            let flops = (name.precision().filter(|_| !name.is_lower()))
+                .and_then(|precision| point.flops_by_precision.get(&precision).copied())
+                .unwrap_or(0.0);
+            point.limited_by == Some(name) || flops > 0.1 * point.flops.unwrap_or(0.0)
         };
         let shown = roofs.filter(|roof| {
             roof.kind == RoofKind::Bandwidth
-                || ["fp64", "fp32"].contains(&roof.name.as_str())
-                || lower_roof_of(roof) == Some(main_precision)
-                || points.iter().any(|point| needed_by(point, &roof.name))
+                || matches!(roof.name, RoofName::Peak(Precision::Fp64 | Precision::Fp32))
+                || roof.name.precision() == Some(main_precision)
+                || points.iter().any(|point| needed_by(point, roof.name))
         });
         Self {
             shown: shown.take(MOST_ROOFS).collect(),
@@ -98,7 +100,7 @@ impl<'a> Roofs<'a> {
                     [x.low.max(y.low / value), x.high.min(top / value)].map(|x| (x, x * value))
                 }
             };
-            let minor = lower_roof_of(roof).is_some() || roof.name == TRIAD;
+            let minor = roof.name.is_lower();
             (ends[0].0 < ends[1].0).then(|| Segment {
                 roof,
                 ends: ends.map(|end| axes.at(end)),
@@ -117,7 +119,7 @@ impl<'a> Roofs<'a> {
             minor,
         } in self.segments(axes).into_iter().rev()
         {
-            let bold = [self.main_precision, "DRAM"].contains(&roof.name.as_str());
+            let bold = [RoofName::Peak(self.main_precision), RoofName::DRAM].contains(&roof.name);
             match (minor, bold) {
                 (true, _) => scene.dashes(from, to, 1.0, MUTED),
                 (_, true) => scene.line(from, to, 2.0, INK),
@@ -172,13 +174,6 @@ impl<'a> Roofs<'a> {
             labels.write(scene, text, font, &places);
         }
     }
-}
-
-/// The precision whose peak `roof` lies beneath, if it is such a roof.
-fn lower_roof_of(roof: &Roof) -> Option<&str> {
-    ["_no_fma", "_scalar"]
-        .iter()
-        .find_map(|suffix| roof.name.strip_suffix(suffix))
 }
 
 /// How far `place` is above the line through `origin` at `angle`.

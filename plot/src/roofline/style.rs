@@ -2,6 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI, TAU};
 
+use kroof_core::profile::Level;
 use plotters::style::{RGBColor, WHITE};
 
 use crate::scene::{Font, Scene, Xy, offset};
@@ -50,11 +51,11 @@ pub(super) struct Marker {
 
 impl Marker {
     /// The shape tells the memory level.
-    pub fn of_level(level: &str, radius: f64, colour: RGBColor) -> Self {
+    pub fn of_level(level: Level, radius: f64, colour: RGBColor) -> Self {
         let (corners, angle) = match level {
-            "L2" => (4, FRAC_PI_4),
-            "L3" => (4, 0.0),
-            "DRAM" => (3, FRAC_PI_2),
+            Level::L2 => (4, FRAC_PI_4),
+            Level::L3 => (4, 0.0),
+            Level::Dram => (3, FRAC_PI_2),
             _ => (40, 0.0),
         };
         Self {

@@ -1,15 +1,17 @@
 //! Plots of made-up runs. Set `KROOF_TEST_PICTURES` to a folder to keep them for a look.
 
 use kroof_analysis::roofline::{Roofline, Survey};
-use kroof_core::profile::{Device, Kind, Metric, Node, Profile, Roof, RoofKind, WALL_TIME, Work};
+use kroof_core::profile::{
+    Device, Kind, Metric, Node, Profile, Roof, RoofKind, Source, WALL_TIME, Work,
+};
 
 use super::{FRAME_SIDES, RooflinePlot};
 
 fn kernel(label: &str, seconds: f64, gflops: f64, intensities: &[(&str, f64)]) -> Node {
     let flops = gflops * 1e9 * seconds;
     let work = Work {
-        device: "cpu".into(),
-        source: "instructions".into(),
+        device: Some(Device::Cpu),
+        source: Some(Source::Instructions),
         seconds: Some(seconds),
         flops: Some(flops),
         flops_by_precision: [("fp64".into(), flops)].into(),
@@ -262,7 +264,8 @@ fn points_are_drawn_without_roofs_and_roofs_without_points() {
 fn host_and_device_each_lie_under_their_own_roofs() {
     let on_card = |node| {
         with(node, |work| {
-            (work.device, work.source, work.simulated) = ("gpu".into(), "cupti".into(), false)
+            (work.device, work.source, work.simulated) =
+                (Some(Device::Gpu), Some(Source::Cupti), false)
         })
     };
     let mut run = profile(vec![

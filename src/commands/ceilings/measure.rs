@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use kroof_analysis::units::counted;
 use kroof_ceilings::RoofCache;
-use kroof_core::profile::{Card, Cpu, Placement, Roof};
+use kroof_core::profile::{Cpu, Gpu, Placement, Roof};
 use kroof_core::settings::{CACHE_DIR, Settings};
 
 use crate::launch::say;
@@ -58,12 +58,12 @@ impl Meter {
         Ok(roofs)
     }
 
-    pub fn measure_card(&self, card: &Card) -> Result<Vec<Roof>> {
+    pub fn measure_gpu(&self, card: &Gpu) -> Result<Vec<Roof>> {
         let bar = announce(&card.model);
         let roofs = kroof_cuda::measure_roofs(card, &mut |_| bar.inc(13));
         bar.finish_and_clear();
         let roofs = roofs?;
-        self.keep(&roofs, |cache| cache.keep_card(card, &roofs));
+        self.keep(&roofs, |cache| cache.keep_gpu(card, &roofs));
         Ok(roofs)
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use kroof_analysis::roofline::roofs_table;
 use kroof_analysis::terminal::Terminal;
 use kroof_core::job::Job;
-use kroof_core::profile::{Card, CpuList, Hardware, Placement, Roof};
+use kroof_core::profile::{CpuList, Gpu, Hardware, Placement, Roof};
 use kroof_core::settings::Settings;
 use serde::Serialize;
 
@@ -66,8 +66,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.device != Some(Device::Gpu) {
         roofs = meter.measure_cpu(&hardware.cpu, &hardware.placement)?;
     }
-    for card in args.cards()? {
-        match meter.measure_card(&card) {
+    for card in args.gpus()? {
+        match meter.measure_gpu(&card) {
             Ok(of_card) => roofs.extend(of_card),
             Err(error) if args.device.is_some() => return Err(error),
             Err(error) => say(format!("no roofs for {}: {error}", card.model)),
@@ -122,16 +122,16 @@ impl Args {
     }
 
     /// One card of each model.
-    fn cards(&self) -> Result<Vec<Card>> {
+    fn gpus(&self) -> Result<Vec<Gpu>> {
         let all = match self.device {
             Some(Device::Cpu) => Vec::new(),
-            Some(Device::Gpu) => kroof_cuda::cards()?,
-            None => kroof_cuda::cards().unwrap_or_default(),
+            Some(Device::Gpu) => kroof_cuda::gpus()?,
+            None => kroof_cuda::gpus().unwrap_or_default(),
         };
         if all.is_empty() && self.device == Some(Device::Gpu) {
             bail!("no card is visible here; check CUDA_VISIBLE_DEVICES, or see `kroof doctor`");
         }
-        let mut cards: Vec<Card> = Vec::new();
+        let mut cards: Vec<Gpu> = Vec::new();
         for card in all {
             if !cards.iter().any(|known| known.same_model(&card)) {
                 cards.push(card);

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use kroof_analysis::roofline::Machine;
-use kroof_core::profile::{Card, CpuList, Device, Hardware, Placement, Roof};
+use kroof_core::profile::{CpuList, Device, Gpu, Hardware, Placement, Roof};
 use kroof_core::settings::Settings;
 
 use crate::commands::ceilings::Meter;
@@ -68,7 +68,7 @@ impl Supplier {
                 card.as_ref()
                     .map(|card| (&card.model, card.multiprocessors))
             ),
-            (Device::Cpu, _) => format!("{:?}", (&hardware.cpu, &hardware.placement)),
+            _ => format!("{:?}", (&hardware.cpu, &hardware.placement)),
         };
         if let Some(roofs) = self.answers.get(&kind_of_node) {
             return roofs.clone();
@@ -88,18 +88,18 @@ impl Supplier {
         let cache = self.meter.cache.as_ref()?;
         match device {
             Device::Cpu => cache.of_cpu(&hardware.cpu, &hardware.placement),
-            Device::Gpu => cache.of_card(hardware.gpu.as_ref()?),
+            _ => cache.of_gpu(hardware.gpu.as_ref()?),
         }
     }
 
     fn measure(&mut self, hardware: &Hardware, device: Device) -> Result<Vec<Roof>> {
-        let is_here = |card: &Card| {
-            kroof_cuda::cards().is_ok_and(|cards| cards.iter().any(|own| own.same_model(card)))
+        let is_here = |card: &Gpu| {
+            kroof_cuda::gpus().is_ok_and(|cards| cards.iter().any(|own| own.same_model(card)))
         };
         let card = hardware.gpu.as_ref().filter(|_| device == Device::Gpu);
         let matches = match device {
             Device::Cpu => hardware.cpu == kroof_ceilings::cpu(),
-            Device::Gpu => card.is_some_and(is_here),
+            _ => card.is_some_and(is_here),
         };
         if !matches {
             bail!("this machine's hardware is different");
@@ -122,7 +122,7 @@ impl Supplier {
             _ if self.measurements > MOST_MEASUREMENTS => {
                 bail!("the run has too many kinds of node")
             }
-            Some(card) => self.meter.measure_card(card),
+            Some(card) => self.meter.measure_gpu(card),
             None => self.meter.measure_cpu(&here.cpu, &here.placement),
         }
     }
@@ -159,7 +159,7 @@ fn advice(machine: &Machine, device: Device, cause: &anyhow::Error) -> String {
             }
             (cpu.model.as_str(), options)
         }
-        Device::Gpu => (
+        _ => (
             gpu.as_ref().map_or("", |card| &card.model),
             "--device gpu".into(),
         ),
