@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::PathBuf;
 use std::process::Command;
 
-const SOURCES: [&str; 9] = [
+const SOURCES: [&str; 10] = [
     "Cargo.lock",
     "Cargo.toml",
     "ceilings",
@@ -15,6 +15,7 @@ const SOURCES: [&str; 9] = [
     "cuda",
     "instruction-counter",
     "kokkos-tools",
+    "process",
 ];
 
 fn main() {

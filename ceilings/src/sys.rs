@@ -10,13 +10,8 @@ const NO_CPUS: Mask = [0; _];
 
 /// The union of the threads' affinities.
 pub(crate) fn affinity_of_all_threads() -> CpuList {
-    let tasks = std::fs::read_dir("/proc/self/task")
-        .into_iter()
-        .flatten()
-        .flatten();
-    let threads = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
     let mut union = NO_CPUS;
-    for thread in threads.chain([0]) {
+    for thread in kroof_process::threads::all().into_iter().chain([0]) {
         let mut mask = NO_CPUS;
         // SAFETY: the size is the mask's. A thread that has ended leaves the mask empty.
         unsafe { libc::sched_getaffinity(thread, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
@@ -48,13 +43,7 @@ pub(crate) fn pin(cpu: u32) -> io::Result<()> {
 
 /// The seconds for which the calling thread has had a CPU.
 pub(crate) fn thread_cpu_seconds() -> f64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is valid for writing.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+    kroof_process::clocks::own_cpu() as f64 * 1e-9
 }
 
 /// Memory that the creating thread touched first, so that it lies on that thread's NUMA node.

@@ -2,7 +2,6 @@
 
 use kroof_core::component::{Descriptor, Meter, Metered, Quantity};
 use kroof_core::profile::CPU_TIME;
-use rustix::time::{ClockId, clock_gettime};
 
 pub(crate) static DESCRIPTOR: Descriptor = Descriptor::new(
     "cpu_clock",
@@ -19,7 +18,6 @@ impl Meter<1> for CpuClock {
     }];
 
     fn read(&self) -> [u64; 1] {
-        let now = clock_gettime(ClockId::ProcessCPUTime);
-        [now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64]
+        [kroof_process::clocks::process_cpu()]
     }
 }

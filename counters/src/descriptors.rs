@@ -32,7 +32,7 @@ fn set_soft_limit(soft: usize) {
 }
 
 fn open_descriptors() -> Vec<usize> {
-    crate::threads::numbered_entries("/proc/self/fd")
+    kroof_process::procfs::numbered_entries("/proc/self/fd")
 }
 
 /// How many fit above the program's soft limit, and how many below it, where it keeps a quarter.

@@ -13,7 +13,6 @@ mod papi;
 mod perf;
 mod plan;
 mod source;
-mod threads;
 
 pub use check::check_roofline_formulas;
 pub use cpu::cpu_id;

@@ -1,13 +1,14 @@
 //! From the names that the user typed to sets of events that fit the counters.
 
+use crate::descriptors;
 use crate::formula::Formula;
 use crate::groups::{Group, Groups};
 use crate::papi::Papi;
 use crate::perf::{self, Perf};
 use crate::source::{Refusal, Source};
-use crate::{descriptors, threads};
 use kroof_core::component::Unavailable;
 use kroof_core::settings::nearest;
+use kroof_process::threads;
 use std::path::PathBuf;
 
 /// The most events that are counted in one run.

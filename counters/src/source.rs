@@ -2,9 +2,7 @@
 
 use crate::formula::Formula;
 use kroof_core::component::Unavailable;
-
-/// A thread, by the kernel's id.
-pub(crate) type ThreadId = libc::pid_t;
+pub(crate) use kroof_process::threads::ThreadId;
 
 /// An interface that knows events by name and counts them. Events go by the index that it gave them.
 pub(crate) trait Source: Send {

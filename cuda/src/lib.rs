@@ -5,14 +5,12 @@ pub mod cupti;
 mod driver;
 mod error;
 mod sys;
-mod threads;
 
 use kroof_core::profile::Gpu;
 
 pub use ceilings::measure_roofs;
 pub use driver::{Context, Driver, Memory};
 pub use error::{Error, Result};
-pub use threads::{monotonic_nanoseconds, within, without_signals};
 
 /// The cards that this process may use. It starts the driver, so it is for the command alone.
 pub fn gpus() -> Result<Vec<Gpu>> {

@@ -52,7 +52,7 @@ impl Description {
                 .or_else(|| Library::program().openmp_threads())
                 .or(pool)
                 .or(variable("OMP_NUM_THREADS")),
-            threads_at_start: pool.or_else(process::thread_count),
+            threads_at_start: pool.or_else(kroof_process::threads::count),
             declared: Mutex::default(),
         }
     }

@@ -8,13 +8,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use kroof_core::component::{Backend, DeepCopy, Event, Space};
 use kroof_core::profile::Kind;
 use kroof_core::recorder::{Clock, Label, UNRECORDED};
+use kroof_process::Errno;
 
 use crate::abi::{SpaceHandle, Text, backend_of, space_of};
 use crate::fencing::{self, GlobalFence};
 use crate::forward::{self, Hook};
 use crate::session;
 use crate::state::{Launch, Recorder, State};
-use crate::sys::program_state::{Errno, ProgramState};
+use crate::sys::program_state::ProgramState;
 use crate::thread::{self, Slot};
 
 /// The short way; none if the thread must take the long one.

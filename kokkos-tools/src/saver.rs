@@ -3,7 +3,7 @@
 //! Asking takes only atomics and futexes, so that a signal handler can do it.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -13,9 +13,9 @@ use kroof_core::profile::Profile;
 use kroof_core::recorder::{Clock, Snapshot};
 use kroof_core::settings::{CHECKPOINT, Settings};
 use kroof_core::warnings::Warnings;
+use kroof_process::{signals::Blocked, threads};
 
 use crate::session::{self, Session};
-use crate::sys::signal_mask::Blocked;
 use crate::sys::{futex, process};
 use crate::{messages, signals, thread};
 
@@ -36,7 +36,7 @@ static SERVED: AtomicU32 = AtomicU32::new(0);
 static WANTED: AtomicU32 = AtomicU32::new(0);
 /// The number of the thread that runs, or 0.
 static RUNNING: AtomicU32 = AtomicU32::new(0);
-static TASK: AtomicU32 = AtomicU32::new(0);
+static TASK: AtomicI32 = AtomicI32::new(0);
 static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
 static EXITED_IN_HOOK: AtomicBool = AtomicBool::new(false);
 /// A session that is ending, and so no longer current.
@@ -57,16 +57,8 @@ pub fn start(settings: &Settings, job: &Job, warnings: &Warnings) -> bool {
     let number = WANTED.fetch_add(1, AcqRel) + 1;
     let spawned = {
         let _blocked = Blocked::all();
-        let builder = std::thread::Builder::new()
-            .name("kroof-saver".into())
-            .stack_size(8 << 20);
-        builder.spawn(move || {
-            serve(
-                number,
-                first,
-                Duration::from_secs_f64(period.unwrap_or(0.0)),
-            )
-        })
+        let period = Duration::from_secs_f64(period.unwrap_or(0.0));
+        threads::spawn(c"kroof-saver", move || serve(number, first, period))
     };
     match spawned {
         Ok(_) => futex::wait_until(&RUNNING, SIGNAL_PATIENCE, |running| running == number),
@@ -119,7 +111,7 @@ pub fn save(patience: Duration) {
 
 /// Whether [`save`] has another thread to ask.
 pub fn can_be_asked() -> bool {
-    RUNNING.load(Acquire) != 0 && TASK.load(Relaxed) != process::task_id()
+    RUNNING.load(Acquire) != 0 && TASK.load(Relaxed) != threads::current()
 }
 
 /// Has the thread look around.
@@ -140,7 +132,7 @@ pub fn note_exit() {
 }
 
 fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
-    TASK.store(process::task_id(), Relaxed);
+    TASK.store(threads::current(), Relaxed);
     RUNNING.store(number, Release);
     futex::wake(&RUNNING);
     loop {
@@ -162,7 +154,7 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
             checkpoint = Some((due + period).max(Instant::now() + started.elapsed()));
         }
         let alone = MAIN_THREAD_ENDED.load(Relaxed);
-        if alone && process::thread_count().is_none_or(|threads| threads <= 2) {
+        if alone && threads::count().is_none_or(|threads| threads <= 2) {
             return RUNNING.store(0, Release);
         }
         let watching = signals::force_overdue() || alone;

@@ -12,6 +12,7 @@ use kroof_core::lock;
 use kroof_core::recorder::{Clock, Run};
 use kroof_core::settings::Settings;
 use kroof_core::warnings::Warnings;
+use kroof_process::signals::Blocked;
 
 use crate::abi::Text;
 use crate::describe::Description;
@@ -22,7 +23,6 @@ use crate::state::Recorder;
 use crate::sys::clock::Ticks;
 use crate::sys::loader::Library;
 use crate::sys::program_state::ProgramState;
-use crate::sys::signal_mask::Blocked;
 use crate::sys::{heap, process};
 use crate::thread::{self, Slot};
 use crate::{arguments, exports, forward, messages, saver, signals};

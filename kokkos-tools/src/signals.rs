@@ -6,16 +6,16 @@
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::mem::{MaybeUninit, zeroed};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::time::Duration;
 
 use kroof_core::settings::{BACKTRACE, SIGNALS, Settings};
+use kroof_process::{Errno, signals::action_of, threads};
 
 use crate::saver;
-use crate::sys::program_state::Errno;
-use crate::sys::{futex, heap, process, stack};
+use crate::sys::{futex, heap, stack};
 use crate::thread::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +54,7 @@ struct Watch {
     installed: AtomicBool,
     survived: AtomicU32,
     /// The task that must get the signal again, or 0; and the details that came with it.
-    deferred_for: AtomicU32,
+    deferred_for: AtomicI32,
     details: UnsafeCell<MaybeUninit<libc::siginfo_t>>,
     looks: AtomicU32,
 }
@@ -68,7 +68,7 @@ static WATCHES: [Watch; WATCHED.len()] = [const {
         previous: UnsafeCell::new(MaybeUninit::zeroed()),
         installed: AtomicBool::new(false),
         survived: AtomicU32::new(0),
-        deferred_for: AtomicU32::new(0),
+        deferred_for: AtomicI32::new(0),
         details: UnsafeCell::new(MaybeUninit::zeroed()),
         looks: AtomicU32::new(0),
     }
@@ -83,15 +83,6 @@ static WITH_BACKTRACE: AtomicBool = AtomicBool::new(false);
 
 fn handler_address() -> usize {
     on_signal as *const () as usize
-}
-
-fn action_of(signal: c_int) -> libc::sigaction {
-    // SAFETY: the structure is plain data, and a null new action changes nothing.
-    unsafe {
-        let mut action = zeroed();
-        libc::sigaction(signal, null(), &raw mut action);
-        action
-    }
 }
 
 fn set_action(signal: c_int, action: &libc::sigaction) {
@@ -248,7 +239,7 @@ fn defer(watch: &Watch, details: Option<*mut libc::siginfo_t>) {
     // A second signal of one kind merges with the first, as it would in the kernel.
     if watch
         .deferred_for
-        .compare_exchange(0, process::task_id(), AcqRel, Acquire)
+        .compare_exchange(0, threads::current(), AcqRel, Acquire)
         .is_ok()
     {
         // SAFETY: this task now owns the cell, and the kernel filled `details`.
@@ -274,7 +265,7 @@ fn deliver_now() {
     if is_inside_library() {
         return;
     }
-    let (_errno, task) = (Errno::save(), process::task_id());
+    let (_errno, task) = (Errno::save(), threads::current());
     for ((signal, ..), watch) in WATCHED
         .into_iter()
         .zip(&WATCHES)
@@ -300,7 +291,7 @@ fn deliver_now() {
     }
 }
 
-fn take_deferred(watch: &Watch, task: u32) -> bool {
+fn take_deferred(watch: &Watch, task: threads::ThreadId) -> bool {
     let taken = watch
         .deferred_for
         .compare_exchange(task, 0, AcqRel, Acquire)

@@ -9,7 +9,6 @@ use crate::fencing::GlobalFence;
 use crate::forward::{self, Ids};
 use crate::session::{self, Session};
 use crate::sys::clock::Ticks;
-use crate::sys::process;
 use crate::sys::program_state::ProgramState;
 use crate::sys::stack::SignalStack;
 use crate::thread::Slot;
@@ -98,7 +97,7 @@ impl State {
         (self.plain, self.orphaned, self.fencing) = (false, true, false);
         self.launches.clear();
         self.signal_stack.uninstall();
-        if process::task_id() == std::process::id() {
+        if kroof_process::threads::current() as u32 == std::process::id() {
             crate::saver::note_main_thread_ended();
         }
     }

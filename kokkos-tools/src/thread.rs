@@ -13,11 +13,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
 use std::time::{Duration, Instant};
 
+use kroof_process::{Errno, signals::Blocked, threads};
+
 use crate::signals;
 use crate::state::State;
 use crate::sys::futex::barrier_on_all_threads;
-use crate::sys::process::thread_id;
-use crate::sys::program_state::Errno;
 
 /// How long an owner waits for a visitor before it drops an event, and a visitor for the owner.
 const OWNER_PATIENCE: Duration = Duration::from_secs(30);
@@ -67,7 +67,7 @@ impl Slot {
     /// The calling thread's slot, if it has one. A signal handler may ask.
     #[inline(always)]
     pub fn current() -> Option<&'static Self> {
-        let id = thread_id();
+        let id = threads::pointer();
         let recent = &RECENT[id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - 8)];
         leaked(recent.load(Acquire))
             .filter(|slot| slot.owner.load(Relaxed) == id)
@@ -101,12 +101,12 @@ impl Slot {
         }))?;
         let take = |slot: &&Self| {
             slot.owner
-                .compare_exchange(0, thread_id(), Acquire, Relaxed)
+                .compare_exchange(0, threads::pointer(), Acquire, Relaxed)
                 .is_ok()
         };
         let slot = all().find(take).unwrap_or_else(|| {
             let slot: &Self = Box::leak(Box::new(Self {
-                owner: thread_id().into(),
+                owner: threads::pointer().into(),
                 ..Self::default()
             }));
             let _ = SLOTS.fetch_update(AcqRel, Acquire, |first| {
@@ -164,7 +164,7 @@ impl Slot {
                 .is_ok()
         };
         let _visited = poll(VISITOR_PATIENCE, enter).then(|| Raised(&self.visited))?;
-        if self.owner.load(SeqCst) != thread_id() {
+        if self.owner.load(SeqCst) != threads::pointer() {
             barrier_on_all_threads();
         }
         let absent = || !self.busy.load(Acquire) || self.frozen.load(Acquire);
@@ -189,7 +189,7 @@ impl Slot {
     }
 
     pub fn is_mine(&self) -> bool {
-        self.owner.load(Relaxed) == thread_id()
+        self.owner.load(Relaxed) == threads::pointer()
     }
 }
 
@@ -223,7 +223,7 @@ extern "C" fn thread_ends(slot: *mut c_void) {
         return;
     };
     // The key is cleared by now, so a signal handler could not tell that the thread is inside.
-    let _blocked = crate::sys::signal_mask::Blocked::all();
+    let _blocked = Blocked::all();
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         slot.own(State::thread_ends)
     }));

@@ -1,19 +1,14 @@
-//! The launcher's system calls.
+//! The command's system calls.
 
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::{io, ptr};
+
+use kroof_process::signals::{Blocked, action_of};
 
 pub fn is_ignored(signal: c_int) -> bool {
-    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: with no new action, `sigaction` only fills `action`, for which zeros are valid too.
-    let action = unsafe {
-        libc::sigaction(signal, ptr::null(), action.as_mut_ptr());
-        action.assume_init()
-    };
-    action.sa_sigaction == libc::SIG_IGN
+    action_of(signal).sa_sigaction == libc::SIG_IGN
 }
 
 /// `child` must not have been waited for, or its id could be another process's by now.
@@ -36,12 +31,10 @@ pub fn start_as_a_shell_does(command: &mut Command) -> io::Result<Child> {
 
 /// Makes `command` start with every signal blocked.
 pub fn block_signals_in(command: &mut Command) {
-    // SAFETY: both calls are async-signal-safe, and the first initialises the set for the second.
+    // SAFETY: blocking is async-signal-safe.
     unsafe {
         command.pre_exec(|| {
-            let mut all = MaybeUninit::uninit();
-            libc::sigfillset(all.as_mut_ptr());
-            libc::sigprocmask(libc::SIG_BLOCK, all.as_ptr(), ptr::null_mut());
+            std::mem::forget(Blocked::all());
             Ok(())
         });
     }

@@ -9,8 +9,9 @@ use kroof_core::lock;
 use kroof_core::profile::Amount;
 use kroof_core::sampling::Budget;
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, Settings};
+use kroof_cuda::Context;
 use kroof_cuda::cupti::{Chip, MAX_RANGES, Profiler, Tracer};
-use kroof_cuda::{Context, monotonic_nanoseconds, within};
+use kroof_process::{clocks, threads::within};
 use regex_lite::Regex;
 
 use super::gate::Gate;
@@ -157,7 +158,7 @@ impl Collector {
     pub fn begin(&self, call: &Call) -> Ticket {
         let path = call.path;
         let Some(launch) = self.due(call).filter(|_| self.admit(path)) else {
-            if monotonic_nanoseconds() < self.settled_at.load(Relaxed) {
+            if clocks::monotonic() < self.settled_at.load(Relaxed) {
                 lock(&self.tallies).entry(path).unsettled += 1;
             }
             return Ticket {
@@ -265,7 +266,7 @@ impl Collector {
             stuck.store(false, Relaxed);
             drained
         };
-        within(DRAIN, wait) == Some(true)
+        within(c"kroof-cuda", DRAIN, wait) == Some(true)
     }
 
     /// Runs `work`. A failure ends the counting, and leaves the samples so far and the times.
@@ -303,7 +304,7 @@ impl Collector {
             });
             self.launches.set_counting(false);
             self.settled_at
-                .store(monotonic_nanoseconds() + SETTLING_NANOSECONDS, Relaxed);
+                .store(clocks::monotonic() + SETTLING_NANOSECONDS, Relaxed);
             self.counting
                 .fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
             self.settle(ticket.path, started, |tally| match taken {

@@ -12,7 +12,8 @@ use kroof_core::profile::{Gpu, Kind};
 use kroof_core::settings::Settings;
 use kroof_core::warnings::Warnings;
 use kroof_cuda::cupti::{Chip, Cupti, Tracer};
-use kroof_cuda::{Context, Driver, monotonic_nanoseconds, within, without_signals};
+use kroof_cuda::{Context, Driver};
+use kroof_process::{clocks, signals::without_signals, threads::within};
 
 use super::collector::{Collector, Ticket};
 use super::launches::{Launches, SCOPE, Scope};
@@ -75,7 +76,7 @@ impl Session {
             cupti,
             tracer,
             launches,
-            started: AtomicU64::new(monotonic_nanoseconds()),
+            started: AtomicU64::new(clocks::monotonic()),
             ended: OnceLock::new(),
             counting: OnceLock::new(),
         })
@@ -124,10 +125,10 @@ impl Session {
     fn stop(self: &Arc<Self>) {
         let (context, session) = (self.context, Arc::clone(self));
         if !self.launches.is_capturing() {
-            within(FINAL_WAIT, move || context.synchronize());
+            within(c"kroof-cuda", FINAL_WAIT, move || context.synchronize());
         }
-        self.ended.get_or_init(monotonic_nanoseconds);
-        within(FINAL_WAIT, move || {
+        self.ended.get_or_init(clocks::monotonic);
+        within(c"kroof-cuda", FINAL_WAIT, move || {
             session.collector().inspect(|collector| collector.close());
             session.tracer.stop();
         });
@@ -138,7 +139,7 @@ impl Session {
         let is_last = report.profile.ended_by != "checkpoint";
         if self.ended.get().is_none() {
             let tracer = Arc::clone(&self.tracer);
-            within(FLUSH_WAIT, move || tracer.flush(is_last));
+            within(c"kroof-cuda", FLUSH_WAIT, move || tracer.flush(is_last));
         }
         let mut counted = PerPath::default();
         if let Some(collector) = self.collector() {
@@ -158,7 +159,7 @@ impl Session {
                 .ended
                 .get()
                 .copied()
-                .or_else(|| is_last.then(monotonic_nanoseconds)),
+                .or_else(|| is_last.then(clocks::monotonic)),
             counting: self
                 .collector()
                 .map_or(0, |collector| collector.counting.load(Relaxed)),
@@ -233,7 +234,7 @@ pub fn open(role: Role, run: &component::Context) -> Opened {
         let wanted = [METRICS.name, ROOFLINE.name].map(|name| run.settings.chooses(name));
         let count = || without_signals(|| session.count(&run.settings, wanted[0], wanted[1]));
         let counting = session.counting.get_or_init(count);
-        session.started.store(monotonic_nanoseconds(), Relaxed);
+        session.started.store(clocks::monotonic(), Relaxed);
         let counting = counting.as_ref().map_err(Clone::clone)?;
         match (role, &counting.request, &counting.roofline) {
             (Role::Metrics, Some(Err(why)), _) | (Role::Roofline, _, Some(Err(why))) => {

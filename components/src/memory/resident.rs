@@ -1,6 +1,6 @@
 //! The physical memory that the process holds, from `/proc`.
 //!
-//! `getrusage` will not do: its peak survives `exec`, so it may be that of the launcher.
+//! `getrusage` will not do: its peak survives `exec`, so it may be that of the parent.
 
 use std::sync::Mutex;
 
@@ -21,13 +21,8 @@ pub(super) struct Resident {
 
 impl Resident {
     pub fn read() -> Option<Self> {
-        let status = std::fs::read("/proc/self/status").ok()?;
-        // The process's name, in the same file, may be any bytes.
-        let status = String::from_utf8_lossy(&status);
-        let bytes = |key| {
-            let kilobytes = status.lines().find_map(|line| line.strip_prefix(key))?;
-            Some(1024 * kilobytes.split_whitespace().next()?.parse::<u64>().ok()?)
-        };
+        let status = kroof_process::procfs::Status::read()?;
+        let bytes = |key| Some(1024 * status.number(key)?);
         Some(Self {
             peak: bytes("VmHWM:")?,
             now: bytes("VmRSS:")?,

@@ -16,7 +16,7 @@ use kroof_core::lock;
 use kroof_core::profile::{Kind, Warning};
 use kroof_core::settings::{Form, Setting};
 use kroof_core::warnings::Warnings;
-use rustix::time::{ClockId, clock_gettime};
+use kroof_process::{clocks::monotonic as now, threads};
 
 use crate::gpu::{self, timeline::Interval, timeline::Watcher};
 use timeline::{OPEN, Span, Timeline, Track};
@@ -36,12 +36,6 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor {
         open,
     )
 };
-
-/// The trace's clock, in nanoseconds.
-fn now() -> u64 {
-    let time = clock_gettime(ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 fn open(context: &Context) -> Opened {
     let limit = context.settings.number(&MAX_EVENTS).unwrap_or_default() as usize;
@@ -122,11 +116,9 @@ impl Trace {
 
 impl Component for Trace {
     fn probe(&self) -> Option<Box<dyn Probe>> {
-        // SAFETY: `gettid` takes no argument and cannot fail.
-        let thread = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         Some(Box::new(TraceProbe {
             shared: Arc::clone(&self.shared),
-            track: Track::Thread(thread),
+            track: Track::Thread(threads::current() as u32),
             open: Vec::new(),
         }))
     }

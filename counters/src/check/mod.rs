@@ -6,8 +6,8 @@
 mod kernels;
 
 use crate::plan::{Plan, PlannedMetric};
-use crate::threads;
 use kroof_core::component::Unavailable;
+use kroof_process::threads;
 use std::collections::HashMap;
 
 /// How often an arithmetic kernel repeats its three instructions, which do four operations a lane.

@@ -6,8 +6,8 @@ use super::layout::{Layout, SetSlots};
 use crate::descriptors::Room;
 use crate::plan::Plan;
 use crate::source::{EventSet, ThreadId};
-use crate::threads;
 use kroof_core::component::Unavailable;
+use kroof_process::threads;
 use std::time::Instant;
 
 /// One set on one thread.

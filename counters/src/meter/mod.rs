@@ -9,11 +9,11 @@ mod tally;
 mod values;
 
 use crate::plan::Plan;
-use crate::threads;
 use kroof_core::component::{Call, PathId, PerPath, Probe, Report, Unavailable};
 use kroof_core::lock;
 use kroof_core::profile::Metric;
 use kroof_core::sampling::Budget;
+use kroof_process::threads;
 use ledger::Ledger;
 use rotation::Rotation;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -144,10 +144,7 @@ impl Meter {
 /// Starts the thread that cuts long calls into slices, once it is sent the state.
 fn spawn_rotator() -> Result<Sender<Arc<Shared>>, Unavailable> {
     let (sender, receiver) = mpsc::channel::<Arc<Shared>>();
-    let (is_named, wait_for_name) = mpsc::channel();
     let rotate = move || {
-        threads::block_signals();
-        let _ = is_named.send(());
         let Ok(shared) = receiver.recv() else { return };
         let mut wait = Duration::ZERO;
         while let Err(RecvTimeoutError::Timeout) = receiver.recv_timeout(wait) {
@@ -161,15 +158,11 @@ fn spawn_rotator() -> Result<Sender<Arc<Shared>>, Unavailable> {
             wait = rotation.tick(ledger);
         }
     };
-    std::thread::Builder::new()
-        .name(threads::ROTATOR.into())
-        .spawn(rotate)
-        .map_err(|error| {
-            Unavailable::new(
-                format!("the thread that multiplexes events cannot start: {error}"),
-                "count fewer events in one run",
-            )
-        })?;
-    let _ = wait_for_name.recv_timeout(Duration::from_secs(5));
+    threads::spawn(c"kroof-rotator", rotate).map_err(|error| {
+        Unavailable::new(
+            format!("the thread that multiplexes events cannot start: {error}"),
+            "count fewer events in one run",
+        )
+    })?;
     Ok(sender)
 }

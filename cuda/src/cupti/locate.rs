@@ -4,7 +4,7 @@ use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::sys::text;
+use kroof_process::{modules, procfs};
 
 /// Beneath a toolkit, as NVIDIA's installers, its HPC SDK and conda lay it out.
 const TOOLKIT_FOLDERS: [&str; 3] = ["lib64", "extras/CUPTI/lib64", "lib"];
@@ -25,23 +25,16 @@ const TOOLKIT_VARIABLES: [&str; 5] = [
 
 /// The loaded library whose file name begins with `stem`.
 pub fn mapped(stem: &str) -> Option<PathBuf> {
-    let maps = std::fs::read("/proc/self/maps").ok()?;
-    maps.split(|&byte| byte == b'\n').find_map(|line| {
-        let path = Path::new(OsStr::from_bytes(
-            &line[line.iter().position(|&byte| byte == b'/')?..],
-        ));
+    procfs::mappings().ok()?.into_iter().find_map(|mapping| {
+        let path = mapping.path;
         let rest = path.file_name()?.as_bytes().strip_prefix(stem.as_bytes())?;
-        matches!(rest.first(), Some(b'.' | b'-')).then(|| path.into())
+        matches!(rest.first(), Some(b'.' | b'-')).then_some(path)
     })
 }
 
 /// The file that holds the function at `address`.
 pub fn library_of(address: *const c_void) -> Option<PathBuf> {
-    // SAFETY: the struct is plain data, and the loader's string lives as long as the library.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0).then(|| text(info.dli_fname).into())
-    }
+    Some(OsStr::from_bytes(modules::path_of(address as usize)?.as_bytes()).into())
 }
 
 /// The unversioned name comes last: a library of the wrong version is then found, and explained.

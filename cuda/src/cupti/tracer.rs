@@ -11,10 +11,11 @@ use kroof_core::lock;
 
 use super::records::{KINDS, Record, decode};
 use super::{Cupti, cupti};
+use crate::Result;
 use crate::sys::cupti::*;
 use crate::sys::driver::{CUDA_SUCCESS, CUcontext, CUresult};
 use crate::sys::text;
-use crate::{Result, monotonic_nanoseconds};
+use kroof_process::{clocks, threads};
 
 /// A buffer holds about 4,800 kernels.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -123,8 +124,8 @@ impl Tracer {
             .collect();
         // CUPTI gets its thread back at once, so that launches never wait for the listener.
         let (decoder, wakes) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("kroof-cupti".into());
-        drop(thread.spawn(move || wakes.iter().for_each(|()| decode_full_buffers())));
+        let decode = move || wakes.iter().for_each(|()| decode_full_buffers());
+        drop(threads::spawn(c"kroof-cupti", decode));
         let subscription = Subscription {
             decoder,
             cupti,
@@ -231,7 +232,7 @@ fn with_subscription(work: impl FnOnce(&Subscription)) {
 }
 
 extern "C" fn timestamp() -> u64 {
-    monotonic_nanoseconds()
+    clocks::monotonic()
 }
 
 unsafe extern "C" fn on_call(

@@ -8,9 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use dlmalloc::{Allocator, Dlmalloc};
-
-use super::process::thread_id;
-use super::program_state::Errno;
+use kroof_process::{Errno, threads};
 
 const RESERVE_BYTES: usize = 32 << 20;
 
@@ -40,7 +38,7 @@ pub fn is_exhausted() -> bool {
 
 /// Whether the calling thread was interrupted while it allocated.
 pub fn is_held_by_this_thread() -> bool {
-    HEAP.holder.load(Relaxed) == thread_id()
+    HEAP.holder.load(Relaxed) == threads::pointer()
 }
 
 /// Keeps all other threads out until [`release`].
@@ -48,7 +46,7 @@ pub fn hold() {
     let mut tries = 0_u32;
     while HEAP
         .holder
-        .compare_exchange_weak(0, thread_id(), Acquire, Relaxed)
+        .compare_exchange_weak(0, threads::pointer(), Acquire, Relaxed)
         .is_err()
     {
         tries = tries.saturating_add(1);

@@ -22,19 +22,10 @@ impl Library {
 
     /// The loaded library that holds `address`, which from now on stays loaded.
     pub fn holding(address: usize) -> Option<Self> {
-        // SAFETY: `dladdr` only looks the address up, and NOLOAD runs no code.
-        unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            if libc::dladdr(address as *const c_void, &raw mut found) == 0
-                || found.dli_fname.is_null()
-            {
-                return None;
-            }
-            Self::open(
-                CStr::from_ptr(found.dli_fname),
-                libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
-            )
-        }
+        let path = kroof_process::modules::path_of(address).filter(|path| !path.is_empty())?;
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+        // SAFETY: NOLOAD runs no code.
+        unsafe { Self::open(&path, flags) }
     }
 
     /// The program, and the libraries that it loaded for all to see.

@@ -6,5 +6,4 @@ pub mod heap;
 pub mod loader;
 pub mod process;
 pub mod program_state;
-pub mod signal_mask;
 pub mod stack;

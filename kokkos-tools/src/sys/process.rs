@@ -3,30 +3,7 @@
 use std::ffi::CStr;
 use std::io::{Error, ErrorKind};
 
-use super::signal_mask::Blocked;
-
-/// A number, never 0, that no other live thread has. A signal handler may ask for it.
-#[inline(always)]
-pub fn thread_id() -> usize {
-    #[cfg(target_arch = "x86_64")]
-    {
-        let id;
-        // SAFETY: the ABI keeps the thread's own control block address there.
-        unsafe {
-            std::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, pure, readonly, preserves_flags))
-        };
-        id
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: it has no precondition.
-    return unsafe { libc::pthread_self() } as usize;
-}
-
-/// The kernel's id of the calling thread.
-pub fn task_id() -> u32 {
-    // SAFETY: it has no precondition.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
-}
+use kroof_process::signals::Blocked;
 
 pub fn user_id() -> u32 {
     // SAFETY: it has no precondition.
@@ -50,17 +27,6 @@ pub fn command_line() -> Vec<String> {
         .split_terminator('\0')
         .map(String::from)
         .collect()
-}
-
-/// How many threads the process has, an ended main thread included.
-pub fn thread_count() -> Option<u32> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix("Threads:"))?
-        .trim()
-        .parse()
-        .ok()
 }
 
 /// Writes to standard error, without a lock, without SIGPIPE, and without waiting long on a full pipe.

@@ -1,37 +1,6 @@
 //! Keeps `errno` and the floating-point state as the program had them.
 
-use std::ffi::c_int;
-
-/// Restores `errno` when dropped.
-pub struct Errno(*mut c_int, c_int);
-
-impl Errno {
-    /// Where the calling thread keeps its `errno`.
-    pub fn location() -> *mut c_int {
-        // SAFETY: it has no precondition.
-        unsafe { libc::__errno_location() }
-    }
-
-    pub fn save() -> Self {
-        // SAFETY: it is this thread's location.
-        unsafe { Self::save_at(Self::location()) }
-    }
-
-    /// # Safety
-    /// `location` is what [`Errno::location`] returned on this thread.
-    #[inline(always)]
-    pub unsafe fn save_at(location: *mut c_int) -> Self {
-        // SAFETY: the caller's promise.
-        Self(location, unsafe { *location })
-    }
-}
-
-impl Drop for Errno {
-    fn drop(&mut self) {
-        // SAFETY: the raw pointer keeps this value on the thread whose location it is.
-        unsafe { *self.0 = self.1 };
-    }
-}
+use kroof_process::Errno;
 
 /// Sets the default floating-point modes, with no traps, and restores everything when dropped.
 pub struct ProgramState {

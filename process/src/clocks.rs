@@ -1,0 +1,39 @@
+//! The kernel's clocks, in nanoseconds. A signal handler may read them.
+
+use crate::threads::ThreadId;
+
+/// The clock of traces and of GPU activity records.
+#[inline]
+pub fn monotonic() -> u64 {
+    read(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// The processor time of all threads.
+#[inline]
+pub fn process_cpu() -> u64 {
+    read(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
+}
+
+/// The processor time of the calling thread.
+#[inline]
+pub fn own_cpu() -> u64 {
+    read(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0)
+}
+
+/// The processor time of `thread`; none once it has ended. Unlike the process's clock, it is up to
+/// date even while that thread is running.
+pub fn thread_cpu(thread: ThreadId) -> Option<u64> {
+    const PER_THREAD_SCHEDULER_TIME: libc::clockid_t = 6;
+    read(!thread << 3 | PER_THREAD_SCHEDULER_TIME)
+}
+
+#[inline]
+fn read(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is writable, and a clock that does not exist is only an error.
+    let status = unsafe { libc::clock_gettime(clock, &raw mut time) };
+    (status == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}

@@ -1,0 +1,13 @@
+//! What every part of the tool library needs to live inside someone else's process.
+//!
+//! Nothing here keeps state, so a `fork` leaves nothing to mend. Every thread of kroof's in the
+//! program is started by [`threads::spawn`].
+
+pub mod clocks;
+mod errno;
+pub mod modules;
+pub mod procfs;
+pub mod signals;
+pub mod threads;
+
+pub use errno::Errno;

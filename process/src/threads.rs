@@ -1,0 +1,99 @@
+//! The threads of this process: the program's, and kroof's own.
+
+use std::ffi::CStr;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::thread::JoinHandleExt;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use crate::procfs::{Status, numbered_entries};
+use crate::signals::without_signals;
+
+/// A thread, by the kernel's id.
+pub type ThreadId = libc::pid_t;
+
+const FOLDER: &str = "/proc/self/task";
+const OWN_PREFIX: &[u8] = b"kroof-";
+/// The C library's usual size, of which the program's thread-local variables take their part.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The calling thread. A signal handler may ask.
+pub fn current() -> ThreadId {
+    // SAFETY: the call takes no arguments. The `gettid` wrapper is missing before glibc 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as ThreadId }
+}
+
+/// The thread pointer: a number, never 0, that no other live thread has. It takes no system call.
+#[inline(always)]
+pub fn pointer() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    {
+        let id;
+        // SAFETY: the ABI keeps the thread's own control block address there.
+        unsafe {
+            std::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, pure, readonly, preserves_flags))
+        };
+        id
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: it has no precondition.
+    return unsafe { libc::pthread_self() } as usize;
+}
+
+/// Whether `thread` is still one of this process.
+pub fn exists(thread: ThreadId) -> bool {
+    std::path::Path::new(&format!("{FOLDER}/{thread}")).exists()
+}
+
+/// How many threads there are, kroof's and an ended main thread included.
+pub fn count() -> Option<u32> {
+    Status::read()?.number("Threads:")?.try_into().ok()
+}
+
+/// A number that changes whenever [`count`] does, for one system call.
+pub fn count_stamp() -> u64 {
+    // The folder has a link for each thread.
+    std::fs::metadata(FOLDER).map_or(0, |folder| folder.nlink())
+}
+
+/// Every thread, in order.
+pub fn all() -> Vec<ThreadId> {
+    let mut threads = numbered_entries(FOLDER);
+    threads.sort_unstable();
+    threads
+}
+
+/// The program's threads, in order: all but those from [`spawn`] and the ones that they start.
+pub fn of_program() -> Vec<ThreadId> {
+    // A program that is named like kroof's threads passes its name on to its own.
+    let program = std::fs::read("/proc/self/comm").unwrap_or_default();
+    let mut threads = all();
+    threads.retain(|thread| {
+        let name = std::fs::read(format!("{FOLDER}/{thread}/comm"));
+        name.is_ok_and(|name| !name.starts_with(OWN_PREFIX) || name == program)
+    });
+    threads
+}
+
+/// Starts a thread of kroof's, which takes no signal meant for the program.
+/// Its `name` begins with `kroof-`, and has at most 15 bytes.
+pub fn spawn(name: &CStr, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    debug_assert!(name.to_bytes().starts_with(OWN_PREFIX) && name.count_bytes() <= 15);
+    let builder = std::thread::Builder::new().name(name.to_string_lossy().into());
+    let thread = without_signals(|| builder.stack_size(STACK_BYTES).spawn(work))?;
+    // The thread names itself only once it runs, and until then would pass for the program's.
+    // SAFETY: the handle keeps the thread's id valid.
+    unsafe { libc::pthread_setname_np(thread.as_pthread_t(), name.as_ptr()) };
+    Ok(())
+}
+
+/// Runs `work` on a new thread, as [`spawn`] does, and leaves it running if it takes longer than `limit`.
+pub fn within<T: Send + 'static>(
+    name: &CStr,
+    limit: Duration,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let (sender, receiver) = mpsc::channel();
+    spawn(name, move || drop(sender.send(work()))).ok()?;
+    receiver.recv_timeout(limit).ok()
+}
