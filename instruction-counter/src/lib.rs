@@ -1,4 +1,4 @@
-//! Counts executed FLOPs and bytes without hardware counters, inside the running process.
+//! Counts executed FLOPs, bytes and basic blocks without hardware counters, inside the process.
 //!
 //! A counting thread runs a *translation* of the program: each basic block is copied to a private
 //! code cache, with a counter added. What a block costs is decoded once, so the totals are the sum
@@ -7,107 +7,51 @@
 //!
 //! ```text
 //!  program ── hook ──┐                       ┌── hook ── program        native
-//!            start() │                       │ read(), stop()
+//!            start() │                       │ take(), stop()
 //!                    └─ block ─ block ─ … ───┘                          translated
 //!                                 │ an OpenMP parallel region
 //!                                 └─ each member of the team, in a cache of its own
 //! ```
 //!
-//! Work that cannot be followed is never dropped silently: it leaves a [`Gap`] in the [`Tally`].
-//! The `engine` module's documentation is the map of the implementation.
+//! Work that cannot be followed is never dropped silently: it leaves a [`Gap`] in the [`Counts`].
+//!
+//! `runtime` runs translated code and knows no instruction set. `x86_64` is the back end that
+//! writes that code; `runtime/backend.rs` says what another must provide. `teams` follows parallel
+//! regions as a client of the runtime.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "no back end"))]
 
-#[cfg_attr(
-    not(all(target_arch = "x86_64", target_os = "linux")),
-    allow(dead_code, reason = "only the engine feeds the model")
-)]
 mod cache_model;
-#[cfg_attr(
-    all(target_arch = "x86_64", target_os = "linux"),
-    path = "engine/mod.rs"
-)]
-#[cfg_attr(
-    not(all(target_arch = "x86_64", target_os = "linux")),
-    path = "unsupported.rs"
-)]
-mod engine;
-mod tally;
+mod counted;
+mod counts;
+mod runtime;
+mod teams;
+#[cfg(not(target_arch = "x86_64"))]
+mod unsupported;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+
+#[cfg(not(target_arch = "x86_64"))]
+use unsupported as isa;
+#[cfg(target_arch = "x86_64")]
+use x86_64 as isa;
 
 pub use cache_model::{CacheLevel, CacheModel};
-pub use tally::{Gap, Precision, Quantity, Tally, Width};
+pub use counted::{Block, BlockCount, Counted};
+pub use counts::{Counts, Gap, Precision, Quantity, Width};
+pub use runtime::modules::set_hooks;
+pub use runtime::thread::{
+    check, has_thrown, is_counting, pass_to_team, resume_after_hook, stop, stop_at_throw, take,
+};
+pub use runtime::unfollowed::{has_other_threads, introduce_thread};
 
-/// Checks that instructions can be counted in this process.
-///
-/// # Errors
-/// Why they cannot.
-pub fn check() -> Result<(), Gap> {
-    engine::check()
-}
-
-/// Names the hooks: functions that always run natively, and end in [`resume_after_hook`].
-/// Only the first call has an effect.
-pub fn set_hooks(addresses: &[usize]) {
-    engine::set_hooks(addresses);
-}
+use runtime::{calls, modules, thread};
 
 /// Makes this thread count from the moment that the running hook returns, and feed `caches`.
 ///
 /// Calls nest: each needs its [`stop`], and the outermost chooses `caches`.
 pub fn start(caches: Option<&'static CacheModel>) {
-    engine::start(caches);
-}
-
-/// All that this thread and its OpenMP teams have counted so far. Subtract two readings with
-/// [`Tally::since`]; a failure to start shows as a gap in each reading that follows it.
-pub fn read() -> Tally {
-    engine::read()
-}
-
-/// Undoes one [`start`]. After the last, the running hook returns to native code.
-pub fn stop() {
-    engine::stop();
-}
-
-/// Says whether this thread's count is for code that an exception would leave with no hook to
-/// [`stop`] it. If so, a throw makes the thread run natively until this is called again.
-pub fn stop_at_throw(stops: bool) {
-    engine::stop_at_throw(stops);
-}
-
-/// Whether a throw has made this thread run natively.
-pub fn has_thrown() -> bool {
-    engine::has_thrown()
-}
-
-/// Whether the process has threads beside this one and the tool's own.
-pub fn has_other_threads() -> bool {
-    engine::has_other_threads()
-}
-
-/// Whether this thread is counting: since a [`start`], or as a member of a counted team.
-pub fn is_counting() -> bool {
-    engine::is_counting()
-}
-
-/// Keeps work that this thread has read from being added to the launcher of its team as well.
-pub fn claim(work: &Tally) {
-    engine::claim(work);
-}
-
-/// Declares that this thread launches work of its own, so that the time that it runs is not taken
-/// for work that another thread's count has missed.
-pub fn introduce_thread() {
-    engine::introduce_thread();
-}
-
-/// Makes a hook return into counted code, if this thread is counting.
-///
-/// # Safety
-/// `slot` is the address of the running hook's own return address, the hook returns no value, and
-/// this call is its last act.
-#[inline]
-pub unsafe fn resume_after_hook(slot: *mut usize) {
-    // SAFETY: the caller's promise.
-    unsafe { engine::resume_after_hook(slot) }
+    modules::set_client(&teams::OPENMP);
+    thread::start(caches);
 }
 
 /// Calls `function(argument)` and counts it, where there are no hooks to start from.
@@ -119,12 +63,13 @@ pub unsafe fn count_call(
     function: unsafe extern "C" fn(*mut std::ffi::c_void),
     argument: *mut std::ffi::c_void,
     caches: Option<&'static CacheModel>,
-) -> Tally {
+) -> Counted {
     start(caches);
-    let before = read();
+    take();
+    let arguments = calls::Arguments::new([argument as u64]);
     // SAFETY: the caller's promise.
-    unsafe { engine::call(function, argument) };
-    let counted = read().since(&before);
+    unsafe { thread::call(function as usize as u64, &arguments) };
+    let counted = take();
     stop();
     counted
 }

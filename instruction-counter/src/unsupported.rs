@@ -1,49 +1,23 @@
-//! Stands in for the engine on other processors: code runs natively, and each reading has a gap.
+//! Stands in for a back end on other processors: code runs natively, and each reading has a gap.
 
-use std::ffi::c_void;
-use std::sync::atomic::{AtomicU64, Ordering};
+use crate::Gap;
+use crate::runtime::calls::Arguments;
 
-use crate::{CacheModel, Gap, Quantity, Tally};
+pub struct Cpu;
 
-pub fn check() -> Result<(), Gap> {
+pub fn check_thread() -> Result<(), Gap> {
     Err(Gap::Processor)
 }
 
-pub fn read() -> Tally {
-    static READINGS: AtomicU64 = AtomicU64::new(1);
-    let mut tally = Tally::ZERO;
-    tally[Quantity::Gap(Gap::Processor)] = READINGS.fetch_add(1, Ordering::Relaxed);
-    tally
+pub fn backend<Arena, Backend>(_: &mut Arena) -> Option<Backend> {
+    None
 }
 
-pub unsafe fn call(function: unsafe extern "C" fn(*mut c_void), argument: *mut c_void) {
-    // SAFETY: the caller's promise.
-    unsafe { function(argument) }
+pub unsafe fn call(function: u64, arguments: &Arguments) {
+    // SAFETY: the caller's promise; with no back end, only `count_call` calls this.
+    unsafe { std::mem::transmute::<u64, extern "C" fn(u64)>(function)(arguments.0[0]) }
 }
 
-pub fn set_hooks(_: &[usize]) {}
-
-pub fn start(_: Option<&'static CacheModel>) {}
-
-pub fn stop() {}
-
-pub fn is_counting() -> bool {
-    false
-}
-
-pub fn claim(_: &Tally) {}
-
-pub fn introduce_thread() {}
-
-#[inline]
-pub unsafe fn resume_after_hook(_: *mut usize) {}
-
-pub fn stop_at_throw(_: bool) {}
-
-pub fn has_thrown() -> bool {
-    false
-}
-
-pub fn has_other_threads() -> bool {
-    true
+pub fn sift(_: &[u64; 64]) -> u64 {
+    u64::MAX
 }

@@ -7,7 +7,9 @@ use kroof_core::profile::{
     self, Amount, Device, Level, Metric, Node, Note, Source, VectorWidth, WALL_TIME, Work,
 };
 use kroof_core::sampling::{Budget, Samples, Schedule, judge};
-use kroof_instruction_counter::{self as counter, Gap, Precision, Quantity, Tally, Width};
+use kroof_instruction_counter::{
+    self as counter, Counted, Counts, Gap, Precision, Quantity, Width,
+};
 use regex_lite::Regex;
 
 use super::caches::Caches;
@@ -40,7 +42,7 @@ const CHANGE: f64 = 1.5;
 /// One counted call.
 pub struct Sample<'a> {
     pub number: u64,
-    pub work: &'a Tally,
+    pub work: &'a Counted,
     /// Whether the cache model was warm for it.
     pub is_warm: bool,
     /// Its time with all that counting added.
@@ -61,7 +63,7 @@ pub struct Account {
     traffic: Samples,
     warm_traffic: Samples,
     /// All that was counted, unscaled.
-    sum: Tally,
+    sum: Counts,
     threads: u64,
     counted_seconds: f64,
     nested_kernel_seconds: f64,
@@ -108,7 +110,7 @@ impl Account {
     }
 
     pub fn add(&mut self, sample: &Sample, caches: Option<&Caches>, budget: &Budget) {
-        let work = sample.work;
+        let work = &sample.work.counts;
         let of_width =
             |width| Precision::ALL.map(|precision| work[Quantity::Flops(precision, width)]);
         let single = [
@@ -269,7 +271,7 @@ impl Account {
             .next()
             .or(self.had_workers.then_some(Gap::OtherThreads));
         work.incomplete = gap.map(|gap| format!("{gap}; {}", gap.remedy()));
-        if gap.is_none() && self.sum.had_bystanders() {
+        if gap.is_none() && self.sum.had_unrelated_threads() {
             work.note("threads that are not followed were busy meanwhile; nothing showed that they worked for it, and their work is not counted");
         }
         let bookkeeping = BOOKKEEPING_STACK_BYTES * self.threads * self.samples.count();

@@ -36,40 +36,42 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor {
 };
 
 fn open(context: &Context) -> Opened {
-    match source(&context.settings) {
-        "instructions" => open_instructions(context),
-        "auto" => counters::open_roofline(context, "auto").or_else(|no_counters| {
-            open_instructions(context)
-                .map_err(|no_instructions| neither(&no_instructions, no_counters))
-        }),
-        forced => counters::open_roofline(context, forced),
-    }
+    let counters = |source: &str| counters::open_roofline(context, source);
+    choose(&context.settings, counters, |_| open_instructions(context))
 }
 
-/// Only counted instructions can feed the cache model.
-fn source(settings: &Settings) -> &str {
+/// Tries the sources that the settings allow. `instructions` is told why the counters failed.
+fn choose<T>(
+    settings: &Settings,
+    counters: impl FnOnce(&str) -> Result<T, Unavailable>,
+    instructions: impl FnOnce(Option<&Unavailable>) -> T,
+) -> Result<T, Unavailable> {
+    let can_count = || counter::check().map_err(|it| Unavailable::new(it.to_string(), it.remedy()));
     match settings.text(&SOURCE) {
-        "auto" if settings.flag(&settings::SIMULATE_CACHE) && counter::check().is_ok() => {
-            "instructions"
+        "instructions" => can_count().map(|()| instructions(None)),
+        // Only counted instructions can feed the cache model.
+        "auto" if settings.flag(&settings::SIMULATE_CACHE) && can_count().is_ok() => {
+            Ok(instructions(None))
         }
-        chosen => chosen,
+        "auto" => counters("auto").or_else(|no_counters| match can_count() {
+            Ok(()) => Ok(instructions(Some(&no_counters))),
+            Err(neither) => {
+                let reason = format!("{}, and {}", neither.reason, no_counters.reason);
+                Err(Unavailable::new(reason, no_counters.remedy))
+            }
+        }),
+        forced => counters(forced),
     }
 }
 
-fn neither(instructions: &Unavailable, counters: Unavailable) -> Unavailable {
-    let reason = format!("{}, and {}", instructions.reason, counters.reason);
-    Unavailable::new(reason, counters.remedy)
-}
-
-fn open_instructions(context: &Context) -> Opened {
-    counter::check().map_err(unavailable)?;
+fn open_instructions(context: &Context) -> Box<dyn Component> {
     let simulates = context.settings.flag(&settings::SIMULATE_CACHE);
     let caches = simulates.then(|| Caches::of_this_machine(context.job.local_ranks.unwrap_or(1)));
     let caches = caches.and_then(|caches| {
         let warn = |why: &Unavailable| context.warnings.add("no_cache_model", why.to_string());
         caches.inspect_err(warn).ok()
     });
-    Ok(Box::new(Instructions(Arc::new(Shared {
+    Box::new(Instructions(Arc::new(Shared {
         exact: context.settings.flag(&settings::ROOFLINE_EXACT),
         filter: context.settings.pattern(&settings::ROOFLINE_FILTER),
         budget: match caches {
@@ -79,29 +81,17 @@ fn open_instructions(context: &Context) -> Opened {
         },
         caches,
         accounts: Mutex::default(),
-    }))))
+    })))
 }
 
 fn check(settings: &Settings) -> Vec<Check> {
-    let instructions = || {
-        let works = counter::check().map_err(unavailable);
-        works.map(|()| "counted instructions, which need no hardware counters".to_owned())
-    };
-    let outcome = match source(settings) {
-        "instructions" => instructions(),
-        "auto" => counters::check_roofline(settings, "auto").or_else(|no_counters| {
-            let instead = |found| format!("{found} ({})", no_counters.reason);
-            let outcome = instructions().map(instead);
-            outcome.map_err(|no_instructions| neither(&no_instructions, no_counters))
-        }),
-        forced => counters::check_roofline(settings, forced),
-    };
+    let counters = |source: &str| counters::check_roofline(settings, source);
+    let outcome = choose(settings, counters, |no_counters| {
+        let why = no_counters.map_or(String::new(), |why| format!(" ({})", why.reason));
+        format!("counted instructions, which need no hardware counters{why}")
+    });
     let subject = "source".into();
     vec![Check { subject, outcome }]
-}
-
-fn unavailable(gap: counter::Gap) -> Unavailable {
-    Unavailable::new(gap.to_string(), gap.remedy())
 }
 
 /// What the probes of all threads share.

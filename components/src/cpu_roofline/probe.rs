@@ -9,7 +9,8 @@ use std::time::Instant;
 use kroof_core::component::{Call, End, Probe, Timing};
 use kroof_core::lock;
 use kroof_core::profile::Kind;
-use kroof_instruction_counter::{self as counter, Tally};
+use kroof_instruction_counter::{self as counter, Counted};
+use kroof_process::threads;
 
 use super::Shared;
 use super::account::{Account, Sample};
@@ -35,7 +36,7 @@ struct Frame {
     was_due: bool,
     is_kernel: bool,
     began: Instant,
-    work: Tally,
+    work: Counted,
     nested_kernel_seconds: f64,
 }
 
@@ -44,24 +45,16 @@ pub struct Counting {
     thread: usize,
     roles: Vec<Role>,
     frames: Vec<Frame>,
-    last_reading: Tally,
     streak: Streak,
-}
-
-/// Tells threads apart, even while they exit.
-fn this_thread() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
-    MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
 impl Counting {
     pub fn new(shared: Arc<Shared>) -> Self {
         Self {
             shared,
-            thread: this_thread(),
+            thread: threads::pointer(),
             roles: Vec::new(),
             frames: Vec::new(),
-            last_reading: Tally::ZERO,
             streak: Streak::default(),
         }
     }
@@ -73,7 +66,7 @@ impl Counting {
             return;
         }
         if let Some(frame) = self.pop_frame() {
-            self.abandon(&frame);
+            self.credit(frame.work);
         }
         if let Some(role) = self.roles.iter_mut().rfind(|role| **role == Role::Counted) {
             *role = Role::GivenUp;
@@ -145,41 +138,33 @@ impl Counting {
     fn open_frame(&mut self, number: Option<u64>, was_due: bool, is_kernel: bool) -> Role {
         let began = Instant::now();
         counter::start(self.shared.caches.as_ref().map(|caches| caches.model));
-        self.collect();
+        self.credit(counter::take());
         counter::stop_at_throw(is_kernel);
         self.frames.push(Frame {
             number,
             was_due,
             is_kernel,
             began,
-            work: Tally::ZERO,
+            work: Counted::default(),
             nested_kernel_seconds: 0.0,
         });
         Role::Counted
     }
 
-    /// Gives the innermost frame what was counted since the last reading.
-    fn collect(&mut self) {
-        let reading = counter::read();
-        if let Some(frame) = self.frames.last_mut() {
-            frame.work += &reading.since(&self.last_reading);
+    /// Gives `work` to the innermost frame, or else to the call whose team this thread is in.
+    fn credit(&mut self, work: Counted) {
+        match self.frames.last_mut() {
+            Some(frame) => frame.work += work,
+            None => counter::pass_to_team(work),
         }
-        self.last_reading = reading;
     }
 
     fn pop_frame(&mut self) -> Option<Frame> {
-        self.collect();
+        self.credit(counter::take());
         counter::stop();
         let frame = self.frames.pop();
         counter::stop_at_throw(self.frames.last().is_some_and(|outer| outer.is_kernel));
         frame
-    }
-
-    /// The time of a call that never ended falls to the call around it, so its work does too.
-    fn abandon(&mut self, frame: &Frame) {
-        if let Some(outer) = self.frames.last_mut() {
-            outer.work += &frame.work;
-        }
     }
 
     fn close_frame(&mut self, end: &End) {
@@ -187,17 +172,17 @@ impl Counting {
             return;
         };
         if end.abandoned {
-            return self.abandon(&frame);
+            // The time of a call that never ended falls to the call around it, so its work does too.
+            return self.credit(frame.work);
         }
         if let Some(outer) = self.frames.last_mut().filter(|_| end.kind.is_kernel()) {
             outer.nested_kernel_seconds += end.seconds;
         }
-        counter::claim(&frame.work);
         let Some(number) = frame.number else { return };
 
         let shared = &self.shared;
         let is_warm = shared.caches.as_ref().is_some_and(|caches| {
-            let traffic = frame.work[caches.memory()];
+            let traffic = frame.work.counts[caches.memory()];
             shared.exact
                 || self
                     .streak
@@ -237,7 +222,7 @@ impl Probe for Counting {
     fn exit(&mut self, end: &End) {
         match self.roles.pop() {
             // At the end of the run, one thread closes the calls of all. It cannot read their counts.
-            Some(Role::Counted) if self.thread != this_thread() => drop(self.frames.pop()),
+            Some(Role::Counted) if self.thread != threads::pointer() => drop(self.frames.pop()),
             Some(Role::Counted) => self.close_frame(end),
             Some(Role::Timed) if !end.abandoned && !end.disturbed => {
                 let mut accounts = lock(&self.shared.accounts);

@@ -1,18 +1,17 @@
 use super::*;
+use crate::{Counts, Quantity};
 
 const KIB: u64 = 1024;
 const BASE: u64 = 1 << 30;
 /// Each level's capacity in KiB, and its ways.
 const LEVELS: [(u64, u32); 3] = [(48, 12), (512, 8), (3072, 12)];
 
-fn caches() -> Hierarchy {
+fn model() -> &'static CacheModel {
     let levels = LEVELS.map(|(kib, ways)| CacheLevel {
         bytes: kib * KIB,
         ways,
     });
-    Hierarchy::new(Box::leak(Box::new(
-        CacheModel::new(&levels, vec![]).unwrap(),
-    )))
+    Box::leak(Box::new(CacheModel::new(&levels, vec![]).unwrap()))
 }
 
 /// The traffic behind each level, from accesses of 32 bytes every `stride` bytes.
@@ -25,15 +24,15 @@ fn sweep(caches: &mut Hierarchy, transfer: Transfer, bytes: u64, stride: usize) 
 
 /// Ends a batch, and takes its traffic behind each level.
 fn traffic(caches: &mut Hierarchy) -> [u64; 3] {
-    let mut tally = Tally::ZERO;
+    let mut counts = Counts::ZERO;
     caches.end_batch(1);
-    caches.settle(&mut tally);
-    [0, 1, 2].map(|level| tally[Quantity::TrafficBehind(level)])
+    caches.settle(&mut counts);
+    [0, 1, 2].map(|level| counts[Quantity::TrafficBehind(level)])
 }
 
 /// The same in KiB, for the third sweep.
 fn steady_sweep(transfer: Transfer, kib: u64, stride: usize) -> [u64; 3] {
-    let mut caches = caches();
+    let mut caches = Hierarchy::new(model());
     let sweeps = [(); 3].map(|()| sweep(&mut caches, transfer, kib * KIB, stride));
     sweeps[2].map(|bytes| bytes / KIB)
 }
@@ -62,7 +61,7 @@ fn a_column_with_a_stride_of_pages_conflicts_at_every_level() {
 
 #[test]
 fn a_streaming_store_goes_to_memory_once_and_evicts() {
-    let mut caches = caches();
+    let mut caches = Hierarchy::new(model());
     sweep(&mut caches, Transfer::Load, PAGE, 32);
     assert_eq!(sweep(&mut caches, Transfer::Stream, PAGE, 32), [0, 0, PAGE]);
     assert_eq!(sweep(&mut caches, Transfer::Load, PAGE, 32), [PAGE; 3]);
@@ -70,7 +69,7 @@ fn a_streaming_store_goes_to_memory_once_and_evicts() {
 
 #[test]
 fn an_access_across_two_lines_fetches_both() {
-    let mut caches = caches();
+    let mut caches = Hierarchy::new(model());
     caches.access(Transfer::Load, BASE + 56, 8);
     caches.access(Transfer::Load, BASE + PAGE + 57, 8);
     assert_eq!(traffic(&mut caches)[0], 3 * LINE);
@@ -78,8 +77,7 @@ fn an_access_across_two_lines_fetches_both() {
 
 #[test]
 fn threads_share_the_last_level() {
-    let mut first = caches();
-    let mut second = Hierarchy::new(first.model);
+    let [mut first, mut second] = [model(); 2].map(Hierarchy::new);
     sweep(&mut first, Transfer::Load, PAGE, 32);
     assert_eq!(
         sweep(&mut second, Transfer::Load, PAGE, 32),
@@ -107,17 +105,10 @@ fn the_first_level_is_exactly_least_recently_used() {
     let accesses: Vec<_> = (0..100_000)
         .map(|n| (n % 3 == 0, BASE + scattered(n) % (96 * KIB), 1))
         .collect();
-    let mut caches = caches();
+    let mut caches = Hierarchy::new(model());
     for &(is_store, address, bytes) in &accesses {
-        caches.access(
-            if is_store {
-                Transfer::Store
-            } else {
-                Transfer::Load
-            },
-            address,
-            bytes,
-        );
+        let transfer = [Transfer::Load, Transfer::Store][usize::from(is_store)];
+        caches.access(transfer, address, bytes);
     }
     assert_eq!(traffic(&mut caches)[0], plain_first_level(&accesses));
 }

@@ -1,21 +1,24 @@
-//! Checks the engine against single-stepping, on seeded random kernels.
+//! Checks the counter against single-stepping, on seeded random kernels.
 //!
-//! The generator declares what each instruction that it writes costs, without asking the engine.
-//! The stepper runs a kernel under the trap flag and adds up those declarations. The engine must
-//! find the same FLOPs, bytes and cache lines, and leave every register and byte as a native run does.
-#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+//! The generator declares what each instruction that it writes costs, without asking the counter.
+//! The stepper runs a kernel under the trap flag and adds up those declarations. The counter must
+//! find the same FLOPs, bytes, cache lines and executions of each instruction, and leave every
+//! register and byte as a native run does.
+#![cfg(target_arch = "x86_64")]
 
 mod generator;
 mod repertoire;
 mod stepper;
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 
 use kroof_instruction_counter::{
-    CacheLevel, CacheModel, Precision, Quantity, Tally, Width, count_call,
+    BlockCount, CacheLevel, CacheModel, Counts, Precision, Quantity, Width, count_call,
 };
+use kroof_tests::skip;
 
 use generator::{DATA_BYTES, Kernel, Random};
 use repertoire::Extension;
@@ -57,7 +60,7 @@ fn roomy_caches() -> &'static CacheModel {
     Box::leak(Box::new(CacheModel::new(&[level; 2], vec![]).unwrap()))
 }
 
-fn work(tally: &Tally) -> Vec<(Quantity, u64)> {
+fn work(counts: &Counts) -> Vec<(Quantity, u64)> {
     let flops =
         Precision::ALL.map(|precision| Width::ALL.map(|width| Quantity::Flops(precision, width)));
     let quantities = flops
@@ -65,19 +68,33 @@ fn work(tally: &Tally) -> Vec<(Quantity, u64)> {
         .flatten()
         .chain([Quantity::LoadBytes, Quantity::StoreBytes]);
     quantities
-        .map(|quantity| (quantity, tally[quantity]))
+        .map(|quantity| (quantity, counts[quantity]))
         .filter(|count| count.1 > 0)
         .collect()
 }
 
+#[track_caller]
+fn assert_executions(blocks: &[BlockCount], stepped: &BTreeMap<u64, u64>, seed: u64) {
+    let mut counted = BTreeMap::new();
+    for count in blocks {
+        // A kernel's file is not ELF, so its offsets are addresses.
+        let (start, bytes) = (count.block.offset, u64::from(count.block.bytes));
+        let instructions = stepped.range(start..start + bytes);
+        assert_eq!(
+            instructions.clone().count(),
+            count.block.instructions as usize,
+            "seed {seed}"
+        );
+        for (&address, _) in instructions {
+            *counted.entry(address).or_default() += count.executions;
+        }
+    }
+    assert_eq!(&counted, stepped, "seed {seed}");
+}
+
 fn check(extension: Extension) {
     if !extension.is_present() {
-        // Not `eprintln!`, whose output the test harness hides.
-        let _ = writeln!(
-            std::io::stderr(),
-            "SKIPPED: this processor lacks {extension:?}"
-        );
-        return;
+        skip!("{KERNELS} kernels, because this processor lacks {extension:?}");
     }
     let mut flops = 0;
     for seed in 0..KERNELS {
@@ -89,14 +106,16 @@ fn check(extension: Extension) {
 
         let expected = stepper::run(&kernel, function, data.0.as_mut_ptr());
         let native = data.clone();
-        flops += expected.tally.flops();
+        flops += expected.counts.flops();
         // The second run takes the links and lookups that the first has made.
         for caches in [None, None, Some(roomy_caches())] {
             data.0.copy_from_slice(&initial.0);
             // SAFETY: a kernel touches only its data, its constants and its own stack frame.
-            let counted = unsafe { count_call(function, data.0.as_mut_ptr().cast(), caches) };
+            let mut counted = unsafe { count_call(function, data.0.as_mut_ptr().cast(), caches) };
+            assert_executions(counted.blocks(), &expected.executions, seed);
+            let counted = counted.counts;
             assert_eq!(counted.gaps().collect::<Vec<_>>(), [], "seed {seed}");
-            assert_eq!(work(&counted), work(&expected.tally), "seed {seed}");
+            assert_eq!(work(&counted), work(&expected.counts), "seed {seed}");
             assert!(data == native, "seed {seed}: the results differ");
             if caches.is_some() {
                 let fetched = counted[Quantity::TrafficBehind(0)];
@@ -125,4 +144,21 @@ fn avx512() {
 #[test]
 fn avx512_fp16() {
     check(Extension::Fp16);
+}
+
+/// Without AVX2 no mask, gather or FMA is checked, and a pass would say too little.
+#[test]
+fn at_most_half_of_the_kernels_are_skipped() {
+    let lacking = Extension::ALL.iter().filter(|it| !it.is_present());
+    let (skipped, all) = (
+        lacking.count() as u64 * KERNELS,
+        Extension::ALL.len() as u64 * KERNELS,
+    );
+    // Not `eprintln!`, whose output the test harness hides.
+    writeln!(
+        std::io::stderr(),
+        "the oracle skips {skipped} of its {all} kernels"
+    )
+    .unwrap();
+    assert!(2 * skipped <= all, "this processor runs too few of them");
 }

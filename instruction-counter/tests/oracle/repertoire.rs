@@ -20,6 +20,8 @@ pub enum Extension {
 }
 
 impl Extension {
+    pub const ALL: [Self; 4] = [Self::Sse2, Self::Avx2, Self::Avx512, Self::Fp16];
+
     pub fn is_present(self) -> bool {
         match self {
             Self::Sse2 => true,

@@ -1,10 +1,10 @@
 //! Runs a kernel one instruction at a time, and adds up what the generator declared.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_int, c_void};
 
-use kroof_instruction_counter::{Quantity, Tally};
+use kroof_instruction_counter::{Counts, Quantity};
 use libc::{REG_R10, REG_RCX, REG_RIP, REG_RSP, greg_t};
 
 use crate::Function;
@@ -47,8 +47,10 @@ pub enum Shape {
 
 #[derive(Default)]
 pub struct Expected {
-    pub tally: Tally,
+    pub counts: Counts,
     pub lines: BTreeSet<i64>,
+    /// By the address of each instruction that ran.
+    pub executions: BTreeMap<u64, u64>,
 }
 
 thread_local! {
@@ -94,6 +96,10 @@ pub fn run(kernel: &Kernel, function: Function, data: *mut u8) -> Expected {
         let (before, after) = (pair[0], pair[1]);
         let offset = before[REG_RIP as usize] - start;
         if let Some(effect) = kernel.effects.get(&offset) {
+            *expected
+                .executions
+                .entry((start + offset) as u64)
+                .or_default() += 1;
             expected.add(effect, &before, &after);
         }
     }
@@ -106,7 +112,7 @@ impl Expected {
             |lane: &usize| !effect.is_masked || before[REG_R10 as usize] >> lane & 1 != 0;
         let active: Vec<_> = (0..effect.lanes).filter(is_active).collect();
         if let Some((quantity, per_lane)) = effect.flops {
-            self.tally[quantity] += per_lane * active.len() as u64;
+            self.counts[quantity] += per_lane * active.len() as u64;
         }
         for access in &effect.accesses {
             let side_by_side = |elements| (0..elements).map(|n| n * access.bytes as i64).collect();
@@ -120,7 +126,7 @@ impl Expected {
             };
             let address = before[access.base as usize] + access.offset;
             if address.abs_diff(before[REG_RSP as usize]) > 4096 {
-                self.tally[access.quantity] += access.bytes * offsets.len() as u64;
+                self.counts[access.quantity] += access.bytes * offsets.len() as u64;
             }
             let traced = if matches!(access.shape, Shape::Compared) {
                 &[0]

@@ -109,7 +109,7 @@ void nested_launches() {
   });
 }
 
-void several_launchers() {
+void several_launching_threads() {
   std::vector<std::thread> threads;
   for (int thread = 0; thread < 3; ++thread) {
     threads.emplace_back([] {
@@ -181,7 +181,7 @@ void arrays() {
   static const double table[1000] = {1, 2};
   double on_stack[1000] = {};
   kernel("table", [] { step_through<0>(table); });
-  kernel("launcher", [&] { step_through<1>(on_stack); });
+  kernel("launching_frames", [&] { step_through<1>(on_stack); });
   kernel("team", [&] {
 #pragma omp parallel num_threads(2)
     step_through<2>(on_stack);
@@ -344,10 +344,10 @@ int main(int, char** argv) {
 #define NAMED(function) {#function, function}
   const std::map<std::string, void (*)()> hazards = {
       NAMED(changing_teams), NAMED(nested_teams), NAMED(loops_and_sections), NAMED(llvm_fork),
-      NAMED(nested_launches), NAMED(several_launchers), NAMED(exception_in_region), NAMED(thread_state),
-      NAMED(signal_storm), NAMED(repaired_fault), NAMED(replaced_library), NAMED(jump_from_handler),
-      NAMED(new_thread), NAMED(forking), NAMED(existing_team), NAMED(tasks), NAMED(generated_code),
-      NAMED(throwing_kernel), NAMED(arrays),
+      NAMED(nested_launches), NAMED(several_launching_threads), NAMED(exception_in_region),
+      NAMED(thread_state), NAMED(signal_storm), NAMED(repaired_fault), NAMED(replaced_library),
+      NAMED(jump_from_handler), NAMED(new_thread), NAMED(forking), NAMED(existing_team), NAMED(tasks),
+      NAMED(generated_code), NAMED(throwing_kernel), NAMED(arrays),
       {"exception_in_kernel", [] { kernel("work", throw_and_catch); }},
       {"lone_threads_back_end", [] { kernel("work", share, Threads); }},
       {"library_pool", [] { pool(OpenMP); }},

@@ -51,7 +51,7 @@ const TEAMS: [(&str, u32); 4] = [
     ("changing_teams", 11),
     ("nested_teams", 6),
     ("loops_and_sections", 9),
-    ("several_launchers", 60),
+    ("several_launching_threads", 60),
 ];
 
 #[test]
@@ -123,7 +123,7 @@ fn a_program_named_like_the_loader_is_counted() {
 }
 
 #[test]
-fn tables_and_the_launchers_arrays_are_data_and_local_arrays_are_pointed_out() {
+fn tables_and_the_launching_threads_arrays_are_data_and_local_arrays_are_pointed_out() {
     const READ: f64 = 800_000.0;
     let profile = run_in(&build(&[]), &["arrays"]);
     let has_note = |label| {
@@ -133,7 +133,7 @@ fn tables_and_the_launchers_arrays_are_data_and_local_arrays_are_pointed_out() {
     };
     for (label, bytes) in [
         ("table", READ),
-        ("launcher", READ),
+        ("launching_frames", READ),
         ("string", READ),
         ("team", 2.0 * READ),
     ] {

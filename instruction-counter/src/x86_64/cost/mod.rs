@@ -7,7 +7,7 @@ mod tests;
 
 use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpKind, Register};
 
-pub use memory::{Access, Layout};
+pub use memory::Access;
 
 use crate::Quantity;
 
@@ -40,7 +40,7 @@ pub enum Times {
 }
 
 /// The cost of one instruction.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Cost {
     /// Arithmetic or synchronisation: how much of what, how often.
     pub operation: Option<(Quantity, u32, Times)>,
@@ -53,13 +53,6 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub const FREE: Self = Self {
-        operation: None,
-        is_fused: false,
-        accesses: Vec::new(),
-        stack_bytes: 0,
-    };
-
     pub fn of(instruction: &Instruction, info: &InstructionInfo) -> Self {
         // Mnemonics are regular enough that their spelling classifies them.
         let name = format!("{:?}", instruction.mnemonic()).to_ascii_lowercase();

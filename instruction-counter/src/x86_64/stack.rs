@@ -10,30 +10,13 @@
 
 use std::ops::Range;
 
-use iced_x86::{Code, Instruction, OpKind, Register};
+use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register};
 
-use super::arena::Context;
-use super::block::{Block, End, Step};
+use super::block::{DecodedBlock, End, Step};
 use super::cost::{Access, Times};
+use crate::runtime::arena::Data;
 
-/// A stack with no limit is taken to be this deep; the heap may lie anywhere below that.
-const DEEPEST: u64 = 256 << 20;
 const RED_ZONE: u64 = 128;
-
-/// The addresses of the calling thread's stack; none if they are unknown.
-pub fn of_this_thread() -> Range<u64> {
-    let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are read and destroyed only after they were initialised.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut start, &mut bytes);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
-    }
-    let end = start as u64 + bytes as u64;
-    end - DEEPEST.min(bytes as u64)..end
-}
 
 /// Follows the values of the registers through a block's first run, as far as that is easy.
 /// A wrong value costs a needless test or counts a stack access as data, and no more.
@@ -44,21 +27,21 @@ pub struct Suspicions {
 }
 
 impl Suspicions {
-    pub fn new(context: &Context) -> Self {
-        let mut stacks = context.stacks.map(|[start, end]| start..end);
-        let pointer = context.registers[Register::RSP.number()];
+    pub fn new(data: &Data) -> Self {
+        let mut stacks = data.context.stacks.map(|[start, end]| start..end);
+        let pointer = data.cpu.registers[Register::RSP.number()];
         stacks[0] = match stacks[0].contains(&pointer) {
             true => stacks[0].start.max(pointer - RED_ZONE)..stacks[0].end,
             false => 0..0,
         };
         Self {
-            values: context.registers.map(Some),
+            values: data.cpu.registers.map(Some),
             stacks,
         }
     }
 
     /// The number of the stack that `access`, of `block`, seems to be in.
-    pub fn suspect(&self, access: &Access, block: &Block) -> Option<usize> {
+    pub fn suspect(&self, access: &Access, block: &DecodedBlock) -> Option<usize> {
         let (base, index) = (access.operand.base(), access.operand.index());
         // With an index, the base alone says little, unless it is the frame pointer.
         let is_plain = index == Register::None || (base == Register::RBP && index.is_gpr());
@@ -87,7 +70,9 @@ impl Suspicions {
             Code::Mov_r64_rm64 | Code::Mov_rm64_r64 => self.value(source),
             Code::Lea_r64_m => self.address(instruction),
             // These leave a pointer close to where it was.
-            code if adds_constant(code) || code == Code::And_rm64_imm8 => self.value(destination),
+            code if adds_constant(instruction) || code == Code::And_rm64_imm8 => {
+                self.value(destination)
+            }
             _ => None,
         };
         for (number, value) in (0u32..).zip(&mut self.values) {
@@ -119,34 +104,24 @@ impl Suspicions {
     }
 }
 
-fn adds_constant(code: Code) -> bool {
-    use Code::{
-        Add_RAX_imm32, Add_rm64_imm8, Add_rm64_imm32, Sub_RAX_imm32, Sub_rm64_imm8, Sub_rm64_imm32,
-    };
-    matches!(
-        code,
-        Add_rm64_imm8
-            | Add_rm64_imm32
-            | Add_RAX_imm32
-            | Sub_rm64_imm8
-            | Sub_rm64_imm32
-            | Sub_RAX_imm32
-    )
+fn adds_constant(instruction: &Instruction) -> bool {
+    use OpKind::{Immediate8to64, Immediate32to64};
+    matches!(instruction.mnemonic(), Mnemonic::Add | Mnemonic::Sub)
+        && matches!(instruction.op1_kind(), Immediate8to64 | Immediate32to64)
 }
 
 /// Whether `block` clears or copies an object of a known size, as a compiler does with a local.
-fn has_fixed_repeats(block: &Block) -> bool {
+fn has_fixed_repeats(block: &DecodedBlock) -> bool {
     let mut instructions = block.steps.iter().map(|step| step.instruction);
     instructions.any(|it| it.code() == Code::Mov_r32_imm32 && it.op0_register() == Register::ECX)
 }
 
 /// Whether `block` ends a turn of a loop, and the last that it does to `pointer` is to add a stride.
-fn steps_through(block: &Block, pointer: Register) -> bool {
-    let last_change = block
-        .steps
-        .iter()
-        .rfind(|step| step.written.contains(pointer));
-    let adds =
-        |code| adds_constant(code) || matches!(code, Code::Add_rm64_r64 | Code::Add_r64_rm64);
-    block.end == End::Branch && last_change.is_some_and(|step| adds(step.instruction.code()))
+fn steps_through(block: &DecodedBlock, pointer: Register) -> bool {
+    let mut steps = block.steps.iter();
+    let last_change = steps.rfind(|step| step.written.contains(pointer));
+    let adds = |it: &Instruction| {
+        adds_constant(it) || matches!(it.code(), Code::Add_rm64_r64 | Code::Add_r64_rm64)
+    };
+    block.end == End::Branch && last_change.is_some_and(|step| adds(&step.instruction))
 }

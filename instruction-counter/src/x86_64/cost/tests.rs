@@ -3,6 +3,7 @@
 use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory};
 
 use super::*;
+use crate::runtime::trace::Layout;
 
 /// The cost of the instruction with these bytes, in words.
 fn describe(hex: &str) -> String {
@@ -41,8 +42,9 @@ fn describe(hex: &str) -> String {
             true => "Update".into(),
             false => format!("{:?}", access.transfer()),
         };
-        let layout = match access.times {
-            Times::Lanes(_) => format!(" {:?}", access.layout),
+        let layout = match (access.times, access.layout) {
+            (_, Layout::Indexed { .. }) => " Indexed".into(),
+            (Times::Lanes(_), layout) => format!(" {layout:?}"),
             _ => String::new(),
         };
         format!("{verb} {}{}{layout}", access.bytes, times(access.times))

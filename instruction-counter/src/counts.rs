@@ -39,54 +39,37 @@ impl Width {
     pub const ALL: [Self; 4] = [Self::Scalar, Self::Bits128, Self::Bits256, Self::Bits512];
 }
 
-/// Why some work was not counted. It displays as the reason.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gap {
-    /// The engine does not run on this processor.
-    Processor,
-    /// The thread has a CET shadow stack.
-    ShadowStack,
-    /// The system gave no memory for a code cache, or no map of the process.
-    System,
-    /// The process is a forked copy of one that had counted.
-    Forked,
-    /// The counted code started a thread or a process.
-    NewThread,
-    /// Threads that are in no OpenMP team ran while the counted code waited.
-    OtherThreads,
-    /// An OpenMP construct whose work the runtime hands out unseen.
-    OpenMpConstruct,
-    /// Code that is not mapped read-only from a file.
-    GeneratedCode,
-    /// The counted code unmapped or unprotected code.
-    CodeChanged,
-    /// An instruction that cannot be translated.
-    Instruction,
-    /// Arithmetic whose number of operations is not known.
-    Arithmetic,
-    /// Control left the translation without passing a hook.
-    Escaped,
-    /// An exception was thrown where [`stop_at_throw`](crate::stop_at_throw) applied.
-    Exception,
+/// Defines [`Gap`] from each variant and its reason.
+macro_rules! gaps {
+    ($($name:ident: $reason:literal,)*) => {
+        /// Why some work was not counted. It displays as the reason.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Gap {
+            $(#[doc = $reason] $name,)*
+        }
+
+        const GAPS: &[(Gap, &str)] = &[$((Gap::$name, $reason),)*];
+    };
+}
+
+gaps! {
+    Processor: "instructions can be counted only on x86-64 Linux with XSAVE",
+    ShadowStack: "a CET shadow stack forbids running translated code",
+    System: "the system refused executable memory or /proc/self/maps",
+    Forked: "instructions are not counted in a forked process",
+    NewThread: "it started a thread or a process, whose work was not followed",
+    OtherThreads: "other threads worked meanwhile and were not followed (Kokkos::Threads, a \
+                   library's thread pool, or a static OpenMP runtime with its symbols stripped)",
+    OpenMpConstruct: "it used OpenMP tasks or teams, which are not followed",
+    GeneratedCode: "it ran code made at run time, which is not followed",
+    CodeChanged: "it unloaded or changed code, and was not followed from there",
+    Instruction: "it ran an instruction that cannot be followed",
+    Arithmetic: "it ran matrix instructions, whose FLOPs are not counted",
+    Escaped: "it left the counted code through a signal handler or a callback",
+    Exception: "a kernel threw an exception, and was not followed from there",
 }
 
 impl Gap {
-    const ALL: [Self; 13] = [
-        Self::Processor,
-        Self::ShadowStack,
-        Self::System,
-        Self::Forked,
-        Self::NewThread,
-        Self::OtherThreads,
-        Self::OpenMpConstruct,
-        Self::GeneratedCode,
-        Self::CodeChanged,
-        Self::Instruction,
-        Self::Arithmetic,
-        Self::Escaped,
-        Self::Exception,
-    ];
-
     /// What the user can do about it.
     pub fn remedy(self) -> &'static str {
         match self {
@@ -104,30 +87,13 @@ impl Gap {
 
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Processor => "instructions can be counted only on x86-64 Linux with XSAVE",
-            Self::ShadowStack => "a CET shadow stack forbids running translated code",
-            Self::System => "the system refused executable memory or /proc/self/maps",
-            Self::Forked => "instructions are not counted in a forked process",
-            Self::NewThread => "it started a thread or a process, whose work was not followed",
-            Self::OtherThreads => {
-                "other threads worked meanwhile and were not followed (Kokkos::Threads, a \
-                 library's thread pool, or a static OpenMP runtime with its symbols stripped)"
-            }
-            Self::OpenMpConstruct => "it used OpenMP tasks or teams, which are not followed",
-            Self::GeneratedCode => "it ran code made at run time, which is not followed",
-            Self::CodeChanged => "it unloaded or changed code, and was not followed from there",
-            Self::Instruction => "it ran an instruction that cannot be followed",
-            Self::Arithmetic => "it ran matrix instructions, whose FLOPs are not counted",
-            Self::Escaped => "it left the counted code through a signal handler or a callback",
-            Self::Exception => "a kernel threw an exception, and was not followed from there",
-        })
+        f.write_str(GAPS[*self as usize].1)
     }
 }
 
 impl std::error::Error for Gap {}
 
-/// One thing that a [`Tally`] counts.
+/// One entry of [`Counts`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
     /// Add, subtract, multiply, divide and square root count 1 for each active lane; FMA counts 2.
@@ -150,12 +116,12 @@ pub enum Quantity {
     Teams,
     /// The threads of those regions, summed.
     TeamMembers,
-    /// Processor time of the reading thread in the program, while there were unknown threads.
+    /// Processor time of the reading thread in the program, while some threads were not followed.
     OwnNanoseconds,
     /// Processor time of those threads, while the counted code may have been waiting for them.
-    StrangerNanoseconds,
+    AwaitedNanoseconds,
     /// Processor time of those threads, while nothing showed that they worked for the counted code.
-    BystanderNanoseconds,
+    UnrelatedNanoseconds,
     /// Simulated bytes between the cache with this index (0 is L1) and what lies behind it.
     TrafficBehind(usize),
     /// Times that work was missed for this reason.
@@ -166,11 +132,11 @@ pub enum Quantity {
 pub(crate) const MAX_LEVELS: usize = 4;
 const FIRST_TRAFFIC: usize = 28;
 const FIRST_GAP: usize = FIRST_TRAFFIC + MAX_LEVELS;
-const QUANTITIES: usize = FIRST_GAP + Gap::ALL.len();
+const QUANTITIES: usize = FIRST_GAP + GAPS.len();
 
 /// Unfollowed threads may use one part in this many of the counted thread's processor time: the
 /// progress threads of MPI wake now and then, and do none of a kernel's work.
-const STRANGER_TOLERANCE: u64 = 100;
+const UNFOLLOWED_TOLERANCE: u64 = 100;
 
 impl Quantity {
     fn position(self) -> usize {
@@ -184,8 +150,8 @@ impl Quantity {
             Self::Teams => 21,
             Self::TeamMembers => 22,
             Self::OwnNanoseconds => 23,
-            Self::StrangerNanoseconds => 24,
-            Self::BystanderNanoseconds => 25,
+            Self::AwaitedNanoseconds => 24,
+            Self::UnrelatedNanoseconds => 25,
             Self::FusedFlops => 26,
             Self::BytesWithStack => 27,
             Self::TrafficBehind(level) => FIRST_TRAFFIC + level.min(MAX_LEVELS - 1),
@@ -196,19 +162,11 @@ impl Quantity {
 
 /// A count of each [`Quantity`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tally([u64; QUANTITIES]);
+pub struct Counts([u64; QUANTITIES]);
 
-impl Tally {
+impl Counts {
     /// Nothing counted.
     pub const ZERO: Self = Self([0; QUANTITIES]);
-
-    /// What was counted after the reading `earlier`.
-    #[must_use]
-    pub fn since(&self, earlier: &Self) -> Self {
-        Self(std::array::from_fn(|i| {
-            self.0[i].saturating_sub(earlier.0[i])
-        }))
-    }
 
     /// The FLOPs of one precision, at every width.
     pub fn flops_in(&self, precision: Precision) -> u64 {
@@ -226,36 +184,36 @@ impl Tally {
         self[Quantity::LoadBytes] + self[Quantity::StoreBytes]
     }
 
-    /// The loads and stores that [`Tally::bytes`] leaves out because they are on a stack.
+    /// The loads and stores that [`Counts::bytes`] leaves out because they are on a stack.
     pub fn stack_bytes(&self) -> u64 {
         self[Quantity::BytesWithStack].saturating_sub(self.bytes())
     }
 
     /// Whether threads that were not followed were busy, with no sign that the work was for this code.
-    pub fn had_bystanders(&self) -> bool {
-        self.is_significant(Quantity::BystanderNanoseconds)
+    pub fn had_unrelated_threads(&self) -> bool {
+        self.is_significant(Quantity::UnrelatedNanoseconds)
     }
 
     fn is_significant(&self, time: Quantity) -> bool {
-        self[time] > self[Quantity::OwnNanoseconds] / STRANGER_TOLERANCE
+        self[time] > self[Quantity::OwnNanoseconds] / UNFOLLOWED_TOLERANCE
     }
 
     /// Each reason why these counts are too low. There is none if they are complete.
     pub fn gaps(&self) -> impl Iterator<Item = Gap> {
-        let strangers = self.is_significant(Quantity::StrangerNanoseconds);
-        Gap::ALL.into_iter().filter(move |&gap| {
-            self[Quantity::Gap(gap)] > 0 || (gap == Gap::OtherThreads && strangers)
+        let awaited = self.is_significant(Quantity::AwaitedNanoseconds);
+        GAPS.iter().map(|gap| gap.0).filter(move |&gap| {
+            self[Quantity::Gap(gap)] > 0 || (gap == Gap::OtherThreads && awaited)
         })
     }
 }
 
-impl Default for Tally {
+impl Default for Counts {
     fn default() -> Self {
         Self::ZERO
     }
 }
 
-impl Index<Quantity> for Tally {
+impl Index<Quantity> for Counts {
     type Output = u64;
 
     fn index(&self, quantity: Quantity) -> &u64 {
@@ -263,13 +221,13 @@ impl Index<Quantity> for Tally {
     }
 }
 
-impl IndexMut<Quantity> for Tally {
+impl IndexMut<Quantity> for Counts {
     fn index_mut(&mut self, quantity: Quantity) -> &mut u64 {
         &mut self.0[quantity.position()]
     }
 }
 
-impl AddAssign<&Self> for Tally {
+impl AddAssign<&Self> for Counts {
     fn add_assign(&mut self, other: &Self) {
         for (sum, count) in self.0.iter_mut().zip(other.0) {
             *sum = sum.saturating_add(count);

@@ -11,59 +11,45 @@
 
 use iced_x86::{Code, Register};
 
-use super::Writer;
-use super::assembler::{emit, offset};
-use super::counting::Plan;
-use crate::engine::block::{Block, End, Step};
-use crate::engine::code_map::Module;
-use crate::engine::stack::Suspicions;
-use crate::engine::trace::Tracer;
+use super::assembler::{at, emit, field, offset};
+use super::block::{DecodedBlock, End, Step};
+use super::counting::BlockCounters;
+use super::stack::Suspicions;
+use super::writer::Writer;
+use crate::runtime::modules::Module;
 
 /// A loop starts on a cache line, so that it is decoded no slower than the original.
 const LOOP_ALIGNMENT: u64 = 64;
 
-pub fn write(
-    writer: &mut Writer,
-    module: &Module,
-    block: &Block,
-    suspicions: Suspicions,
-    tracer: Option<&mut Tracer>,
-) {
-    let mut plan = Plan::new(block, suspicions);
-    let has_accesses = block
-        .steps
-        .iter()
-        .any(|step| !step.cost.accesses.is_empty());
-    let mut tracer = tracer.filter(|_| has_accesses);
+pub fn write(writer: &mut Writer, module: &Module, block: &DecodedBlock) {
+    let translations = &mut *writer.translations;
+    let counters = BlockCounters::new(block, Suspicions::new(translations.arena.data()));
+    let has_accesses = |step: &Step| !step.cost.accesses.is_empty();
+    let traces = translations.tracer.is_some() && block.steps.iter().any(has_accesses);
+    let is_relative = |step: &Step| step.instruction.is_ip_rel_memory_operand();
+    let needs_scratch = traces || counters.needs_scratch() || block.steps.iter().any(is_relative);
+
+    // One counter stands both for the block's executions and for its fixed cost.
+    let mut counter = (!module.is_free(block.address())).then(|| {
+        let described = module.block(block.address()..block.last().next_ip(), block.steps.len());
+        at(translations.add_counter(counters.price, Some(described)))
+    });
 
     let mut free = block.used.others().rev();
     let mut borrow_if = |is_needed: bool| is_needed.then(|| free.next()).flatten();
-    let is_relative = |step: &Step| step.instruction.is_ip_rel_memory_operand();
-    let needs_scratch =
-        tracer.is_some() || plan.needs_scratch() || block.steps.iter().any(is_relative);
-    let borrowed = [
-        borrow_if(needs_scratch),
-        borrow_if(tracer.is_some()),
-        // A counter in memory would make each turn of a short loop wait for the one before.
-        borrow_if(block.is_loop() && !plan.price.is_empty()),
-    ];
+    // A counter in memory would make each turn of a short loop wait for the one before.
+    let counts_turns = block.is_loop() && counter.is_some();
+    let borrowed = [needs_scratch, traces, counts_turns].map(&mut borrow_if);
     let [scratch, cursor, turns] = borrowed.map(Option::unwrap_or_default);
-    let borrowed = (0..)
-        .zip(borrowed)
-        .filter_map(|(slot, register)| Some((slot, register?)));
+    let fields = (field!(cpu.borrowed)..).step_by(8).zip(borrowed);
+    let borrowed = fields.filter_map(|(field, register)| Some((field, register?)));
 
-    for (slot, register) in borrowed.clone() {
-        writer
-            .hot
-            .store(context!(writer.layout, borrowed[slot]), register);
+    for (field, register) in borrowed.clone() {
+        writer.hot.save(field, register);
     }
-    if tracer.is_some() {
-        writer
-            .hot
-            .load(cursor, context!(writer.layout, trace_cursor));
+    if traces {
+        writer.hot.restore(cursor, field!(context.trace_cursor));
     }
-    let price = std::mem::take(&mut plan.price);
-    let mut counter = (!price.is_empty()).then(|| writer.counter(price));
     let loop_counter = counter.take_if(|_| turns != Register::None);
     if let Some(counter) = loop_counter {
         writer.hot.load(turns, counter);
@@ -71,21 +57,18 @@ pub fn write(
     }
 
     let again = writer.hot.here();
-    if tracer.is_some() {
+    if traces {
         writer.make_room_in_trace(cursor, &block.steps[0]);
     }
     let mut traced_bytes = 0;
-    for (position, (step, charges)) in block.steps.iter().zip(plan.charges).enumerate() {
+    for (position, (step, charges)) in block.steps.iter().zip(counters.charges).enumerate() {
         let is_last = position + 1 == block.steps.len();
         if let Some(counter) = counter.take_if(|_| !step.flags_live || is_last) {
             writer.increment(counter, step.flags_live);
         }
         let unspent = writer.charge(charges, scratch, step.flags_live);
-        if let Some(tracer) = &mut tracer {
-            for access in &step.cost.accesses {
-                traced_bytes +=
-                    writer.record(access, tracer, offset(cursor, traced_bytes), scratch);
-            }
+        for access in &step.cost.accesses {
+            traced_bytes += writer.record(access, offset(cursor, traced_bytes), scratch);
         }
         if !is_last || block.end == End::FallThrough {
             copy(writer, module, step, scratch);
@@ -93,25 +76,20 @@ pub fn write(
         writer.refund_repeats(unspent);
     }
 
-    if tracer.is_some() {
-        writer.hot.lea(cursor, offset(cursor, traced_bytes));
+    let code = &mut writer.hot;
+    if traces {
+        code.lea(cursor, offset(cursor, traced_bytes));
     }
     if let Some(counter) = loop_counter {
-        writer.hot.lea(turns, offset(turns, 1));
-        writer
-            .hot
-            .branch(block.last().code().as_near_branch(), again);
-        writer.hot.store(counter, turns);
+        code.lea(turns, offset(turns, 1));
+        code.branch(block.last().code().as_near_branch(), again);
+        code.store(counter, turns);
     }
-    if tracer.is_some() {
-        writer
-            .hot
-            .store(context!(writer.layout, trace_cursor), cursor);
+    if traces {
+        code.save(field!(context.trace_cursor), cursor);
     }
-    for (slot, register) in borrowed {
-        writer
-            .hot
-            .load(register, context!(writer.layout, borrowed[slot]));
+    for (field, register) in borrowed {
+        code.restore(register, field);
     }
     match loop_counter {
         Some(_) => writer.go_to(block.last().next_ip()),

@@ -1,10 +1,10 @@
 //! The machine code that crosses between translated code and Rust.
 
 use std::arch::{asm, global_asm, naked_asm};
-use std::mem::offset_of;
 
-use super::arena::Context;
-use super::{code_cache, openmp};
+use super::assembler::field;
+use crate::Gap;
+use crate::runtime::calls::{Arguments, InterceptedCall, Replacement};
 
 /// The `xsave` components that Rust or the C library may change: x87, SSE, AVX, AVX-512 and APX.
 const VECTOR_STATE: u32 = 0x8_00e7;
@@ -12,7 +12,7 @@ const VECTOR_STATE: u32 = 0x8_00e7;
 /// Saves the program's state, runs the dispatcher on the private stack, and restores the state.
 ///
 /// Signals are blocked meanwhile, so that no handler runs on the private stack or finds a lock of
-/// the translator held. On entry `rax` points to the context, which holds the program's `rax`.
+/// the translator held. On entry `rax` points to the arena's data, which holds the program's `rax`.
 /// Until `pushfq`, and after `popfq`, no instruction changes the flags.
 #[unsafe(naked)]
 pub unsafe extern "C" fn to_dispatcher() {
@@ -38,7 +38,7 @@ pub unsafe extern "C" fn to_dispatcher() {
         "xor edx, edx",
         "xsave64 [rbx]",
         "mov rdi, [rbx + {owner}]",
-        "call {dispatch}",
+        "call [rbx + {dispatch}]",
         "mov eax, {vector_state}",
         "xor edx, edx",
         "xrstor64 [rbx]",
@@ -59,22 +59,21 @@ pub unsafe extern "C" fn to_dispatcher() {
         ".set .Lnumber, .Lnumber + 1",
         ".endr",
         "jmp [rax + {depart}]",
-        registers = const offset_of!(Context, registers),
-        all_signals = const offset_of!(Context, all_signals),
-        program_signals = const offset_of!(Context, program_signals),
-        owner = const offset_of!(Context, owner),
-        depart = const offset_of!(Context, depart),
+        registers = const field!(cpu.registers),
+        all_signals = const field!(cpu.all_signals),
+        program_signals = const field!(cpu.program_signals),
+        owner = const field!(context.owner),
+        depart = const field!(cpu.depart),
         sigprocmask = const libc::SYS_rt_sigprocmask,
         set_mask = const libc::SIG_SETMASK,
         vector_state = const VECTOR_STATE,
-        dispatch = sym code_cache::dispatch,
+        dispatch = const field!(context.dispatch),
     )
 }
 
-/// Runs in place of an OpenMP runtime's function that starts a team. The dispatcher leaves that
-/// function's address in `r11` and its convention in `r10`.
+/// Runs in place of the function in `r11`, and hands its call to the [`Replacement`] in `r10`.
 #[unsafe(naked)]
-pub unsafe extern "C" fn to_parallel_region() {
+pub unsafe extern "C" fn to_replacement() {
     naked_asm!(
         ".cfi_startproc",
         ".irp register, r9,r8,rcx,rdx,rsi,rdi,rax",
@@ -89,22 +88,19 @@ pub unsafe extern "C" fn to_parallel_region() {
         ".cfi_adjust_cfa_offset -56",
         "ret",
         ".cfi_endproc",
-        run = sym openmp::run_parallel_region,
+        run = sym run_replacement,
     )
 }
 
-/// The integer arguments of a call: six in registers, the rest on the stack.
-#[derive(Clone)]
-#[repr(C)]
-pub struct Arguments(pub [u64; Self::MAX]);
-
-impl Arguments {
-    pub const MAX: usize = 64;
-    pub const IN_REGISTERS: usize = 6;
-
-    pub fn new(words: impl IntoIterator<Item = u64>) -> Self {
-        let mut words = words.into_iter().fuse();
-        Self(std::array::from_fn(|_| words.next().unwrap_or(0)))
+/// `frame` points to the call's six register arguments, its return address and its other arguments.
+unsafe extern "C" fn run_replacement(frame: *mut u64, function: u64, replacement: &Replacement) {
+    // SAFETY: `to_replacement` has laid these words out, and above them is the caller's frame.
+    unsafe {
+        (replacement.run)(&InterceptedCall {
+            function,
+            argument: &|index| *frame.add(index + usize::from(index >= 6)),
+            return_slot: frame.add(6).cast(),
+        })
     }
 }
 
@@ -139,21 +135,19 @@ global_asm!(
 );
 
 unsafe extern "C" {
-    /// Calls the code at `function`. It ignores the arguments that it does not take.
     #[link_name = "kroof_call"]
     pub fn call(function: u64, arguments: &Arguments);
-    fn kroof_call_returned();
+    #[link_name = "kroof_call_returned"]
+    pub fn call_returned();
 }
 
-/// The address to which the callee of [`call`] returns.
-pub fn return_address_of_call() -> u64 {
-    kroof_call_returned as *const () as u64
-}
-
-/// Whether the processor checks this thread's returns against a shadow stack.
-pub fn has_shadow_stack() -> bool {
+pub fn check_thread() -> Result<(), Gap> {
     let mut pointer = 0u64;
     // SAFETY: this reads a register, and is a no-op wherever there is no shadow stack.
     unsafe { asm!("rdsspq {}", inout(reg) pointer, options(nomem, nostack, preserves_flags)) };
-    pointer != 0
+    match (is_x86_feature_detected!("xsave"), pointer) {
+        (false, _) => Err(Gap::Processor),
+        (true, 0) => Ok(()),
+        (true, _) => Err(Gap::ShadowStack),
+    }
 }

@@ -7,54 +7,50 @@
 use iced_x86::Register::{AX, ECX, RAX, RCX, RSP};
 use iced_x86::{Code, Instruction, MemoryOperand, OpKind};
 
-use super::assembler::{Assembler, JUMP_BYTES, at, emit, offset};
-use super::{Exit, Writer};
-use crate::engine::arena::Layout;
-use crate::engine::block::End;
+use super::assembler::{Assembler, JUMP_BYTES, at, emit, field, offset};
+use super::block::End;
+use super::writer::Writer;
+use crate::runtime::translations::Exit;
 
-pub fn park(code: &mut Assembler, layout: Layout) {
-    code.store(context!(layout, parked_rax), RAX);
-    code.store(context!(layout, parked_rcx), RCX);
+pub fn park(code: &mut Assembler) {
+    code.save(field!(cpu.parked_rax), RAX);
+    code.save(field!(cpu.parked_rcx), RCX);
 }
 
-pub fn unpark(code: &mut Assembler, layout: Layout) {
-    code.load(RAX, context!(layout, parked_rax));
-    code.load(RCX, context!(layout, parked_rcx));
+pub fn unpark(code: &mut Assembler) {
+    code.restore(RAX, field!(cpu.parked_rax));
+    code.restore(RCX, field!(cpu.parked_rcx));
 }
 
 /// Goes to the translation of the address in `rax`.
-pub fn look_up(code: &mut Assembler, layout: Layout) {
-    code.store(context!(layout, target), RAX);
+pub fn look_up(code: &mut Assembler) {
+    code.save(field!(context.target), RAX);
     emit!(code, Movzx_r32_rm16, ECX, AX);
-    code.lea(RAX, at(layout.lookup()));
-    emit!(
-        code,
-        Mov_r32_rm32,
-        ECX,
-        MemoryOperand::with_base_index_scale(RAX, RCX, 4)
-    );
-    code.lea(RAX, at(layout.hot().start));
+    code.lea(RAX, code.data(field!(lookup)));
+    let bucket = MemoryOperand::with_base_index_scale(RAX, RCX, 4);
+    emit!(code, Mov_r32_rm32, ECX, bucket);
+    code.lea(RAX, at(code.arena.routines().start));
     code.lea(RAX, MemoryOperand::with_base_index(RAX, RCX));
     emit!(code, Jmp_rm64, RAX);
 }
 
 impl Writer<'_> {
     /// One comparison of a chain. Returns the address that it reaches on a match.
-    pub(super) fn compare_target(&mut self, target: u64, otherwise: u64) -> u64 {
-        self.hot.load(RCX, context!(self.layout, target));
+    pub fn compare_target(&mut self, target: u64, otherwise: u64) -> u64 {
+        self.hot.restore(RCX, field!(context.target));
         self.hot.set(RAX, target.wrapping_neg());
         self.hot.lea(RCX, MemoryOperand::with_base_index(RAX, RCX));
         let matches = self.hot.forward(Code::Jrcxz_rel8_64);
         self.hot.jump(otherwise);
         self.hot.land(matches);
-        unpark(&mut self.hot, self.layout);
+        unpark(&mut self.hot);
         let found = self.hot.here();
         self.go_to(target);
         found
     }
 
     /// Does what `last`, the last instruction of a block, does to the flow of control.
-    pub(super) fn end_block(&mut self, end: End, last: &Instruction) {
+    pub fn end_block(&mut self, end: End, last: &Instruction) {
         let (taken, next) = (last.near_branch_target(), last.next_ip());
         match end {
             End::FallThrough => self.go_to(next),
@@ -74,26 +70,26 @@ impl Writer<'_> {
                 self.go_to(taken);
             }
             End::IndirectJump | End::IndirectCall => {
-                park(&mut self.hot, self.layout);
+                park(&mut self.hot);
                 self.load_target(last);
                 if end == End::IndirectCall {
                     self.push_return_address(next);
                 }
-                look_up(&mut self.hot, self.layout);
+                look_up(&mut self.hot);
             }
             End::Return => {
-                park(&mut self.hot, self.layout);
+                park(&mut self.hot);
                 emit!(self.hot, Pop_r64, RAX);
                 if last.code() == Code::Retnq_imm16 {
                     self.hot.lea(RSP, offset(RSP, last.immediate16().into()));
                 }
-                look_up(&mut self.hot, self.layout);
+                look_up(&mut self.hot);
             }
             End::SystemCall => self.system_call(last),
         }
     }
 
-    pub(super) fn go_to(&mut self, target: u64) {
+    pub fn go_to(&mut self, target: u64) {
         self.exit_by(Code::Jmp_rel32_64, JUMP_BYTES, target);
     }
 

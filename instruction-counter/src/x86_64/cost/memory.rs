@@ -5,6 +5,7 @@ use iced_x86::{Instruction, InstructionInfo, OpAccess, Register, UsedMemory};
 use super::{Mask, Times, opmask};
 use crate::Quantity;
 use crate::cache_model::Transfer;
+use crate::runtime::trace::Layout;
 
 /// Masked instructions that touch only the memory of their active lanes, beside arithmetic.
 /// The others (permutations, broadcasts, insertions) read their whole operand.
@@ -45,17 +46,6 @@ const LANE_BY_LANE: &[&str] = &[
     "vfpclass",
 ];
 
-/// Where the elements of an access lie, from its address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
-    /// Side by side, as many as are accessed.
-    Contiguous,
-    /// Each at the place of its lane.
-    InLanes,
-    /// Each where a lane of the index vector says: a gather or a scatter.
-    Indexed,
-}
-
 /// One memory operand.
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
@@ -70,7 +60,7 @@ pub struct Access {
 }
 
 impl Access {
-    /// What one element adds to a tally.
+    /// What one element adds to the sums.
     pub fn amounts(&self) -> impl Iterator<Item = (Quantity, u32)> + use<> {
         let load = self.loads.then_some((Quantity::LoadBytes, self.bytes));
         let store = self.stores.then_some((Quantity::StoreBytes, self.bytes));
@@ -144,7 +134,9 @@ fn extent(
     }
     if operand.vsib_size() != 0 {
         let mask = gather_mask(instruction, operand);
-        return (whole, Times::Lanes(mask), Layout::Indexed);
+        let (index_bytes, scale) = (operand.vsib_size(), operand.scale());
+        let layout = Layout::Indexed { index_bytes, scale };
+        return (whole, Times::Lanes(mask), layout);
     }
     match mask(instruction, operand, name, is_arithmetic) {
         Some((mask, layout)) => (mask.lane_bytes, Times::Lanes(mask), layout),

@@ -6,13 +6,13 @@
 use iced_x86::Register::{AL, EAX, RAX, RCX};
 use iced_x86::{Code, MemoryOperand, Register};
 
-use super::assembler::{Assembler, emit, low32, offset};
-use super::{Price, Writer};
+use super::assembler::{Assembler, at, emit, field, low32, offset};
+use super::block::DecodedBlock;
+use super::cost::{Mask, Times};
+use super::stack::Suspicions;
+use super::writer::Writer;
 use crate::Quantity;
-use crate::engine::arena::Layout;
-use crate::engine::block::Block;
-use crate::engine::cost::{Mask, Times};
-use crate::engine::stack::Suspicions;
+use crate::runtime::translations::Price;
 
 /// A cost that is worked out just before an instruction runs.
 pub struct Charge {
@@ -23,39 +23,35 @@ pub struct Charge {
 }
 
 /// How the cost of a block is counted.
-pub struct Plan {
+pub struct BlockCounters {
     /// The cost of each run of the block.
     pub price: Price,
     /// The charges before each step.
     pub charges: Vec<Vec<Charge>>,
 }
 
-impl Plan {
-    pub fn new(block: &Block, mut suspicions: Suspicions) -> Self {
-        let mut plan = Self {
+impl BlockCounters {
+    pub fn new(block: &DecodedBlock, mut suspicions: Suspicions) -> Self {
+        let mut counters = Self {
             price: Vec::new(),
             charges: Vec::new(),
         };
         if block.is_spin_loop() {
-            plan.price.push((Quantity::Spins, 1));
+            counters.price.push((Quantity::Spins, 1));
         }
         // For each register, the first step at which it has had its present value.
         let mut unchanged_since = [0; 16];
         for (position, step) in block.steps.iter().enumerate() {
-            plan.charges.push(Vec::new());
+            counters.charges.push(Vec::new());
             if let Some((quantity, amount, times)) = step.cost.operation {
-                plan.add(position, (quantity, amount), times, None);
+                counters.add(position, (quantity, amount), times, None);
                 if step.cost.is_fused {
-                    plan.add(position, (Quantity::FusedFlops, amount), times, None);
+                    counters.add(position, (Quantity::FusedFlops, amount), times, None);
                 }
             }
+            let with_stack = |bytes| (Quantity::BytesWithStack, bytes);
             if let bytes @ 1.. = step.cost.stack_bytes {
-                plan.add(
-                    position,
-                    (Quantity::BytesWithStack, bytes),
-                    Times::Once,
-                    None,
-                );
+                counters.add(position, with_stack(bytes), Times::Once, None);
             }
             for access in &step.cost.accesses {
                 let base = access.operand.base();
@@ -71,13 +67,8 @@ impl Plan {
                     _ => position,
                 };
                 for amount in access.amounts() {
-                    plan.add(place, amount, access.times, suspect);
-                    plan.add(
-                        position,
-                        (Quantity::BytesWithStack, amount.1),
-                        access.times,
-                        None,
-                    );
+                    counters.add(place, amount, access.times, suspect);
+                    counters.add(position, with_stack(amount.1), access.times, None);
                 }
             }
             suspicions.advance(step);
@@ -87,7 +78,7 @@ impl Plan {
                 }
             }
         }
-        plan
+        counters
     }
 
     fn add(
@@ -127,19 +118,19 @@ impl Plan {
 }
 
 impl Writer<'_> {
-    pub(super) fn increment(&mut self, counter: MemoryOperand, flags_live: bool) {
+    pub fn increment(&mut self, counter: MemoryOperand, flags_live: bool) {
         if !flags_live {
             return emit!(self.hot, Inc_rm64, counter);
         }
-        self.hot.store(context!(self.layout, parked_rax), RAX);
+        self.hot.save(field!(cpu.parked_rax), RAX);
         self.hot.load(RAX, counter);
         self.hot.lea(RAX, offset(RAX, 1));
         self.hot.store(counter, RAX);
-        self.hot.load(RAX, context!(self.layout, parked_rax));
+        self.hot.restore(RAX, field!(cpu.parked_rax));
     }
 
     /// Counts `charges`. Returns a counter that must be refunded after the instruction, if any.
-    pub(super) fn charge(
+    pub fn charge(
         &mut self,
         charges: Vec<Charge>,
         scratch: Register,
@@ -147,11 +138,11 @@ impl Writer<'_> {
     ) -> Option<MemoryOperand> {
         let keeps_flags = flags_live && !charges.is_empty();
         if keeps_flags {
-            save_flags(&mut self.hot, self.layout);
+            save_flags(&mut self.hot);
         }
         let mut to_refund = None;
         for charge in charges {
-            let counter = self.counter(charge.price);
+            let counter = at(self.translations.add_counter(charge.price, None));
             match charge.unless_on_stack {
                 None => add(&mut self.hot, counter, charge.times, scratch),
                 Some((base, likely)) => self.unless_on_stack(base, likely, |code| {
@@ -163,17 +154,17 @@ impl Writer<'_> {
             }
         }
         if keeps_flags {
-            restore_flags(&mut self.hot, self.layout);
+            restore_flags(&mut self.hot);
         }
         to_refund
     }
 
     /// Takes back the repeats that a string comparison did not make.
-    pub(super) fn refund_repeats(&mut self, counter: Option<MemoryOperand>) {
+    pub fn refund_repeats(&mut self, counter: Option<MemoryOperand>) {
         if let Some(counter) = counter {
-            save_flags(&mut self.hot, self.layout);
+            save_flags(&mut self.hot);
             emit!(self.hot, Sub_rm64_r64, counter, RCX);
-            restore_flags(&mut self.hot, self.layout);
+            restore_flags(&mut self.hot);
         }
     }
 
@@ -184,7 +175,8 @@ impl Writer<'_> {
         likely: usize,
         count: impl FnOnce(&mut Assembler),
     ) {
-        let bound = |stack: usize, end: usize| context!(self.layout, stacks[2 * stack + end]);
+        let stacks = self.hot.arena.data(field!(context.stacks));
+        let bound = |stack: usize, end: usize| at(stacks + 8 * (2 * stack + end) as u64);
         let elsewhere = self.cold.here();
         emit!(self.hot, Cmp_r64_rm64, base, bound(likely, 0));
         self.hot.branch(Code::Jb_rel32_64, elsewhere);
@@ -236,19 +228,21 @@ pub fn read_mask(code: &mut Assembler, mask: Mask, register: Register) {
 }
 
 /// `pushf` would write below the stack pointer, and `popf` is slow.
-pub fn save_flags(code: &mut Assembler, layout: Layout) {
-    code.store(context!(layout, parked_rax), RAX);
+pub fn save_flags(code: &mut Assembler) {
+    code.save(field!(cpu.parked_rax), RAX);
     emit!(code, Lahf);
     emit!(code, Seto_rm8, AL);
-    emit!(code, Mov_rm32_r32, context!(layout, parked_flags), EAX);
-    code.load(RAX, context!(layout, parked_rax));
+    let parked = code.data(field!(cpu.parked_flags));
+    emit!(code, Mov_rm32_r32, parked, EAX);
+    code.restore(RAX, field!(cpu.parked_rax));
 }
 
-pub fn restore_flags(code: &mut Assembler, layout: Layout) {
-    code.store(context!(layout, parked_rax), RAX);
-    emit!(code, Mov_r32_rm32, EAX, context!(layout, parked_flags));
+pub fn restore_flags(code: &mut Assembler) {
+    code.save(field!(cpu.parked_rax), RAX);
+    let parked = code.data(field!(cpu.parked_flags));
+    emit!(code, Mov_r32_rm32, EAX, parked);
     // This overflows exactly if `seto` stored 1.
     emit!(code, Add_AL_imm8, AL, 0x7f);
     emit!(code, Sahf);
-    code.load(RAX, context!(layout, parked_rax));
+    code.restore(RAX, field!(cpu.parked_rax));
 }

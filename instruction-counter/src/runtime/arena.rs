@@ -1,7 +1,7 @@
 //! The memory of one code cache: data, a private stack, and code that can reach the data.
 //!
 //! ```text
-//! | guard | private stack | Context | counters | lookup table | trace | hot code | cold code |
+//! | guard | private stack | Data | routines | hot code | cold code |
 //! ```
 //!
 //! The code is mapped twice, to run and to write, so that no page is both. Pages cost memory only
@@ -16,36 +16,26 @@ use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP
 use libc::{MREMAP_FIXED, MREMAP_MAYMOVE, PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 
 use super::trace;
+use crate::isa::Cpu;
 
 pub const COUNTERS: usize = 1 << 17;
 const PAGE: usize = 4096;
 const STACK_BYTES: usize = 512 << 10;
 const CODE_BYTES: usize = 16 << 20;
+const ROUTINE_BYTES: u64 = 256;
 
 /// The words that translated code and the dispatcher pass to each other.
-#[repr(C, align(4096))]
+#[repr(C, align(64))]
 pub struct Context {
-    /// The x87, SSE, AVX and AVX-512 state, which ends at byte 2,688 in the `xsave` format.
-    pub vector_state: [u8; 3072],
-    /// The program's registers while the dispatcher runs, by number.
-    pub registers: [u64; 16],
-    /// The program's values of the registers that a block has borrowed.
-    pub borrowed: [u64; 3],
-    /// The same for sequences that need one particular register.
-    pub parked_rax: u64,
-    pub parked_rcx: u64,
-    pub parked_flags: u64,
     /// The program's address at which an indirect branch, or an entry to the cache, is aimed.
     pub target: u64,
     /// The number of the exit by which control left.
     pub exit: u64,
-    /// Where the dispatcher sends control, and the routine that takes it there.
+    /// Where the dispatcher sends control.
     pub next: u64,
-    pub depart: u64,
-    /// The `CodeCache` that the dispatcher is called on.
+    /// The dispatcher, and the one argument that it is called with.
+    pub dispatch: u64,
     pub owner: u64,
-    pub all_signals: u64,
-    pub program_signals: u64,
     /// The start and end of this thread's stack, and of the frames that launched what it runs.
     pub stacks: [[u64; 2]; 2],
     /// Where the next record of the trace goes, and from where on that makes a whole batch.
@@ -54,11 +44,12 @@ pub struct Context {
 }
 
 /// All that translated code reads and writes. The private stack ends where this starts.
-#[repr(C)]
+#[repr(C, align(4096))]
 pub struct Data {
+    pub cpu: Cpu,
     pub context: Context,
     pub counters: [u64; COUNTERS],
-    /// By the low 16 bits of a program's address, the offset in the code of a chain of comparisons.
+    /// By a hash of a program's address, the offset in the code of a chain of comparisons.
     pub lookup: [u32; 1 << 16],
     pub trace: [u64; trace::BUFFER_WORDS],
 }
@@ -70,30 +61,31 @@ const TOTAL_BYTES: usize = WRITABLE_OFFSET + CODE_BYTES;
 
 /// The addresses of the parts of an arena.
 #[derive(Clone, Copy)]
-pub struct Layout(u64);
+pub struct Addresses(u64);
 
-impl Layout {
-    /// The address of the context's field at `offset`.
-    pub fn context(self, offset: usize) -> u64 {
+impl Addresses {
+    /// The address of the field of [`Data`] at `offset`.
+    pub fn data(self, offset: usize) -> u64 {
         self.0 + (DATA_OFFSET + offset) as u64
     }
 
     pub fn counter(self, index: usize) -> u64 {
-        self.context(offset_of!(Data, counters) + index * 8)
-    }
-
-    pub fn lookup(self) -> u64 {
-        self.context(offset_of!(Data, lookup))
+        self.data(offset_of!(Data, counters) + index * 8)
     }
 
     pub fn trace(self) -> u64 {
-        self.context(offset_of!(Data, trace))
+        self.data(offset_of!(Data, trace))
+    }
+
+    /// The room for the code that all blocks share.
+    pub fn routines(self) -> Range<u64> {
+        let start = self.0 + CODE_OFFSET as u64;
+        start..start + ROUTINE_BYTES
     }
 
     /// The room for translated blocks.
     pub fn hot(self) -> Range<u64> {
-        let start = self.0 + CODE_OFFSET as u64;
-        start..start + CODE_BYTES as u64 / 2
+        self.routines().end..self.routines().start + CODE_BYTES as u64 / 2
     }
 
     /// The room for their rarely taken paths.
@@ -115,14 +107,8 @@ impl Arena {
         const READ_WRITE: i32 = PROT_READ | PROT_WRITE;
         // SAFETY: the first call reserves fresh addresses, and the others change only those.
         unsafe {
-            let base = libc::mmap(
-                null_mut(),
-                TOTAL_BYTES,
-                PROT_NONE,
-                MAP_PRIVATE | ANONYMOUS,
-                -1,
-                0,
-            );
+            let private = MAP_PRIVATE | ANONYMOUS;
+            let base = libc::mmap(null_mut(), TOTAL_BYTES, PROT_NONE, private, -1, 0);
             if base == MAP_FAILED {
                 return None;
             }
@@ -145,12 +131,16 @@ impl Arena {
                 arena.writable_shift = 0;
                 map(code, READ_WRITE | PROT_EXEC, MAP_PRIVATE).then_some(())?;
             }
-            (libc::mprotect(at(PAGE), CODE_OFFSET - PAGE, READ_WRITE) == 0).then_some(arena)
+            (libc::mprotect(at(PAGE), CODE_OFFSET - PAGE, READ_WRITE) == 0).then_some(())?;
+            let (trace, context) = (arena.addresses().trace(), &mut arena.data().context);
+            context.trace_cursor = trace;
+            context.trace_limit = trace + 8 * trace::BATCH_WORDS as u64;
+            Some(arena)
         }
     }
 
-    pub fn layout(&self) -> Layout {
-        Layout(self.base as u64)
+    pub fn addresses(&self) -> Addresses {
+        Addresses(self.base as u64)
     }
 
     pub fn data(&mut self) -> &mut Data {
@@ -159,14 +149,11 @@ impl Arena {
         unsafe { &mut *self.base.add(DATA_OFFSET).cast() }
     }
 
-    pub fn context(&mut self) -> &mut Context {
-        &mut self.data().context
-    }
-
     /// Puts `bytes` at `address` in the code.
     pub fn write_code(&mut self, address: u64, bytes: &[u8]) {
-        let layout = self.layout();
-        assert!(layout.hot().start <= address && address + bytes.len() as u64 <= layout.cold().end);
+        let addresses = self.addresses();
+        let end = address + bytes.len() as u64;
+        assert!(addresses.routines().start <= address && end <= addresses.cold().end);
         let destination = (address + self.writable_shift) as *mut u8;
         // SAFETY: the range lies in the writable view of this arena's code, as just checked.
         unsafe { destination.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }

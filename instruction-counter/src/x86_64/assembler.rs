@@ -2,6 +2,13 @@
 
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
+use crate::runtime::arena::Addresses;
+
+/// The offset of a field in the arena's data: `field!(context.exit)`.
+macro_rules! field {
+    ($($path:ident).+) => { std::mem::offset_of!($crate::runtime::arena::Data, $($path).+) };
+}
+
 /// `emit!(assembler, Mov_r64_rm64, RAX, RCX)` appends one instruction.
 macro_rules! emit {
     ($to:expr, $code:ident $(, $operand:expr)*) => {
@@ -19,7 +26,7 @@ macro_rules! emit {
         $to.push(instruction)
     }};
 }
-pub(super) use emit;
+pub(super) use {emit, field};
 
 /// The bytes of a jump with a 32-bit displacement.
 pub const JUMP_BYTES: u64 = 5;
@@ -45,6 +52,7 @@ pub struct Forward(usize);
 
 /// Code in the making. An instruction that cannot be encoded spoils all of it.
 pub struct Assembler {
+    pub arena: Addresses,
     start: u64,
     bytes: Vec<u8>,
     encoder: Encoder,
@@ -52,8 +60,9 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    pub fn new(start: u64) -> Self {
+    pub fn new(arena: Addresses, start: u64) -> Self {
         Self {
+            arena,
             start,
             bytes: Vec::new(),
             encoder: Encoder::new(64),
@@ -89,6 +98,19 @@ impl Assembler {
 
     pub fn store(&mut self, to: MemoryOperand, register: Register) {
         emit!(self, Mov_rm64_r64, to, register);
+    }
+
+    /// The [`field!`] at `offset`, as a memory operand.
+    pub fn data(&self, offset: usize) -> MemoryOperand {
+        at(self.arena.data(offset))
+    }
+
+    pub fn save(&mut self, field: usize, register: Register) {
+        self.store(self.data(field), register);
+    }
+
+    pub fn restore(&mut self, register: Register, field: usize) {
+        self.load(register, self.data(field));
     }
 
     pub fn copy(&mut self, to: Register, from: Register) {

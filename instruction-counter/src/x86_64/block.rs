@@ -5,11 +5,10 @@ use iced_x86::{
     InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register, RflagsBits,
 };
 
-use super::code_map::Module;
-use super::cost::Cost;
+use super::cost::{Access, Cost};
+use crate::Block;
+use crate::runtime::modules::Module;
 
-/// The most instructions in a block.
-pub const MAX_STEPS: usize = 256;
 /// Registers that every block leaves to its instrumentation.
 const BORROWED: u32 = 2;
 /// How many instructions past a block are searched for a use of the flags.
@@ -92,14 +91,14 @@ impl End {
 }
 
 /// Instructions that run one after the other. There is at least one.
-pub struct Block {
+pub struct DecodedBlock {
     pub steps: Vec<Step>,
     pub end: End,
     /// The registers that any step uses.
     pub used: Registers,
 }
 
-impl Block {
+impl DecodedBlock {
     /// The block at `address`, or `None` if its first instruction cannot be translated.
     pub fn decode(module: &Module, address: u64) -> Option<Self> {
         let mut factory = InstructionInfoFactory::new();
@@ -109,7 +108,8 @@ impl Block {
             used: Registers(1 << Register::RSP.number()),
         };
         let counted = !module.is_free(address);
-        for instruction in decoder(module, address).into_iter().take(MAX_STEPS) {
+        let instructions = decoder(module, address).into_iter();
+        for instruction in instructions.take(Block::MAX_INSTRUCTIONS) {
             let Some(end) = End::of(&instruction) else {
                 break;
             };
@@ -119,13 +119,10 @@ impl Block {
                 break;
             }
             block.used.0 |= used.0;
-            let mut cost = if counted {
-                Cost::of(&instruction, info)
-            } else {
-                Cost::FREE
-            };
-            cost.accesses
-                .retain(|access| !module.holds_constant(access));
+            let mut cost = counted
+                .then(|| Cost::of(&instruction, info))
+                .unwrap_or_default();
+            cost.accesses.retain(|access| !is_constant(module, access));
             block.steps.push(Step {
                 instruction,
                 cost,
@@ -176,6 +173,13 @@ impl Block {
         let polls = self.steps.iter().any(|step| !step.cost.accesses.is_empty());
         self.is_loop() && inputs & written == 0 && polls && self.steps.iter().all(idle)
     }
+}
+
+/// Whether `access` reads one of the compiler's constants. Like a reload from the stack, that
+/// depends on how registers were allocated, and is not the kernel's data.
+fn is_constant(module: &Module, Access { operand, .. }: &Access) -> bool {
+    let is_fixed = operand.base() == Register::None && operand.index() == Register::None;
+    is_fixed && module.is_read_only(operand.displacement())
 }
 
 fn decoder(module: &Module, address: u64) -> Decoder<'_> {

@@ -1,0 +1,297 @@
+//! A thread's count: starting, reading and stopping it, and the way into translated code.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use kroof_process::Errno;
+
+use super::calls::Arguments;
+use super::code_cache::{CodeCache, Place, is_forked};
+use super::pool::{Entry, Lease};
+use super::{modules, unfollowed};
+use crate::{CacheModel, Counted, Gap, Quantity, isa};
+
+/// A stack with no limit is taken to be this deep; the heap may lie anywhere below that.
+const DEEPEST_STACK: u64 = 256 << 20;
+
+/// How many threads are counting, so that a hook can skip its thread-local lookup.
+static COUNTING: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    // It has no destructor, so that it is still there for the hooks that `exit` runs. It owns
+    // memory only while it is counting.
+    static THREAD: RefCell<ManuallyDrop<Thread>> = const { RefCell::new(ManuallyDrop::new(IDLE)) };
+}
+
+struct Thread {
+    /// The starts that have not been stopped.
+    depth: u32,
+    /// While `depth` is not zero: the thread's code cache, or why it has none.
+    lease: Result<Lease, Gap>,
+    last_entry: Option<&'static Entry>,
+    model: Option<&'static CacheModel>,
+    stack: Option<Range<u64>>,
+    /// What the next reading has, beside what is in the cache.
+    unread: Counted,
+    /// While it works in the team of another thread: what it has read and passed to that team.
+    for_team: Option<Counted>,
+}
+
+const IDLE: Thread = Thread {
+    depth: 0,
+    lease: Err(Gap::Escaped),
+    last_entry: None,
+    model: None,
+    stack: None,
+    unread: Counted::NOTHING,
+    for_team: None,
+};
+
+/// Runs `work` on this thread's state, unless a signal handler has interrupted another such call.
+fn with_thread<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    let _errno = Errno::save();
+    THREAD.with(|thread| Some(work(&mut *thread.try_borrow_mut().ok()?)))
+}
+
+impl Thread {
+    fn cache(&mut self) -> Option<&mut CodeCache> {
+        self.lease.as_mut().ok().map(Lease::cache)
+    }
+
+    fn start(&mut self, model: Option<&'static CacheModel>) {
+        self.depth += 1;
+        if self.depth == 1 {
+            COUNTING.fetch_add(1, Ordering::Relaxed);
+            self.model = model;
+            self.borrow_cache();
+        }
+    }
+
+    fn borrow_cache(&mut self) {
+        self.lease = check_thread().and_then(|()| Lease::take(self.last_entry, self.model));
+        if let Ok(lease) = &mut self.lease {
+            unfollowed::introduce_thread();
+            self.last_entry = Some(lease.entry());
+            let stack = self.stack.get_or_insert_with(stack_of_this_thread);
+            lease.cache().begin_lease(stack.clone());
+        }
+    }
+
+    fn stop(&mut self) {
+        if self.depth == 1 {
+            self.collect();
+            if let Ok(lease) = std::mem::replace(&mut self.lease, Err(Gap::Escaped)) {
+                lease.give_back();
+            }
+            COUNTING.fetch_sub(1, Ordering::Relaxed);
+        }
+        self.depth = self.depth.saturating_sub(1);
+    }
+
+    /// Native code is running. If the cache thinks otherwise, a signal handler has jumped out of
+    /// it, or is running now and will return into it. It can never be used again.
+    fn notice_escape(&mut self) {
+        if self.cache().is_some_and(|it| it.place == Place::Translated) {
+            self.unread.counts[Quantity::Gap(Gap::Escaped)] += 1;
+            self.borrow_cache();
+        }
+    }
+
+    /// Takes what was counted since the last time.
+    fn collect(&mut self) -> Counted {
+        self.notice_escape();
+        let mut counted = match &mut self.lease {
+            Ok(lease) => lease.cache().take(),
+            Err(gap) => only(*gap),
+        };
+        counted += std::mem::take(&mut self.unread);
+        counted
+    }
+
+    /// The code to jump to so that `target` runs translated; `None` if it has to run natively.
+    fn entrance_to(&mut self, target: u64) -> Option<u64> {
+        self.notice_escape();
+        if is_forked() {
+            self.lease = Err(Gap::Forked);
+        }
+        let cache = self.cache()?;
+        (cache.place != Place::Thrown).then(|| cache.entrance_to(target))
+    }
+
+    /// The part of this thread's stack that holds the frames from `stack_pointer` up.
+    fn frames_from(&self, stack_pointer: u64) -> Range<u64> {
+        match &self.stack {
+            Some(stack) if stack.contains(&stack_pointer) => stack_pointer..stack.end,
+            _ => 0..0,
+        }
+    }
+
+    fn set_launching_frames(&mut self, frames: Range<u64>) {
+        if let Some(cache) = self.cache() {
+            cache.context().stacks[1] = [frames.start, frames.end];
+        }
+    }
+}
+
+fn only(gap: Gap) -> Counted {
+    let mut counted = Counted::NOTHING;
+    counted.counts[Quantity::Gap(gap)] = 1;
+    counted
+}
+
+/// The addresses of the calling thread's stack; none if they are unknown.
+fn stack_of_this_thread() -> Range<u64> {
+    let (mut start, mut bytes) = (std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only after they were initialised.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstack(&attributes, &mut start, &mut bytes);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+    }
+    let end = start as u64 + bytes as u64;
+    end - DEEPEST_STACK.min(bytes as u64)..end
+}
+
+fn check_thread() -> Result<(), Gap> {
+    isa::check_thread()?;
+    (!is_forked()).then_some(()).ok_or(Gap::Forked)
+}
+
+/// Checks that instructions can be counted in this process.
+///
+/// # Errors
+/// Why they cannot.
+pub fn check() -> Result<(), Gap> {
+    let _errno = Errno::save();
+    check_thread()?;
+    std::fs::File::open("/proc/self/maps").map_err(|_| Gap::System)?;
+    Lease::take(None, None).map(Lease::give_back)
+}
+
+pub fn start(model: Option<&'static CacheModel>) {
+    with_thread(|thread| {
+        thread.start(model);
+        if thread.lease.is_ok() && !is_forked() {
+            modules::notice_loader_changes();
+        }
+    });
+}
+
+/// Undoes one `start`. After the last, what was not taken is dropped, and hooks return natively.
+pub fn stop() {
+    with_thread(Thread::stop);
+}
+
+/// Says whether this thread's count is for code that an exception would leave with no hook to
+/// [`stop`] it. If so, a throw makes the thread run natively until this is called again.
+pub fn stop_at_throw(stops: bool) {
+    with_thread(|thread| thread.cache().map(|cache| cache.stop_at_throw(stops)));
+}
+
+/// Whether a throw has made this thread run natively.
+pub fn has_thrown() -> bool {
+    with_thread(|thread| Some(thread.cache()?.place)).flatten() == Some(Place::Thrown)
+}
+
+/// Takes a reading: what this thread and its teams have counted since the last one, or since the
+/// outermost `start`. A failure to start shows as a gap in each reading.
+pub fn take() -> Counted {
+    let counted = with_thread(|thread| {
+        let mut counted = thread.collect();
+        if let Some(cache) = thread.cache() {
+            cache.watch.read(&mut counted.counts);
+        }
+        counted
+    });
+    counted.unwrap_or_else(|| only(Gap::Escaped))
+}
+
+/// Whether this thread is counting: since a `start`, or as a member of a counted team.
+pub fn is_counting() -> bool {
+    COUNTING.load(Ordering::Relaxed) != 0 && with_thread(|thread| thread.depth > 0) == Some(true)
+}
+
+/// Gives a reading that belongs to no call of this thread to the team that it works in, if any.
+pub fn pass_to_team(reading: Counted) {
+    with_thread(|thread| thread.for_team.as_mut().map(|work| *work += reading));
+}
+
+/// Adds the work that other threads did for this one.
+pub fn add(work: Counted) {
+    with_thread(|thread| thread.unread += work);
+}
+
+/// Makes a hook return into counted code, if this thread is counting.
+///
+/// # Safety
+/// `slot` is the address of the running hook's own return address, the hook returns no value, and
+/// this call is its last act.
+#[inline]
+pub unsafe fn resume_after_hook(slot: *mut usize) {
+    if COUNTING.load(Ordering::Relaxed) != 0 {
+        // SAFETY: the caller's promise.
+        unsafe { resume(slot) }
+    }
+}
+
+#[cold]
+unsafe fn resume(slot: *mut usize) {
+    with_thread(|thread| {
+        let Some(cache) = thread.cache() else { return };
+        // A hook that another hook has called returns to that one, natively.
+        if matches!(cache.place, Place::Hook(outer) if (slot as u64) < outer) {
+            return;
+        }
+        if thread.for_team.is_none() {
+            thread.set_launching_frames(thread.frames_from(slot as u64));
+        }
+        // SAFETY: `slot` holds the hook's return address. The entrance goes on from that address
+        // with the state that the hook returns with.
+        unsafe {
+            if let Some(entrance) = thread.entrance_to(*slot as u64) {
+                *slot = entrance as usize;
+            }
+        }
+    });
+}
+
+/// Calls `function`, translated if this thread is counting.
+pub unsafe fn call(function: u64, arguments: &Arguments) {
+    let entrance = with_thread(|thread| thread.entrance_to(function)).flatten();
+    // SAFETY: the caller's promise that the call is sound; its translation does the same.
+    unsafe { isa::call(entrance.unwrap_or(function), arguments) }
+}
+
+/// What the members of a team inherit from the launching thread: its cache model, and its frames.
+pub type Inherited = (Option<&'static CacheModel>, Range<u64>);
+
+/// What a team inherits from this thread, whose frames start at `stack_pointer`.
+pub fn inherited(stack_pointer: u64) -> Inherited {
+    with_thread(|thread| (thread.model, thread.frames_from(stack_pointer))).unwrap_or_default()
+}
+
+/// Starts to count for another thread.
+pub fn join_team((model, frames): Inherited) {
+    with_thread(|thread| {
+        thread.start(model);
+        thread.collect();
+        thread.set_launching_frames(frames);
+        thread.for_team = Some(Counted::NOTHING);
+    });
+}
+
+/// Undoes [`join_team`], and returns the work that was the team's.
+pub fn leave_team() -> Counted {
+    let work = with_thread(|thread| {
+        let mut work = thread.collect();
+        work += thread.for_team.take().unwrap_or_default();
+        thread.set_launching_frames(0..0);
+        thread.stop();
+        work
+    });
+    work.unwrap_or_default()
+}
