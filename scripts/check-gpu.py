@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Checks kroof on a real NVIDIA card against analysis and Nsight Compute, and benchmarks it.
+"""Checks kroof on a real NVIDIA GPU against analysis and Nsight Compute, and benchmarks it.
 
-It needs a Kokkos with the CUDA back end, CMake, ncu and an idle card, and takes about four minutes.
+It needs a Kokkos with the CUDA back end, CMake, ncu and an idle GPU, and takes about four minutes.
 """
 
 import argparse

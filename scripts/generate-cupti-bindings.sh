@@ -22,6 +22,8 @@ generate() {
         --no-derive-debug --with-derive-default --wrap-unsafe-ops --ctypes-prefix core::ffi \
         --rust-target 1.85 --rust-edition 2024 \
         -- -xc++ -std=c++17 -I"$toolkit/include" -I"$toolkit/extras/CUPTI/include"
+    # The file ends with a method for each function, which nothing calls: the wrappers use the fields.
+    sed -i '/^    pub unsafe fn cu/,${/^}$/!d}' "$sys/$1"
 }
 
 driver='cu(Init|DriverGetVersion|GetErrorName|LaunchKernel|Mem(Alloc|Free|GetInfo)_v2'

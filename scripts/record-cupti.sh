@@ -1,5 +1,5 @@
 #!/bin/bash
-# Records what a real card returns for the GPU examples, as the fixtures that the tests replay.
+# Records what a real GPU returns for the GPU examples, as the fixtures that the tests replay.
 #
 #   scripts/record-cupti.sh FOLDER_OF_BUILT_GPU_EXAMPLES [OUTPUT_FOLDER]
 set -euo pipefail

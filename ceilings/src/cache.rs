@@ -1,4 +1,4 @@
-//! Roofs kept between runs: one file for each processor and placement, and one for each card model.
+//! Roofs kept between runs: one file for each processor and placement, and one for each GPU model.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -10,7 +10,7 @@ use kroof_core::profile::{Cpu, Device, Gpu, Hardware, Placement, Roof};
 const METHOD: u32 = 1;
 const LARGEST_FILE: u64 = 1 << 20;
 
-/// The cached roofs of `hardware`'s processor and card.
+/// The cached roofs of `hardware`'s processor and GPU.
 ///
 /// With several `ranks_on_node`, these are the roofs of all the ranks' threads together.
 pub fn cached_roofs(hardware: &Hardware, ranks_on_node: u32, cache_folder: &Path) -> Vec<Roof> {
@@ -31,8 +31,8 @@ pub fn cached_roofs(hardware: &Hardware, ranks_on_node: u32, cache_folder: &Path
     } else {
         cache.of_cpu(cpu, placement)
     };
-    let card = gpu.as_ref().and_then(|card| cache.of_gpu(card));
-    host.into_iter().chain(card).flatten().collect()
+    let gpu = gpu.as_ref().and_then(|gpu| cache.of_gpu(gpu));
+    host.into_iter().chain(gpu).flatten().collect()
 }
 
 /// The roofs in kroof's cache folder, which nodes may share.
@@ -56,9 +56,9 @@ impl RoofCache {
         read(&self.cpu_file(cpu, placement), Device::Cpu)
     }
 
-    /// The roofs of cards like `card`.
-    pub fn of_gpu(&self, card: &Gpu) -> Option<Vec<Roof>> {
-        read(&self.card_file(card), Device::Gpu)
+    /// The roofs of GPUs like `gpu`.
+    pub fn of_gpu(&self, gpu: &Gpu) -> Option<Vec<Roof>> {
+        read(&self.gpu_file(gpu), Device::Gpu)
     }
 
     /// Keeps a processor's roofs, unless they were contended.
@@ -66,9 +66,9 @@ impl RoofCache {
         write(&self.cpu_file(cpu, placement), roofs)
     }
 
-    /// Keeps a card's roofs, unless they were contended.
-    pub fn keep_gpu(&self, card: &Gpu, roofs: &[Roof]) -> io::Result<()> {
-        write(&self.card_file(card), roofs)
+    /// Keeps a GPU's roofs, unless they were contended.
+    pub fn keep_gpu(&self, gpu: &Gpu, roofs: &[Roof]) -> io::Result<()> {
+        write(&self.gpu_file(gpu), roofs)
     }
 
     /// The file that commands on `host` lock, so that they measure one at a time.
@@ -110,8 +110,8 @@ impl RoofCache {
         ))
     }
 
-    fn card_file(&self, card: &Gpu) -> PathBuf {
-        let fingerprint = format!("{} {}", card.model, card.multiprocessors);
+    fn gpu_file(&self, gpu: &Gpu) -> PathBuf {
+        let fingerprint = format!("{} {}", gpu.model, gpu.multiprocessors);
         self.folder
             .join(format!("gpu-{:016x}.json", hash(&fingerprint)))
     }

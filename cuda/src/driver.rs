@@ -1,15 +1,16 @@
-//! The CUDA driver: cards and contexts.
+//! The CUDA driver: GPUs and contexts.
 
 use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
+use kroof_core::component::Unavailable;
 use kroof_core::profile::Gpu;
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use crate::sys::driver::*;
 use crate::sys::{loader_message, text};
-use crate::{Error, Result};
+use crate::{Result, error};
 
 const LIBRARY: &str = "libcuda.so.1";
 
@@ -33,14 +34,17 @@ impl Driver {
         let load = || {
             // SAFETY: the declarations are generated from this library's header.
             let api = unsafe { DriverApi::new(LIBRARY) }.map_err(|error| {
-                Error::new(
+                Unavailable::new(
                     format!("no NVIDIA driver was found ({})", loader_message(&error)),
                     "run on a node with an NVIDIA GPU; give a container the GPU (--gpus all, --nv)",
                 )
             })?;
             Ok(Self { api })
         };
-        DRIVER.get_or_init(load).as_ref().map_err(Error::clone)
+        DRIVER
+            .get_or_init(load)
+            .as_ref()
+            .map_err(Unavailable::clone)
     }
 
     /// The context of the calling thread, if the program uses CUDA. This loads and starts nothing.
@@ -69,7 +73,7 @@ impl Driver {
         Ok(version as u32)
     }
 
-    /// The cards that this process may use, in the order of their ordinals.
+    /// The GPUs that this process may use, in the order of their ordinals.
     pub fn gpus(&self) -> Result<Vec<Gpu>> {
         let mut count = 0;
         // SAFETY: they write to one local at most.
@@ -78,15 +82,15 @@ impl Driver {
             cuda!(self, cuDeviceGetCount(&mut count))?;
         }
         if count == 0 {
-            return Err(Error::no_card());
+            return Err(error::no_gpu());
         }
         (0..count)
-            .map(|ordinal| self.card(self.device(ordinal)?))
+            .map(|ordinal| self.gpu(self.device(ordinal)?))
             .collect()
     }
 
-    /// Runs `work` in the primary context of a card, for a process that has none of its own.
-    pub fn with_card<T>(
+    /// Runs `work` in the primary context of a GPU, for a process that has none of its own.
+    pub fn with_gpu<T>(
         &'static self,
         ordinal: usize,
         work: impl FnOnce(Context) -> Result<T>,
@@ -120,7 +124,7 @@ impl Driver {
         Ok(value as u32)
     }
 
-    fn card(&self, device: CUdevice) -> Result<Gpu> {
+    fn gpu(&self, device: CUdevice) -> Result<Gpu> {
         let (mut name, mut uuid, mut memory) = ([0; 256], CUuuid::default(), 0);
         // SAFETY: each call writes to one local, and the name's last byte stays NUL.
         let model = unsafe {
@@ -158,11 +162,11 @@ impl Driver {
             (self.api.cuGetErrorName)(status, &mut name);
             text(name)
         };
-        Err(Error::of_driver(call, status, &name))
+        Err(error::of_driver(call, status, &name))
     }
 }
 
-/// A CUDA context, and so a card.
+/// A CUDA context, and so a GPU.
 #[derive(Clone, Copy)]
 pub struct Context {
     pub(crate) driver: &'static Driver,
@@ -175,7 +179,7 @@ unsafe impl Send for Context {}
 // SAFETY: as above, and it has no state of its own.
 unsafe impl Sync for Context {}
 
-/// A card's memory, in bytes.
+/// A GPU's memory, in bytes.
 #[derive(Debug, Clone, Copy)]
 pub struct Memory {
     /// What no process has allocated.
@@ -185,23 +189,23 @@ pub struct Memory {
 }
 
 impl Context {
-    /// The card's number, as Kokkos and CUPTI count it.
+    /// The GPU's number, as Kokkos and CUPTI count it.
     pub fn ordinal(&self) -> u32 {
         self.device as u32
     }
 
-    /// Describes the card.
-    pub fn card(&self) -> Result<Gpu> {
-        self.driver.card(self.device)
+    /// Describes the GPU.
+    pub fn gpu(&self) -> Result<Gpu> {
+        self.driver.gpu(self.device)
     }
 
-    /// Waits until the card has done all that was launched.
+    /// Waits until the GPU has done all that was launched.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: it takes no arguments.
         self.with_current(|| unsafe { cuda!(self.driver, cuCtxSynchronize()) })
     }
 
-    /// How full the card is.
+    /// How full the GPU is.
     pub fn memory(&self) -> Result<Memory> {
         let (mut free, mut total) = (0, 0);
         // SAFETY: it writes to two locals.

@@ -10,9 +10,9 @@ use kroof_core::profile::Gpu;
 
 pub use ceilings::measure_roofs;
 pub use driver::{Context, Driver, Memory};
-pub use error::{Error, Result};
+pub use error::Result;
 
-/// The cards that this process may use. It starts the driver, so it is for the command alone.
+/// The GPUs that this process may use. It starts the driver, so it is for the command alone.
 pub fn gpus() -> Result<Vec<Gpu>> {
     Driver::load()?.gpus()
 }

@@ -20,7 +20,7 @@ inline void require(cudaError_t status) {
   std::exit(1);
 }
 
-// Takes all but `mib` MiB of the card's free memory, for good. A negative number takes none.
+// Takes all but `mib` MiB of the GPU's free memory, for good. A negative number takes none.
 inline void leave_free(double mib) {
   if (mib < 0) return;
   size_t free = 0, total = 0;

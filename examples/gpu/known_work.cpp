@@ -4,7 +4,7 @@
 //
 // --repeats N   calls of each kernel
 // --elements N  in each large array; the default, 1 GiB of doubles, is far over any L2 cache
-// --ballast G   also allocate G GiB, as a real code that fills the card does
+// --ballast G   also allocate G GiB, as a real code that fills the GPU does
 // --leave M     after the first calls, allocate all but M MiB of what is left
 #include <cuda_fp16.h>
 

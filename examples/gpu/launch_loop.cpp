@@ -1,9 +1,9 @@
-// A loop bound by the cost of launching, and the card's nominal peaks.
+// A loop bound by the cost of launching, and the GPU's nominal peaks.
 //
 // --launches N   kernels in the loop
 // --exit 1       leave through exit(), without Kokkos::finalize
-// --leave M      then allocate all but M MiB of the card's memory
-// --wait 1       then print "waiting", and keep the card until standard input ends
+// --leave M      then allocate all but M MiB of the GPU's memory
+// --wait 1       then print "waiting", and keep the GPU until standard input ends
 #include <sys/resource.h>
 
 #include "common.hpp"

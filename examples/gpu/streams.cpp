@@ -1,4 +1,4 @@
-// Two small, long kernels on two streams, which the card runs at the same time.
+// Two small, long kernels on two streams, which the GPU runs at the same time.
 //
 // --threads 1   launch them from two host threads
 #include <thread>

@@ -150,7 +150,7 @@ class Bench:
         return self.run(self.program(line))
 
     def profiled(self, line: str, **settings: str) -> Run:
-        """Runs an example with the tool library and no launcher."""
+        """Runs an example with the tool library alone, without `kroof run`."""
         return self.run(self.program(line), user=None, KOKKOS_TOOLS_LIBS=self.library, **settings)
 
     def roofline(self, line: str, *flags: str, **settings: str) -> Run:
@@ -161,7 +161,7 @@ class Bench:
 
     @contextlib.contextmanager
     def other_process(self, arguments: str, **settings: str) -> Iterator[None]:
-        """Has another process on the card meanwhile."""
+        """Has another process on the GPU meanwhile."""
         words = self.program(f"launch_loop --launches 10 --wait 1 {arguments}")
         pipe = subprocess.PIPE
         with subprocess.Popen(

@@ -69,7 +69,7 @@ def against_ncu(bench: Bench) -> None:
 
 
 def replay_cliff(bench: Bench) -> None:
-    """a roofline run on a nearly empty card and on a full one"""
+    """a roofline run on a nearly empty GPU and on a full one"""
     bench.roofline(f"{SMALL} --repeats 1")
 
     def overhead(gib: int) -> float:
@@ -85,7 +85,7 @@ def replay_cliff(bench: Bench) -> None:
 
 
 def ceilings(bench: Bench) -> None:
-    """measured roofs against the card's nominal peaks"""
+    """measured roofs against the GPU's nominal peaks"""
     measured = json.loads(bench.run([bench.kroof, "ceilings", "--json", "--threads", "1"]).stdout)[
         "roofs"
     ]

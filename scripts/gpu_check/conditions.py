@@ -94,7 +94,7 @@ def bad_conditions(bench: Bench) -> None:
 
 
 def no_memory(bench: Bench) -> None:
-    """the card has little or no free memory"""
+    """the GPU has little or no free memory"""
     run = bench.profiled(
         "known_work --repeats 8 --leave 0", KROOF_COMPONENTS="roofline", KROOF_ROOFLINE_EXACT="on"
     )

@@ -77,7 +77,7 @@ def roofline(bench: Bench) -> None:
     bench.near("and DRAM bytes", after["bytes"]["DRAM"], before["bytes"]["DRAM"], 0.01)
 
 
-def full_card(bench: Bench) -> None:
+def full_gpu(bench: Bench) -> None:
     """the same with 60 GiB allocated, where the passes go on different launches"""
     run = bench.profiled("known_work --repeats 6 --ballast 57", KROOF_COMPONENTS="roofline")
     check_known_work(bench, run, 6)
@@ -196,7 +196,7 @@ def metrics(bench: Bench) -> None:
     listed = bench.run([bench.kroof, "list", "cupti_metrics"]).stdout
     legacy = [row.split()[0] for row in listed.splitlines() if row.split()[1:2] == ["="]]
     bench.check(
-        "`kroof list` has the card's metrics",
+        "`kroof list` has the GPU's metrics",
         "dram__bytes.sum" in listed,
         f"{len(listed.splitlines())} lines",
     )
@@ -270,4 +270,4 @@ def long_run(bench: Bench) -> None:
     bench.check("memory does not grow", growth < 4, f"{growth:+.1f} MiB")
 
 
-STEPS = [roofline, full_card, examples, times, metrics, streams, outside_kokkos, long_run]
+STEPS = [roofline, full_gpu, examples, times, metrics, streams, outside_kokkos, long_run]

@@ -22,8 +22,8 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     let settings = Settings::from_environment(REGISTRY);
     let mut essentials = vec![
-        check("tool library", library(&settings)),
-        check("output", output(&settings)),
+        Check::new("tool library", library(&settings)),
+        Check::new("output", output(&settings)),
     ];
     essentials.extend(settings_checks(&settings, true));
     let mut page = Listing::default();
@@ -33,22 +33,19 @@ pub fn run(_: Args) -> Result<ExitCode> {
         kroof_ceilings::cpu().model
     ));
     let advisory = settings_checks(&settings, false)
-        .chain([check("Kokkos variables", kokkos_variables())])
+        .chain([Check::new("Kokkos variables", kokkos_variables())])
         .chain(place(&settings));
     for check in essentials.iter().cloned().chain(advisory) {
         print(&mut page, &check);
     }
 
-    print(&mut page, &check("roofs", Ok(roofs(&settings))));
+    print(&mut page, &Check::new("roofs", Ok(roofs(&settings))));
 
     page.heading("Components");
     for component in REGISTRY {
-        let checks = (component.check)(&settings);
+        let mut checks = (component.check)(&settings);
         if checks.is_empty() {
-            print(
-                &mut page,
-                &check(component.name, Ok("needs nothing from this machine".into())),
-            );
+            checks.push(Check::new("", Ok("needs nothing from this machine".into())));
         }
         for Check { subject, outcome } in checks {
             let subject = if subject.is_empty() || subject == component.name {
@@ -63,13 +60,6 @@ pub fn run(_: Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(
         essentials.iter().any(|check| check.outcome.is_err()),
     )))
-}
-
-fn check(subject: &str, outcome: Result<String, Unavailable>) -> Check {
-    Check {
-        subject: subject.into(),
-        outcome,
-    }
 }
 
 fn print(page: &mut Listing, Check { subject, outcome }: &Check) {
@@ -131,13 +121,8 @@ fn settings_checks(settings: &Settings, fatal: bool) -> impl Iterator<Item = Che
         .iter()
         .filter(move |problem| problem.fatal == fatal);
     problems.map(|problem| {
-        check(
-            "settings",
-            Err(Unavailable::new(
-                &problem.message,
-                "correct or unset the variable",
-            )),
-        )
+        let why = Unavailable::new(&problem.message, "correct or unset the variable");
+        Check::new("settings", Err(why))
     })
 }
 
@@ -202,11 +187,6 @@ fn place(settings: &Settings) -> Option<Check> {
     let ranks = job
         .ranks
         .map_or("an unknown number".into(), |ranks| ranks.to_string());
-    Some(check(
-        "MPI",
-        Ok(format!(
-            "rank {} of {ranks}, in the run {}",
-            job.rank?, job.run
-        )),
-    ))
+    let place = format!("rank {} of {ranks}, in the run {}", job.rank?, job.run);
+    Some(Check::new("MPI", Ok(place)))
 }

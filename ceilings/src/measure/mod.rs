@@ -1,8 +1,8 @@
 //! Measures the roofs: many short trials of each kernel, in turn, of which the best counts.
 
 mod load;
-mod plan;
 mod team;
+mod trials;
 
 use std::io;
 
@@ -10,7 +10,7 @@ use kroof_core::profile::{CpuList, Device, Placement, Roof, RoofKind, RoofName};
 
 use crate::kernels::Kernels;
 use crate::topology::Topology;
-use plan::{Plan, Work};
+use trials::{Trials, Work};
 
 /// Why the roofs could not be measured.
 #[derive(Debug, thiserror::Error)]
@@ -44,20 +44,20 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
     if cpus.is_empty() {
         return Err(Error::NoCpus);
     }
-    let plan = Plan::new(
+    let trials = Trials::new(
         kernels,
         &capacities(&topology, &cpus),
         cpus.len(),
         load::free_memory(),
     )?;
     let neighbours = load::Neighbours::watch(&cpus);
-    let outcome = team::run(&plan, &cpus, progress)?;
+    let outcome = team::run(&trials, &cpus, progress)?;
     let contended = outcome.interrupted || neighbours.were_busy();
 
     let model = topology.cpu().model;
     let mut roofs: Vec<Roof> = Vec::new();
     let mut triad = None;
-    for (trial, rates) in plan.trials.iter().zip(outcome.rates) {
+    for (trial, rates) in trials.all.iter().zip(outcome.rates) {
         let Some(&value) = rates.last() else { continue };
         if trial.roof == RoofName::Triad {
             // A program's times are means, so this is the median, which under load tells nothing.
@@ -71,7 +71,7 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
         let roof = Roof {
             threads: Some(cpus.len() as u32),
             cpus: cpus.clone(),
-            method: format!("{} {}", kernels.name, plan.describe(trial)),
+            method: format!("{} {}", kernels.name, trials.describe(trial)),
             contended,
             ..Roof::new(trial.roof, Device::Cpu, kind, value, &model)
         };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use kroof_core::profile::CpuList;
 
 use super::Error;
-use super::plan::{PIECE_BYTES, Plan, Work};
+use super::trials::{PIECE_BYTES, Trials, Work};
 use crate::sys;
 
 /// No round of trials starts after this, once the memory is ready.
@@ -38,7 +38,7 @@ struct Report {
 }
 
 pub(super) fn run(
-    plan: &Plan,
+    trials: &Trials,
     cpus: &CpuList,
     mut progress: impl FnMut(f64),
 ) -> Result<Outcome, Error> {
@@ -51,7 +51,7 @@ pub(super) fn run(
         let spawn = |(index, cpu)| {
             let work = move || {
                 let _leaving = Leaving(team);
-                work(team, plan, cpu, index == 0)
+                work(team, trials, cpu, index == 0)
             };
             thread::Builder::new()
                 .spawn_scoped(scope, work)
@@ -69,13 +69,13 @@ pub(super) fn run(
             .collect::<Result<Vec<_>, _>>()
     })?;
 
-    let mut rates = vec![Vec::new(); plan.trials.len()];
+    let mut rates = vec![Vec::new(); trials.all.len()];
     for (index, first) in reports[0].laps.iter().enumerate() {
         let laps = || reports.iter().map(|report| &report.laps[index]);
         let start = laps().map(|lap| lap.start).fold(first.start, Instant::min);
         let end = laps().map(|lap| lap.end).fold(first.end, Instant::max);
         let rate = laps().map(|lap| lap.work as f64).sum::<f64>() / (end - start).as_secs_f64();
-        rates[index % plan.trials.len()].push(rate);
+        rates[index % trials.all.len()].push(rate);
     }
     for rounds in &mut rates {
         rounds.sort_by(f64::total_cmp);
@@ -86,10 +86,10 @@ pub(super) fn run(
     Ok(Outcome { rates, interrupted })
 }
 
-fn work(team: &Team, plan: &Plan, cpu: u32, leads: bool) -> Result<Report, Error> {
+fn work(team: &Team, trials: &Trials, cpu: u32, leads: bool) -> Result<Report, Error> {
     sys::pin(cpu).map_err(|_| Error::Pin(cpu))?;
-    let mut pages = sys::Pages::touched(plan.bytes_per_thread)
-        .map_err(|_| Error::Memory(plan.bytes_per_thread * team.size))?;
+    let mut pages = sys::Pages::touched(trials.bytes_per_thread)
+        .map_err(|_| Error::Memory(trials.bytes_per_thread * team.size))?;
     let mut memory = Memory {
         data: pages.as_mut_slice(),
         next_piece: 0,
@@ -98,12 +98,12 @@ fn work(team: &Team, plan: &Plan, cpu: u32, leads: bool) -> Result<Report, Error
     let mut going = team.meet();
     let (began, cpu_seconds) = (Instant::now(), sys::thread_cpu_seconds());
     'rounds: while going {
-        for trial in &plan.trials {
+        for trial in &trials.all {
             // The caches must hold what this kernel leaves in them before the clock starts.
             let (warm_work, length) = match trial.work {
                 Work::Arithmetic(_) => (0, SHORT_TRIAL),
                 Work::Cache { bytes, .. } => (4 * bytes, SHORT_TRIAL),
-                Work::Dram(_) => (2 * plan.cached_bytes_per_thread, DRAM_TRIAL),
+                Work::Dram(_) => (2 * trials.cached_bytes_per_thread, DRAM_TRIAL),
             };
             memory.lap(&trial.work, WARM_UP, warm_work as u64);
             if !team.meet() {

@@ -5,10 +5,6 @@ use kroof_core::component::{CatalogueEntry, Check, Unavailable};
 use kroof_counters::{Group, Interface, cpu_id, hardware_counters};
 
 pub(super) fn checks(choices: &Choices) -> Vec<Check> {
-    let check = |subject: &str, outcome| Check {
-        subject: subject.into(),
-        outcome,
-    };
     let (groups, bad_file) = choices.groups();
     let through = if choices.interface == Interface::Perf {
         "perf_event"
@@ -17,19 +13,19 @@ pub(super) fn checks(choices: &Choices) -> Vec<Check> {
     };
     let plan = match choices.plan(&choices.named_events(), &groups) {
         Ok(plan) => plan,
-        Err(problem) => return vec![check(through, Err(problem))],
+        Err(problem) => return vec![Check::new(through, Err(problem))],
     };
     let findings = [vec!["works".to_owned()], plan.notes()].concat();
-    let mut checks = vec![check(through, Ok(findings.join("; ")))];
+    let mut checks = vec![Check::new(through, Ok(findings.join("; ")))];
     if choices.interface == Interface::Perf {
-        checks.push(check(
+        checks.push(Check::new(
             "hardware counters",
             hardware_counters().map(|()| format!("work on {}", cpu_id())),
         ));
     }
-    checks.extend(bad_file.map(|problem| check("event groups", Err(problem))));
+    checks.extend(bad_file.map(|problem| Check::new("event groups", Err(problem))));
     for metric in plan.metrics() {
-        checks.push(check(
+        checks.push(Check::new(
             &metric.name,
             metric.problem().cloned().map_or(Ok("counts".into()), Err),
         ));

@@ -25,10 +25,7 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
             .iter()
             .map(|problem| format!("left out {problem}")),
     );
-    let passed = (plan.metrics().iter())
-        .filter(|metric| metric.problem().is_none())
-        .map(|metric| metric.name.clone())
-        .collect();
+    let passed = passed(&plan);
     let exact = settings.flag(&ROOFLINE_EXACT);
     let filter = settings.pattern(&ROOFLINE_FILTER);
     let overhead = if exact && !settings.is_set(&OVERHEAD) {
@@ -65,14 +62,9 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
 /// What `kroof doctor` says of it.
 pub(crate) fn check_roofline(settings: &Settings, source: &str) -> Result<String, Unavailable> {
     checked_plan(settings, source).map(|(choices, plan)| {
-        let passed = plan
-            .metrics()
-            .iter()
-            .filter(|metric| metric.problem().is_none());
-        let passed: Vec<&str> = passed.map(|metric| metric.name.as_str()).collect();
         format!(
             "{} passed a check on known kernels, through {}",
-            passed.join(", "),
+            passed(&plan).join(", "),
             choices.interface.name()
         )
     })
@@ -113,24 +105,14 @@ fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<Plan, Unavailabl
     let (groups, bad_file) = choices.groups();
     bad_file.map_or(Ok(()), Err)?;
     let mut plan = choices.plan(&["flops", "traffic"], &groups)?;
-    if plan
-        .metrics()
-        .iter()
-        .all(|metric| metric.problem().is_some())
-    {
+    if passed(&plan).is_empty() {
         kroof_counters::hardware_counters()?;
     }
     check_roofline_formulas(&mut plan);
-    let passed = |name: &str| {
-        plan.metrics()
-            .iter()
-            .any(|metric| metric.name == name && metric.problem().is_none())
-    };
-    let has_flops = passed("flops") || PRECISIONS.iter().all(|(name, _)| passed(name));
-    let has_bytes = plan
-        .metrics()
-        .iter()
-        .any(|metric| level(&metric.name).is_some() && passed(&metric.name));
+    let passed = passed(&plan);
+    let has = |metric: &str| passed.iter().any(|name| name == metric);
+    let has_flops = has("flops") || PRECISIONS.iter().all(|(name, _)| has(name));
+    let has_bytes = passed.iter().any(|name| level(name).is_some());
     if has_flops && (has_bytes || !needs_bytes) {
         return Ok(plan);
     }
@@ -142,6 +124,13 @@ fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<Plan, Unavailabl
         ));
     }
     Err(combine(&problems))
+}
+
+/// The metrics that can be counted, and that no check has failed.
+fn passed(plan: &Plan) -> Vec<String> {
+    let metrics = plan.metrics().iter();
+    let sound = metrics.filter(|metric| metric.problem().is_none());
+    sound.map(|metric| metric.name.clone()).collect()
 }
 
 /// The memory level whose traffic `metric` is.

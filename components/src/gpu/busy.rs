@@ -1,4 +1,4 @@
-//! The time that a card was busy: the union of intervals, in bounded memory.
+//! The time that a GPU was busy: the union of intervals, in bounded memory.
 
 use std::collections::BTreeMap;
 

@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use kroof_core::component::PathId;
-use kroof_core::lock;
-use kroof_cuda::cupti::{DriverCall, Listener, Record};
+use kroof_core::gpu_activity::{DriverCall, Listener, Record};
+use kroof_core::{lock, lock_soon};
 
-use super::ledger::{Launched, Ledger, REMEMBERED};
-use super::lock_soon;
+use super::attribution::{Attribution, Launched, REMEMBERED};
 
 /// The longest that a thread's stream capture is held up while another thread reads counters.
 const CAPTURE_PATIENCE: Duration = Duration::from_secs(5);
@@ -23,7 +22,7 @@ pub struct Scope {
     pub session: u32,
     pub thread: u32,
     pub path: PathId,
-    /// Whether it is a CUDA kernel or a deep copy, whose name GPU work then goes by.
+    /// Whether it is a kernel on the GPU or a deep copy, whose name GPU work then goes by.
     pub owns_work: bool,
     /// Whether counters are being read for it.
     pub counted: bool,
@@ -51,10 +50,10 @@ thread_local! {
 
 pub struct Launches {
     pub session: u32,
-    /// Calls that the ledger has not seen yet.
+    /// Calls that the attribution has not seen yet.
     queue: Mutex<Vec<Launched>>,
-    pub ledger: Mutex<Ledger>,
-    /// Streams that are being captured into a graph. Waiting for the card would break a capture.
+    pub attribution: Mutex<Attribution>,
+    /// Streams that are being captured into a graph. Waiting for the GPU would break a capture.
     captures: AtomicU32,
     /// Set while some thread reads counters.
     counting: AtomicBool,
@@ -63,12 +62,12 @@ pub struct Launches {
 }
 
 impl Launches {
-    pub fn new(ledger: Ledger) -> Self {
+    pub fn new(attribution: Attribution) -> Self {
         static SESSIONS: AtomicU32 = AtomicU32::new(1);
         Self {
             session: SESSIONS.fetch_add(1, Relaxed),
             queue: Mutex::default(),
-            ledger: Mutex::new(ledger),
+            attribution: Mutex::new(attribution),
             captures: AtomicU32::new(0),
             counting: AtomicBool::new(false),
             intruders: AtomicU32::new(0),
@@ -88,14 +87,16 @@ impl Launches {
         self.intruders.swap(0, Relaxed)
     }
 
-    /// Brings the ledger up to date with the calls so far.
-    pub fn post(&self, ledger: &mut Ledger) {
-        let mut spare = std::mem::take(&mut ledger.spare_queue);
+    /// Brings the attribution up to date with the calls so far.
+    pub fn post(&self, attribution: &mut Attribution) {
+        let mut spare = std::mem::take(&mut attribution.spare_queue);
         if let Some(mut queue) = lock_soon(&self.queue) {
             std::mem::swap(&mut *queue, &mut spare);
         }
-        spare.drain(..).for_each(|launched| ledger.expect(launched));
-        ledger.spare_queue = spare;
+        spare
+            .drain(..)
+            .for_each(|launched| attribution.expect(launched));
+        attribution.spare_queue = spare;
     }
 
     fn begin_capture(&self) {
@@ -124,30 +125,23 @@ impl Launches {
         if call != DriverCall::Copy && !scope.counted && self.counting.load(Relaxed) {
             self.intruders.fetch_add(1, Relaxed);
         }
-        let Scope {
-            path,
-            thread,
-            owns_work,
-            counted,
-            ..
-        } = scope;
         let captured = self.is_capturing();
         let mut queue = lock(&self.queue);
         queue.push(Launched {
             correlation,
             call,
-            path,
-            thread,
-            owns_work,
+            path: scope.path,
+            thread: scope.thread,
+            owns_work: scope.owns_work,
             first,
-            counted,
+            counted: scope.counted,
             captured,
         });
         // Records empty the queue long before this, unless none are coming.
         if queue.len() >= REMEMBERED {
             drop(queue);
-            if let Ok(mut ledger) = self.ledger.try_lock() {
-                self.post(&mut ledger);
+            if let Ok(mut attribution) = self.attribution.try_lock() {
+                self.post(&mut attribution);
             }
         }
     }
@@ -169,8 +163,8 @@ impl Listener for Launches {
 
     fn records(&self, records: &mut [Record], dropped: u64) {
         records.sort_by_key(|record| record.correlation);
-        let mut ledger = lock(&self.ledger);
-        self.post(&mut ledger);
-        ledger.enter(records, dropped);
+        let mut attribution = lock(&self.attribution);
+        self.post(&mut attribution);
+        attribution.enter(records, dropped);
     }
 }

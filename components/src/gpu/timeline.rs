@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use kroof_core::component::PathId;
 use kroof_core::lock;
 
-/// One kernel, copy or fill on a card.
+/// One kernel, copy or fill on a GPU.
 #[derive(Debug, Clone, Copy)]
 pub struct Interval<'a> {
     /// The Kokkos call that launched it.
@@ -14,9 +14,9 @@ pub struct Interval<'a> {
     pub name: Option<&'a str>,
     /// The size of a copy or fill.
     pub bytes: Option<u64>,
-    /// The card's ordinal.
+    /// The GPU's ordinal.
     pub device: u32,
-    /// CUPTI's number for the stream.
+    /// The tracer's number for the stream.
     pub stream: u32,
     /// Nanoseconds on `CLOCK_MONOTONIC`.
     pub start: u64,

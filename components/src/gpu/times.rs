@@ -1,14 +1,15 @@
-//! Writes `gpu_time` and the card's summary into the profile.
+//! Writes `gpu_time` and the GPU's summary into the profile.
 
-use kroof_core::component::{Backend, PathId, PerPath, Report};
+use kroof_core::component::{PathId, PerPath, Report};
 use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node, WALL_TIME};
 use kroof_core::statistics::Statistics;
 
-use super::ledger::{Account, Ledger, Named};
+use super::attribution::{Account, Attribution, Named};
+use super::vendor::Vendor;
 
 const NANOSECOND: f64 = 1e-9;
 
-/// When the card was watched, in nanoseconds.
+/// When the GPU was watched, in nanoseconds.
 pub struct Span {
     pub start: u64,
     /// None while records may still come.
@@ -17,23 +18,25 @@ pub struct Span {
     pub counting: u64,
 }
 
-pub fn is_cuda_kernel(node: &Node) -> bool {
-    node.kind.is_kernel() && node.backend.as_deref() == Some(Backend::Cuda.as_str())
-}
-
 /// `counted` has the times of the calls whose counters were read, which get no activity record.
-pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics>, span: &Span) {
+pub fn report(
+    report: &mut Report,
+    vendor: &Vendor,
+    attribution: &Attribution,
+    counted: &PerPath<Statistics>,
+    span: &Span,
+) {
     let run_seconds = report
         .node(PathId::ROOT)
         .and_then(|root| root.total(WALL_TIME));
-    let summary = summary(ledger, counted, span, run_seconds);
+    let summary = summary(attribution, counted, span, run_seconds);
     let doubtful = span.end.is_none() || summary.dropped_records > 0;
     report.profile.gpu = Some(summary);
 
     let mut captured = Vec::new();
     for (path, node) in report.nodes() {
-        let Some(account) = ledger.accounts.get(path) else {
-            if is_cuda_kernel(node) {
+        let Some(account) = attribution.accounts.get(path) else {
+            if vendor.runs(node) {
                 // It asked nothing of the driver: its range was empty.
                 node.metrics.insert(GPU_TIME.into(), Metric::of_total(0.0));
             }
@@ -45,7 +48,7 @@ pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics
             continue;
         }
         set_details(node, account);
-        match own_time(account, counted.get(path), doubtful) {
+        match own_time(vendor, account, counted.get(path), doubtful) {
             Some(mut time) => {
                 time.measured_calls = time.measured_calls.filter(|&calls| calls != node.calls);
                 node.metrics.insert(GPU_TIME.into(), time);
@@ -53,17 +56,10 @@ pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics
             None => captured.push(path),
         }
     }
-    add_named(
-        report,
-        ledger.named.iter().filter(|named| !named.breakdown),
-        doubtful,
-    );
+    let (parts, others): (Vec<_>, _) = attribution.named.iter().partition(|row| row.breakdown);
+    add_named(report, vendor, others, doubtful);
     report.sum_up(GPU_TIME);
-    add_named(
-        report,
-        ledger.named.iter().filter(|named| named.breakdown),
-        doubtful,
-    );
+    add_named(report, vendor, parts, doubtful);
     for path in captured {
         let reason = "it was captured into a graph, and did not run here";
         report.set(
@@ -75,7 +71,7 @@ pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics
     // A host kernel is ranked by its wall time, even if it calls a GPU library.
     for (_, node) in report
         .nodes()
-        .filter(|(_, node)| node.kind.is_kernel() && !is_cuda_kernel(node))
+        .filter(|(_, node)| node.kind.is_kernel() && !vendor.runs(node))
     {
         node.metrics.remove(GPU_TIME);
     }
@@ -83,44 +79,53 @@ pub fn report(report: &mut Report, ledger: &Ledger, counted: &PerPath<Statistics
 
 /// The reading of counters is taken out of the run, and the kernels that ran meanwhile are put back.
 fn summary(
-    ledger: &Ledger,
+    attribution: &Attribution,
     counted: &PerPath<Statistics>,
     span: &Span,
     run_seconds: Option<f64>,
 ) -> GpuSummary {
     let counted: u64 = counted.iter().map(|(_, times)| times.sum()).sum();
     let run = run_seconds.map_or(u64::MAX, |seconds| (seconds / NANOSECOND) as u64);
-    let end = span.end.or(ledger.busy.last_end()).unwrap_or(span.start);
+    let end = span
+        .end
+        .or(attribution.busy.last_end())
+        .unwrap_or(span.start);
     let watched = end
         .saturating_sub(span.start)
         .min(run)
         .saturating_sub(span.counting)
-        .max(ledger.busy.total());
+        .max(attribution.busy.total());
     let mut summary = GpuSummary {
         seconds: (watched + counted) as f64 * NANOSECOND,
-        busy_seconds: (ledger.busy.total() + counted) as f64 * NANOSECOND,
+        busy_seconds: (attribution.busy.total() + counted) as f64 * NANOSECOND,
         idle_share: None,
-        kernel_seconds: (ledger.kernel_nanoseconds + counted) as f64 * NANOSECOND,
-        copies: ledger.copies.clone(),
-        dropped_records: ledger.lost_records(span.end.is_some()),
+        kernel_seconds: (attribution.kernel_nanoseconds + counted) as f64 * NANOSECOND,
+        copies: attribution.copies.clone(),
+        dropped_records: attribution.lost_records(span.end.is_some()),
     };
     summary.derive_idle_share();
     summary
 }
 
-/// A node's time is that of its kernels, as Nsight Compute has it, or else that of its copies.
+/// A node's time is that of its kernels, as the vendors' profilers have it, or else that of its copies.
 /// None where it only put work into a graph.
-fn own_time(account: &Account, counted: Option<&Statistics>, doubtful: bool) -> Option<Metric> {
+fn own_time(
+    vendor: &Vendor,
+    account: &Account,
+    counted: Option<&Statistics>,
+    doubtful: bool,
+) -> Option<Metric> {
     let native = account.kernels.statistics();
     let Some(typical) = native.as_ref().or(counted) else {
         let copies = account.copies.statistics();
         return match (account.launching_calls, account.captured_calls) {
-            (0, 0) if copies.is_some() => copies
-                .map(|copies| lower_bound_if(doubtful || account.untimed_fills, of_calls(&copies))),
+            (0, 0) if copies.is_some() => copies.map(|copies| {
+                lower_bound_if(vendor, doubtful || account.untimed_fills, of_calls(&copies))
+            }),
             (0, 1..) => None,
             (0, 0) if account.captured_copies && !account.copied => None,
             _ => Some(Metric::missing(
-                "CUPTI gave no time for any of its launches",
+                format!("{} gave no time for any of its launches", vendor.tracer),
                 "run with KROOF_FENCE=on and read wall_time",
             )),
         };
@@ -146,9 +151,12 @@ fn of_calls(calls: &Statistics) -> Metric {
     }
 }
 
-fn lower_bound_if(doubtful: bool, mut time: Metric) -> Metric {
+fn lower_bound_if(vendor: &Vendor, doubtful: bool, mut time: Metric) -> Metric {
     if doubtful {
-        time.mark_estimate("some of CUPTI's records are missing, so this is a lower bound");
+        time.mark_estimate(format!(
+            "some of {}'s records are missing, so this is a lower bound",
+            vendor.tracer
+        ));
     }
     time
 }
@@ -157,31 +165,22 @@ fn set_details(node: &mut Node, account: &Account) {
     node.gpu = (account.details != Default::default()).then(|| Box::new(account.details.clone()));
 }
 
-fn add_named<'a>(report: &mut Report, rows: impl Iterator<Item = &'a Named>, doubtful: bool) {
-    for Named {
-        parent,
-        kind,
-        label,
-        breakdown,
-        account,
-        ..
-    } in rows
-    {
-        let times = if *kind == Kind::GpuKernel {
-            &account.kernels
-        } else {
-            &account.copies
+fn add_named(report: &mut Report, vendor: &Vendor, rows: Vec<&Named>, doubtful: bool) {
+    for row in rows {
+        let times = match row.kind {
+            Kind::GpuKernel => &row.account.kernels,
+            _ => &row.account.copies,
         };
-        let (Some(calls), Some(node)) = (times.statistics(), report.child(*parent, *kind, label))
-        else {
+        let node = report.child(row.parent, row.kind, &row.label);
+        let Some((calls, node)) = times.statistics().zip(node) else {
             continue;
         };
-        let mut time = lower_bound_if(doubtful, calls.metric(NANOSECOND));
+        let mut time = lower_bound_if(vendor, doubtful, calls.metric(NANOSECOND));
         // The Kokkos kernel keeps the self time, so that it is ranked, and ranked once.
-        time.exclusive = breakdown.then_some(0.0);
+        time.exclusive = row.breakdown.then_some(0.0);
         node.calls = calls.count();
-        node.backend = Some(Backend::Cuda.as_str().into());
+        node.backend = Some(vendor.backend.as_str().into());
         node.metrics.insert(GPU_TIME.into(), time);
-        set_details(node, account);
+        set_details(node, &row.account);
     }
 }

@@ -102,6 +102,14 @@ pub struct Check {
     pub outcome: Result<String, Unavailable>,
 }
 
+impl Check {
+    /// From a subject and its outcome.
+    pub fn new(subject: impl Into<String>, outcome: Result<String, Unavailable>) -> Self {
+        let subject = subject.into();
+        Self { subject, outcome }
+    }
+}
+
 /// An event or metric that a component can count.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CatalogueEntry {

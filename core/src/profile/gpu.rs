@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{either, is_default};
 
-/// The activity of the card that Kokkos used. In a merged profile, the sums over the ranks.
+/// The activity of the GPU that Kokkos used. In a merged profile, the sums over the ranks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct GpuSummary {
-    /// How long the card was watched: the run, without the time in which counters were read.
+    /// How long the GPU was watched: the run, without the time in which counters were read.
     pub seconds: f64,
     /// The part of `seconds` in which it ran a kernel or a copy of this process.
     pub busy_seconds: f64,

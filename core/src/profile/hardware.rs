@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::roofs::Roof;
 
-/// What a process ran on. Roofs belong to a processor and a placement, or to a card.
+/// What a process ran on. Roofs belong to a processor and a placement, or to a GPU.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Hardware {
@@ -17,7 +17,7 @@ pub struct Hardware {
     pub cpu: Cpu,
     /// The threads that ran kernels, and where.
     pub placement: Placement,
-    /// The card that Kokkos used.
+    /// The GPU that Kokkos used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<Gpu>,
 }
@@ -102,7 +102,7 @@ impl Placement {
 pub struct Gpu {
     /// The maker's name for it.
     pub model: String,
-    /// Tells this card from others of its model.
+    /// Tells this GPU from others of its model.
     pub uuid: String,
     /// Such as `9.0`.
     pub compute_capability: String,
@@ -116,7 +116,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Whether `other` has the same roofs. A partition of a card has fewer multiprocessors.
+    /// Whether `other` has the same roofs. A partition of a GPU has fewer multiprocessors.
     pub fn same_model(&self, other: &Self) -> bool {
         self.model == other.model && self.multiprocessors == other.multiprocessors
     }
@@ -136,8 +136,8 @@ impl Hardware {
             ..Placement::default()
         };
         match (&mut self.gpu, &other.gpu) {
-            (Some(card), Some(other)) if card.uuid == other.uuid => {
-                card.ranks = together(card.ranks, other.ranks);
+            (Some(gpu), Some(other)) if gpu.uuid == other.uuid => {
+                gpu.ranks = together(gpu.ranks, other.ranks);
             }
             (None, other) => self.gpu.clone_from(other),
             _ => {}
@@ -254,7 +254,7 @@ mod tests {
     }
 
     #[test]
-    fn ranks_of_a_node_add_up_and_share_only_the_same_card() {
+    fn ranks_of_a_node_add_up_and_share_only_the_same_gpu() {
         let rank = |cpus: &str, uuid: &str| Hardware {
             placement: Placement {
                 threads: 2,

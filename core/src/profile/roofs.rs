@@ -1,4 +1,4 @@
-//! The measured limits of a processor or a card.
+//! The measured limits of a processor or a GPU.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -118,10 +118,10 @@ pub struct Roof {
     pub kind: RoofKind,
     /// FLOP/s or bytes/s.
     pub value: f64,
-    /// The model of the processor or card that it was measured on.
+    /// The model of the processor or GPU that it was measured on.
     #[serde(default)]
     pub hardware: String,
-    /// The host threads that it was measured on; absent for a card.
+    /// The host threads that it was measured on; absent for a GPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threads: Option<u32>,
     /// The CPUs that those threads were pinned to.

@@ -10,22 +10,20 @@ mod values;
 
 use crate::plan::Plan;
 use kroof_core::component::{Call, PathId, PerPath, Probe, Report, Unavailable};
-use kroof_core::lock;
 use kroof_core::profile::Metric;
 use kroof_core::sampling::Budget;
+use kroof_core::{lock, lock_soon};
 use kroof_process::threads;
 use ledger::Ledger;
 use rotation::Rotation;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 /// Seconds that reads may take beyond their share, so that a short run is counted in full.
 const ALLOWANCE: f64 = 0.005;
 /// The part of the allowed cost that goes to reads; the rest is for what they disturb, and the calls left out.
 const PART_FOR_READS: f64 = 0.4;
-/// How long a report waits for a thread that a signal may have stopped in the middle of a read.
-const PATIENCE: Duration = Duration::from_millis(500);
 
 struct State {
     ledger: Ledger,
@@ -86,7 +84,7 @@ impl Meter {
     /// Closes the counters. What they counted can still be reported.
     pub fn stop(&self) {
         lock(&self.rotator).take();
-        if let Some(mut state) = self.state_soon() {
+        if let Some(mut state) = lock_soon(&self.shared.state) {
             state.ledger.take_bank();
         }
     }
@@ -97,7 +95,7 @@ impl Meter {
         report: &mut Report,
         mut take: impl FnMut(&mut Report, &str, PerPath<Metric>),
     ) {
-        let Some(mut state) = self.state_soon() else {
+        let Some(mut state) = lock_soon(&self.shared.state) else {
             return report.fail(&Unavailable::new(
                 "the program was stopped while it was reading the counters",
                 "let it end by itself, or use an earlier checkpoint",
@@ -126,18 +124,6 @@ impl Meter {
             report.derive_self_of(&mut by_path);
             take(report, &planned.name, by_path);
         }
-    }
-
-    fn state_soon(&self) -> Option<MutexGuard<'_, State>> {
-        let began = Instant::now();
-        while began.elapsed() < PATIENCE {
-            match self.shared.state.try_lock() {
-                Ok(state) => return Some(state),
-                Err(TryLockError::Poisoned(state)) => return Some(state.into_inner()),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(50)),
-            }
-        }
-        None
     }
 }
 

@@ -8,7 +8,7 @@ use crate::driver::{Driver, cuda};
 use crate::sys::driver::*;
 use crate::{Context, Result};
 
-/// An allocation on the current context's card.
+/// An allocation on the current context's GPU.
 pub struct Buffer {
     driver: &'static Driver,
     address: CUdeviceptr,
@@ -84,7 +84,7 @@ impl Kernel {
             self.events.push(event);
         }
         let events = &self.events[..=count];
-        // The first launch is not timed: it keeps the card busy while the others are queued.
+        // The first launch is not timed: it keeps the GPU busy while the others are queued.
         for &event in events {
             self.launch(buffer, launch)?;
             // SAFETY: this owns the event.

@@ -1,43 +1,46 @@
-//! Measures a card's roofs.
+//! Measures a GPU's roofs.
 
 mod launch;
 mod ptx;
 
+use kroof_core::component::Unavailable;
 use kroof_core::profile::Precision::{Fp16, Fp32, Fp64, Fp64Tensor};
+use kroof_core::profile::RoofKind::{Bandwidth, Compute};
 use kroof_core::profile::RoofName::{NoFma, Peak};
-use kroof_core::profile::{Device, Gpu, Level, Roof, RoofKind, RoofName};
+use kroof_core::profile::{Device, Gpu, Level, Roof, RoofName};
 
 use crate::sys::driver::*;
-use crate::{Context, Driver, Error, Result};
+use crate::{Context, Driver, Result, error};
 use launch::{Buffer, Kernel, Launch};
-use ptx::{Format, Source, TILE_BYTES};
+use ptx::Format::{Double, HalfPair, Single};
+use ptx::{Source, TILE_BYTES};
 
 /// A timed launch lasts this long, so that the cost of launching is a thousandth of it.
 const LAUNCH_SECONDS: f64 = 5e-3;
 const LARGEST_BUFFER: u64 = 4 << 30;
 
-/// Measures the roofs of `card`, or else of a card of its model that this process can see.
+/// Measures the roofs of `gpu`, or else of a GPU of its model that this process can see.
 /// `progress` gets each roof's name before it is measured.
-pub fn measure_roofs(card: &Gpu, progress: &mut dyn FnMut(&str)) -> Result<Vec<Roof>> {
+pub fn measure_roofs(gpu: &Gpu, progress: &mut dyn FnMut(RoofName)) -> Result<Vec<Roof>> {
     let driver = Driver::load()?;
-    let cards = driver.gpus()?;
-    let ordinal = (cards.iter().position(|here| here.uuid == card.uuid))
-        .or_else(|| cards.iter().position(|here| here.same_model(card)))
+    let gpus = driver.gpus()?;
+    let ordinal = (gpus.iter().position(|here| here.uuid == gpu.uuid))
+        .or_else(|| gpus.iter().position(|here| here.same_model(gpu)))
         .ok_or_else(|| {
-            Error::new(
-                format!("this machine has no {}", card.model),
+            Unavailable::new(
+                format!("this machine has no {}", gpu.model),
                 "run `kroof ceilings` on a node that has one",
             )
         })?;
-    driver.with_card(ordinal, |context| Bench::new(context)?.roofs(progress))
+    driver.with_gpu(ordinal, |context| Bench::new(context)?.roofs(progress))
 }
 
-/// The size of the buffer that is read from DRAM: a power of two that leaves the card some room,
+/// The size of the buffer that is read from DRAM: a power of two that leaves the GPU some room,
 /// and is so far over L2 that no sweep finds the last one's data there.
 fn buffer_bytes(free: u64, l2_bytes: u64) -> Result<u64> {
     let bytes = floor_power_of_two((free / 4 * 3).min(LARGEST_BUFFER));
     if bytes < 8 * l2_bytes {
-        Err(Error::out_of_memory())
+        Err(error::out_of_memory())
     } else {
         Ok(bytes)
     }
@@ -47,7 +50,7 @@ fn floor_power_of_two(value: u64) -> u64 {
     1 << value.max(1).ilog2()
 }
 
-/// Whether short launches in a row show the gaps in which another process had the card.
+/// Whether short launches in a row show the gaps in which another process had the GPU.
 fn shows_gaps(mut seconds: Vec<f64>) -> bool {
     seconds.sort_by(f64::total_cmp);
     seconds.iter().sum::<f64>() > 1.2 * seconds[seconds.len() / 4] * seconds.len() as f64
@@ -55,16 +58,16 @@ fn shows_gaps(mut seconds: Vec<f64>) -> bool {
 
 struct Bench {
     context: Context,
-    card: Gpu,
+    gpu: Gpu,
     buffer: Buffer,
     l2_bytes: u64,
-    /// The blocks that fill the card once.
+    /// The blocks that fill the GPU once.
     wave: u32,
 }
 
 impl Bench {
     fn new(context: Context) -> Result<Self> {
-        let card = context.card()?;
+        let gpu = context.gpu()?;
         let l2_bytes = context.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into();
         let resident = context.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
         let buffer = Buffer::new(context, buffer_bytes(context.memory()?.free, l2_bytes)?)?;
@@ -79,91 +82,52 @@ impl Bench {
             },
         )?;
         context.synchronize()?;
-        let wave = card.multiprocessors * (resident / ptx::THREADS);
+        let wave = gpu.multiprocessors * (resident / ptx::THREADS);
         Ok(Self {
             context,
-            card,
+            gpu,
             buffer,
             l2_bytes,
             wave,
         })
     }
 
-    fn roofs(&self, progress: &mut dyn FnMut(&str)) -> Result<Vec<Roof>> {
-        let mut compute = vec![
-            (
-                Peak(Fp64),
-                ptx::arithmetic(Format::Double, true),
-                "FMA chains",
-            ),
-            (
-                NoFma(Fp64),
-                ptx::arithmetic(Format::Double, false),
-                "chains of additions",
-            ),
-            (
-                Peak(Fp32),
-                ptx::arithmetic(Format::Single, true),
-                "FMA chains",
-            ),
-            (
-                NoFma(Fp32),
-                ptx::arithmetic(Format::Single, false),
-                "chains of additions",
-            ),
-            (
-                Peak(Fp16),
-                ptx::arithmetic(Format::HalfPair, true),
-                "chains of paired FMAs",
-            ),
-        ];
-        let major = self
-            .context
-            .attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        if major >= 8 {
-            compute.push((
-                Peak(Fp64Tensor),
-                ptx::tensor(major),
-                "chains of matrix products",
-            ));
-        }
+    fn roofs(&self, progress: &mut dyn FnMut(RoofName)) -> Result<Vec<Roof>> {
         let mut roofs = Vec::new();
-        let mut add = |name: RoofName, kind, method: String, (value, contended)| {
-            let roof = Roof::new(name, Device::Gpu, kind, value, &self.card.model);
+        let mut measure = |name: RoofName, kind, source: Source, bytes, method: &str| {
+            progress(name);
+            let (value, contended) = self.best_rate(&source, bytes)?;
             roofs.push(Roof {
-                method,
+                method: method.into(),
                 contended,
-                ..roof
+                ..Roof::new(name, Device::Gpu, kind, value, &self.gpu.model)
             });
+            Result::Ok(())
         };
-        for (name, source, method) in compute {
-            progress(&name.to_string());
-            add(
-                name,
-                RoofKind::Compute,
-                method.into(),
-                self.best_rate(&source, TILE_BYTES)?,
-            );
+        for (name, format, method) in [
+            (Peak(Fp64), Double, "FMA chains"),
+            (NoFma(Fp64), Double, "chains of additions"),
+            (Peak(Fp32), Single, "FMA chains"),
+            (NoFma(Fp32), Single, "chains of additions"),
+            (Peak(Fp16), HalfPair, "chains of paired FMAs"),
+        ] {
+            let source = ptx::arithmetic(format, !name.is_lower());
+            measure(name, Compute, source, TILE_BYTES, method)?;
         }
-        let levels = [
+        let major = (self.context).attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        if major >= 8 {
+            let (source, method) = (ptx::tensor(major), "chains of matrix products");
+            measure(Peak(Fp64Tensor), Compute, source, TILE_BYTES, method)?;
+        }
+        let in_l2 = floor_power_of_two(self.l2_bytes / 2).max(TILE_BYTES);
+        for (level, caching, bytes) in [
             (Level::L1, "ca", TILE_BYTES),
-            (
-                Level::L2,
-                "cg",
-                floor_power_of_two(self.l2_bytes / 2).max(TILE_BYTES),
-            ),
+            (Level::L2, "cg", in_l2),
             (Level::Dram, "cg", self.buffer.bytes),
-        ];
-        for (level, caching, bytes) in levels {
-            let name = RoofName::Level(level);
-            progress(&name.to_string());
+        ] {
+            let (name, source) = (RoofName::Level(level), ptx::loads(caching));
             let method = format!("16-byte loads over {} KiB", bytes >> 10);
-            add(
-                name,
-                RoofKind::Bandwidth,
-                method,
-                self.best_rate(&ptx::loads(caching), bytes)?,
-            );
+            measure(name, Bandwidth, source, bytes, &method)?;
         }
         Ok(roofs)
     }
@@ -180,7 +144,7 @@ impl Bench {
             };
             let seconds = kernel.time(&self.buffer, launch, count)?;
             let least = seconds.iter().copied().fold(f64::INFINITY, f64::min);
-            Ok::<_, Error>((
+            Ok::<_, Unavailable>((
                 source.work * f64::from(blocks) * f64::from(launch.iterations) / least,
                 seconds,
             ))
@@ -192,7 +156,7 @@ impl Bench {
             block_iterations / 25.0 / f64::from(self.wave),
             100,
         )?;
-        // Blocks that stay on the card drift apart, and would find each other's data in L2. So a
+        // Blocks that stay on the GPU drift apart, and would find each other's data in L2. So a
         // buffer with more tiles than that is read in order, by a new block for each tile.
         if tiles > self.wave {
             let sweeps = (block_iterations / f64::from(tiles))
@@ -217,8 +181,8 @@ mod tests {
         let l2 = 50 << 20;
         assert_eq!(buffer_bytes(79 << 30, l2), Ok(4 << 30));
         assert_eq!(buffer_bytes(700 << 20, l2), Ok(512 << 20));
-        assert_eq!(buffer_bytes(600 << 20, l2), Err(Error::out_of_memory()));
-        assert_eq!(buffer_bytes(0, l2), Err(Error::out_of_memory()));
+        assert_eq!(buffer_bytes(600 << 20, l2), Err(error::out_of_memory()));
+        assert_eq!(buffer_bytes(0, l2), Err(error::out_of_memory()));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The kernels behind the roofs, as PTX, which the driver compiles for whatever card it has.
+//! The kernels behind the roofs, as PTX, which the driver compiles for whatever GPU it has.
 //!
 //! Each takes a buffer, a number of iterations and a mask. Each stores its result only if that has
 //! one unlikely value, which keeps the compiler from removing the work.
@@ -170,7 +170,7 @@ pub fn loads(caching: &str) -> Source {
     })
 }
 
-/// Stores of scrambled words: a card may compress zeros, and moves them with less power.
+/// Stores of scrambled words: a GPU may compress zeros, and moves them with less power.
 pub fn fill() -> Source {
     tile_walk(|c, words| {
         let scramble = (4 * c..4 * c + 4).map(|word| {

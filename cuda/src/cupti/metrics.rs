@@ -47,7 +47,7 @@ pub struct Chip {
 }
 
 impl Chip {
-    /// The chip of the card with this ordinal.
+    /// The chip of the GPU with this ordinal.
     pub fn of_gpu(cupti: &'static Cupti, ordinal: u32) -> Result<Self> {
         // CUPTI looks for these on the loader's path alone, but takes them if they are loaded.
         for helper in ["libnvperf_host.so", "libnvperf_target.so"] {

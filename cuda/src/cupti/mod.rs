@@ -10,15 +10,15 @@ mod version;
 use std::path::{Path, PathBuf};
 use std::ptr::null;
 
+use kroof_core::component::Unavailable;
 use libloading::Library;
 
 use crate::sys::cupti::{CUPTI_SUCCESS, CUptiResult, CuptiApi};
 use crate::sys::{loader_message, text};
-use crate::{Driver, Error, Result};
+use crate::{Driver, Result, error};
 pub use metrics::{Chip, MetricInfo, MetricKind};
 pub use profiler::{MAX_RANGES, Profiler, Replay};
-pub use records::{Activity, Record};
-pub use tracer::{DriverCall, Listener, Tracer};
+pub use tracer::Tracer;
 use version::{Needs, Version};
 
 /// Calls a function of CUPTI, and turns its status into a `Result`.
@@ -66,7 +66,7 @@ impl Cupti {
         if let Some(chosen) = chosen {
             let path = locate::within(chosen, &majors);
             return Self::open(&path, &needs)?.map_err(|why| {
-                Error::new(
+                Unavailable::new(
                     format!("the CUPTI in KROOF_CUPTI_LIBRARY could not be loaded ({why})"),
                     remedy,
                 )
@@ -85,7 +85,8 @@ impl Cupti {
                 Err(error) => drop(mismatch.get_or_insert(error)),
             }
         }
-        Err(mismatch.unwrap_or_else(|| Error::new("CUPTI (libcupti.so) was not found", remedy)))
+        Err(mismatch
+            .unwrap_or_else(|| Unavailable::new("CUPTI (libcupti.so) was not found", remedy)))
     }
 
     /// Fails if the library is the wrong one; the inner error says why it is not there at all.
@@ -95,7 +96,8 @@ impl Cupti {
             Ok(library) => library,
             Err(error) => return Ok(Err(loader_message(&error))),
         };
-        let unfit = |why: String| Error::new(format!("{} {why}", path.display()), needs.remedy());
+        let unfit =
+            |why: String| Unavailable::new(format!("{} {why}", path.display()), needs.remedy());
         let version = version::of_cupti(&library).ok_or_else(|| unfit("is not CUPTI".into()))?;
         needs.accept(version).map_err(unfit)?;
         // SAFETY: the declarations hold for every version that is accepted.
@@ -121,6 +123,6 @@ impl Cupti {
             (self.api.cuptiGetResultString)(status, &mut name);
             text(name)
         };
-        Err(Error::of_cupti(call, status, &name))
+        Err(error::of_cupti(call, status, &name))
     }
 }

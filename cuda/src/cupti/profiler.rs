@@ -3,7 +3,7 @@
 use super::metrics::{Chip, Host};
 use super::{Cupti, cupti, parameters};
 use crate::sys::cupti::*;
-use crate::{Context, Error, Result};
+use crate::{Context, Result, error};
 
 /// The most kernels that are counted between one start and its stop.
 pub const MAX_RANGES: usize = 32;
@@ -19,7 +19,7 @@ pub enum Replay {
     Never,
 }
 
-/// The card's counters, set up for one list of metrics.
+/// The GPU's counters, set up for one list of metrics.
 pub struct Profiler {
     cupti: &'static Cupti,
     context: Context,
@@ -37,7 +37,7 @@ pub struct Profiler {
 unsafe impl Send for Profiler {}
 
 impl Profiler {
-    /// Takes the counters of the context's card, until this is dropped.
+    /// Takes the counters of the context's GPU, until this is dropped.
     pub fn open(chip: &Chip, context: Context, metrics: &[&str]) -> Result<Self> {
         let cupti = chip.cupti;
         let mut host = Host::new(chip, metrics)?;
@@ -185,7 +185,7 @@ fn in_context(context: Context, calls: impl FnOnce() -> Result<()>) -> Result<()
     context
         .with_current(calls)
         .map_err(|error| match context.memory() {
-            Ok(memory) if memory.free < NEEDED_BYTES => Error::out_of_memory(),
+            Ok(memory) if memory.free < NEEDED_BYTES => error::out_of_memory(),
             _ => error,
         })
 }

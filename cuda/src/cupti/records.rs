@@ -4,34 +4,10 @@
 
 use std::ffi::CStr;
 
+use kroof_core::gpu_activity::{Activity, Record};
 use kroof_core::profile::Launch;
 
 use crate::sys::cupti::*;
-
-/// One piece of work that a card did.
-#[derive(Debug, Clone, Copy)]
-pub struct Record<'a> {
-    /// The number of the driver call that launched it.
-    pub correlation: u32,
-    /// The card's ordinal.
-    pub device: u32,
-    /// CUPTI's number for the stream.
-    pub stream: u32,
-    /// Its start and end in nanoseconds on `CLOCK_MONOTONIC`; none if CUPTI could not time it.
-    pub interval: Option<(u64, u64)>,
-    /// What it was.
-    pub activity: Activity<'a>,
-}
-
-/// The kinds of work.
-#[derive(Debug, Clone, Copy)]
-#[allow(missing_docs, reason = "the fields are those of the profile format")]
-pub enum Activity<'a> {
-    /// A kernel, under its mangled name.
-    Kernel { name: &'a CStr, launch: Launch },
-    /// A copy or a fill.
-    Copy { direction: &'static str, bytes: u64 },
-}
 
 pub(super) const KINDS: [CUpti_ActivityKind; 4] = [
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
@@ -56,6 +32,7 @@ macro_rules! record {
 /// # Safety
 /// `raw` is a record from CUPTI, whose buffer and strings outlive `'a`.
 pub(super) unsafe fn decode<'a>(raw: *const CUpti_Activity) -> Option<Record<'a>> {
+    let copied = |direction, bytes| Activity::Copy { direction, bytes };
     // SAFETY: a record's kind gives its layout, and a kernel's name is a string in host memory.
     unsafe {
         Some(match (*raw).kind {
@@ -66,43 +43,20 @@ pub(super) unsafe fn decode<'a>(raw: *const CUpti_Activity) -> Option<Record<'a>
                 } else {
                     CStr::from_ptr(kernel.name)
                 };
-                record!(
-                    kernel,
-                    Activity::Kernel {
-                        name,
-                        launch: launch(&kernel)
-                    }
-                )
+                let launch = launch(&kernel);
+                record!(kernel, Activity::Kernel { name, launch })
             }
             CUPTI_ACTIVITY_KIND_MEMCPY => {
                 let copy = raw.cast::<CUpti_ActivityMemcpy5>().read_unaligned();
-                record!(
-                    copy,
-                    Activity::Copy {
-                        direction: direction(copy.copyKind),
-                        bytes: copy.bytes
-                    }
-                )
+                record!(copy, copied(direction(copy.copyKind), copy.bytes))
             }
             CUPTI_ACTIVITY_KIND_MEMCPY2 => {
                 let copy = raw.cast::<CUpti_ActivityMemcpyPtoP4>().read_unaligned();
-                record!(
-                    copy,
-                    Activity::Copy {
-                        direction: direction(copy.copyKind),
-                        bytes: copy.bytes
-                    }
-                )
+                record!(copy, copied(direction(copy.copyKind), copy.bytes))
             }
             CUPTI_ACTIVITY_KIND_MEMSET => {
                 let fill = raw.cast::<CUpti_ActivityMemset4>().read_unaligned();
-                record!(
-                    fill,
-                    Activity::Copy {
-                        direction: "memset",
-                        bytes: fill.bytes
-                    }
-                )
+                record!(fill, copied("memset", fill.bytes))
             }
             _ => return None,
         })

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
+use kroof_core::gpu_activity::{DriverCall, Listener};
 use kroof_core::lock;
 
-use super::records::{KINDS, Record, decode};
+use super::records::{KINDS, decode};
 use super::{Cupti, cupti};
 use crate::Result;
 use crate::sys::cupti::*;
@@ -24,46 +25,20 @@ const MAX_BUFFERS: usize = 32;
 /// The driver's functions have callback ids below this.
 const CALLBACK_IDS: u32 = 2048;
 
-/// A call into the driver that matters for attribution.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum DriverCall {
-    /// It launches one kernel.
-    Kernel,
-    /// It launches a graph.
-    Graph,
-    /// It copies or fills.
-    Copy,
-    /// From here on, launches on some stream go into a graph and do not run.
-    BeginCapture,
-    /// That ends.
-    EndCapture,
-}
-
-impl DriverCall {
-    fn of(function: &str) -> Option<Self> {
-        let prefixes = [
-            ("cuLaunchHostFunc", None),
-            ("cuLaunch", Some(Self::Kernel)),
-            ("cuGraphLaunch", Some(Self::Graph)),
-            ("cuMemcpy", Some(Self::Copy)),
-            ("cuMemset", Some(Self::Copy)),
-            ("cuStreamBeginCapture", Some(Self::BeginCapture)),
-            ("cuStreamEndCapture", Some(Self::EndCapture)),
-        ];
-        prefixes
-            .into_iter()
-            .find(|entry| function.starts_with(entry.0))?
-            .1
-    }
-}
-
-/// Receives what a [`Tracer`] sees.
-pub trait Listener: Send + Sync {
-    /// The calling thread makes the driver call numbered `correlation`.
-    fn call(&self, call: DriverCall, correlation: u32);
-
-    /// A batch of work is done, and `dropped` records were lost since the last. On any thread.
-    fn records(&self, records: &mut [Record], dropped: u64);
+fn call_named(function: &str) -> Option<DriverCall> {
+    let prefixes = [
+        ("cuLaunchHostFunc", None),
+        ("cuLaunch", Some(DriverCall::Kernel)),
+        ("cuGraphLaunch", Some(DriverCall::Graph)),
+        ("cuMemcpy", Some(DriverCall::Copy)),
+        ("cuMemset", Some(DriverCall::Copy)),
+        ("cuStreamBeginCapture", Some(DriverCall::BeginCapture)),
+        ("cuStreamEndCapture", Some(DriverCall::EndCapture)),
+    ];
+    prefixes
+        .into_iter()
+        .find(|entry| function.starts_with(entry.0))?
+        .1
 }
 
 struct Subscription {
@@ -120,7 +95,7 @@ impl Tracer {
             stopped: AtomicBool::new(false),
         };
         let calls: Vec<_> = (0..CALLBACK_IDS)
-            .map(|id| DriverCall::of(&tracer.function_name(id)))
+            .map(|id| call_named(&tracer.function_name(id)))
             .collect();
         // CUPTI gets its thread back at once, so that launches never wait for the listener.
         let (decoder, wakes) = mpsc::channel();
@@ -251,17 +226,14 @@ unsafe extern "C" fn on_call(
     if !entering && unsafe { *data.functionReturnValue.cast::<CUresult>() } == CUDA_SUCCESS {
         return;
     }
-    with_subscription(
-        |Subscription {
-             listener, calls, ..
-         }| match calls.get(id as usize) {
-            Some(&Some(call)) if entering => listener.call(call, data.correlationId),
-            Some(Some(DriverCall::BeginCapture)) => {
-                listener.call(DriverCall::EndCapture, data.correlationId)
-            }
-            _ => {}
-        },
-    );
+    with_subscription(|subscription| {
+        let call = match subscription.calls.get(id as usize) {
+            Some(&Some(call)) if entering => call,
+            Some(Some(DriverCall::BeginCapture)) => DriverCall::EndCapture,
+            _ => return,
+        };
+        subscription.listener.call(call, data.correlationId);
+    });
 }
 
 unsafe extern "C" fn lend_buffer(
@@ -319,24 +291,18 @@ fn decode_full_buffers() {
     let _turn = lock(&DECODING);
     let full = std::mem::take(&mut lock(&BUFFERS).full);
     for (mut buffer, valid, dropped) in full {
-        with_subscription(
-            |Subscription {
-                 cupti, listener, ..
-             }| {
-                let (mut records, mut raw, address) =
-                    (Vec::new(), null_mut(), buffer.as_mut_ptr().cast());
-                // SAFETY: CUPTI walks a buffer that it filled, and which outlives the records.
-                unsafe {
-                    while valid > 0
-                        && (cupti.api.cuptiActivityGetNextRecord)(address, valid, &mut raw)
-                            == CUPTI_SUCCESS
-                    {
-                        records.extend(decode(raw));
-                    }
+        with_subscription(|subscription| {
+            let next = subscription.cupti.api.cuptiActivityGetNextRecord;
+            let (mut records, mut raw) = (Vec::new(), null_mut());
+            let address = buffer.as_mut_ptr().cast();
+            // SAFETY: CUPTI walks a buffer that it filled, and which outlives the records.
+            unsafe {
+                while valid > 0 && next(address, valid, &mut raw) == CUPTI_SUCCESS {
+                    records.extend(decode(raw));
                 }
-                listener.records(&mut records, dropped);
-            },
-        );
+            }
+            subscription.listener.records(&mut records, dropped);
+        });
         lock(&BUFFERS).spare.push(buffer);
     }
 }

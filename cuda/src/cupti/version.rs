@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::Path;
 
+use kroof_core::component::Unavailable;
 use libloading::Library;
 
-use crate::{Error, Result};
+use crate::Result;
 
 const OLDEST: Version = Version(12, 6);
 const NEWEST_MAJOR: u32 = 13;
@@ -75,15 +76,15 @@ impl Needs {
         };
         let supported = format!("kroof reads CUPTI for CUDA {OLDEST} to {NEWEST_MAJOR}.x");
         match program {
-            Some(version) if version < OLDEST => Err(Error::new(
+            Some(version) if version < OLDEST => Err(Unavailable::new(
                 format!("the program uses CUDA {version}, and {supported}"),
                 format!("rebuild it with CUDA {OLDEST} or later"),
             )),
-            Some(version) if version.0 > NEWEST_MAJOR => Err(Error::new(
+            Some(version) if version.0 > NEWEST_MAJOR => Err(Unavailable::new(
                 format!("the program uses CUDA {version}, and {supported}"),
                 "update kroof",
             )),
-            _ if needs.majors().is_empty() => Err(Error::new(
+            _ if needs.majors().is_empty() => Err(Unavailable::new(
                 format!("the driver is for CUDA {}, and {supported}", needs.driver),
                 "ask an administrator for a newer NVIDIA driver",
             )),

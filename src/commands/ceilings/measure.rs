@@ -58,12 +58,12 @@ impl Meter {
         Ok(roofs)
     }
 
-    pub fn measure_gpu(&self, card: &Gpu) -> Result<Vec<Roof>> {
-        let bar = announce(&card.model);
-        let roofs = kroof_cuda::measure_roofs(card, &mut |_| bar.inc(13));
+    pub fn measure_gpu(&self, gpu: &Gpu) -> Result<Vec<Roof>> {
+        let bar = announce(&gpu.model);
+        let roofs = kroof_cuda::measure_roofs(gpu, &mut |_| bar.inc(13));
         bar.finish_and_clear();
         let roofs = roofs?;
-        self.keep(&roofs, |cache| cache.keep_gpu(card, &roofs));
+        self.keep(&roofs, |cache| cache.keep_gpu(gpu, &roofs));
         Ok(roofs)
     }
 

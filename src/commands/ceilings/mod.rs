@@ -24,7 +24,7 @@ pub struct Args {
     /// Spread the threads over these CPUs, such as 0-7,64-71 [default: all that kroof may use]
     #[arg(long, value_name = "LIST")]
     cpus: Option<CpuList>,
-    /// Measure only the processors or only the cards [default: both]
+    /// Measure only the processors or only the GPUs [default: both]
     #[arg(long, ignore_case = true)]
     device: Option<Device>,
     /// Print JSON instead of a table
@@ -66,13 +66,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.device != Some(Device::Gpu) {
         roofs = meter.measure_cpu(&hardware.cpu, &hardware.placement)?;
     }
-    for card in args.gpus()? {
-        match meter.measure_gpu(&card) {
-            Ok(of_card) => roofs.extend(of_card),
+    for gpu in args.gpus()? {
+        match meter.measure_gpu(&gpu) {
+            Ok(of_gpu) => roofs.extend(of_gpu),
             Err(error) if args.device.is_some() => return Err(error),
-            Err(error) => say(format!("no roofs for {}: {error}", card.model)),
+            Err(error) => say(format!("no roofs for {}: {error}", gpu.model)),
         }
-        hardware.gpu.get_or_insert(card);
+        hardware.gpu.get_or_insert(gpu);
     }
 
     let text = match args.json {
@@ -121,7 +121,7 @@ impl Args {
         Ok(kroof_ceilings::placement(threads, &cpus))
     }
 
-    /// One card of each model.
+    /// One GPU of each model.
     fn gpus(&self) -> Result<Vec<Gpu>> {
         let all = match self.device {
             Some(Device::Cpu) => Vec::new(),
@@ -129,14 +129,14 @@ impl Args {
             None => kroof_cuda::gpus().unwrap_or_default(),
         };
         if all.is_empty() && self.device == Some(Device::Gpu) {
-            bail!("no card is visible here; check CUDA_VISIBLE_DEVICES, or see `kroof doctor`");
+            bail!("no GPU is visible here; check CUDA_VISIBLE_DEVICES, or see `kroof doctor`");
         }
-        let mut cards: Vec<Gpu> = Vec::new();
-        for card in all {
-            if !cards.iter().any(|known| known.same_model(&card)) {
-                cards.push(card);
+        let mut gpus: Vec<Gpu> = Vec::new();
+        for gpu in all {
+            if !gpus.iter().any(|known| known.same_model(&gpu)) {
+                gpus.push(gpu);
             }
         }
-        Ok(cards)
+        Ok(gpus)
     }
 }

@@ -14,7 +14,7 @@ use kroof_core::settings::{GENERAL, Setting, Settings, nearest};
 
 pub use listing::Listing;
 
-/// How many of a component's events the overview shows; a card has thousands.
+/// How many of a component's events the overview shows; a GPU has thousands.
 const EVENTS_IN_OVERVIEW: usize = 12;
 
 #[derive(Debug, clap::Args)]

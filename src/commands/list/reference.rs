@@ -35,7 +35,7 @@ pub fn markdown() -> String {
          <!-- Generated from the components' descriptors: kroof list --markdown > docs/settings.md -->\n\n\
          kroof is set up through environment variables; `kroof list` prints the same in the terminal.\n\
          Words may be in any letter case, and the items of a list stand between commas, semicolons or\n\
-         spaces. A mistake gets a message with the nearest valid choices: the launcher then refuses to\n\
+         spaces. A mistake gets a message with the nearest valid choices: `kroof run` then refuses to\n\
          start the program, while inside a running program the setting keeps its default.\n\n\
          ## Components\n\n\
          Choose them with `KROOF_COMPONENTS` or `kroof run -c`. `kroof doctor` says which work here.\n\n",

@@ -1,7 +1,7 @@
-// A Kokkos tool that writes down what a real card and CUPTI return, for the stand-in to replay.
+// A Kokkos tool that writes down what a real GPU and CUPTI return, for the stand-in to replay.
 // It shares no code with kroof. scripts/record-cupti.sh builds and runs it.
 //
-// Without RECORD_METRICS it prints the card, the hooks, the driver calls and the activity records.
+// Without RECORD_METRICS it prints the GPU, the hooks, the driver calls and the activity records.
 // With it, a comma-separated list, it prints those metrics for every GPU kernel instead.
 #include <cuda.h>
 #include <cupti.h>
@@ -65,7 +65,7 @@ void start_activity() {
   }
   char name[256];
   CHECK(cuDeviceGetName(name, sizeof name, 0));
-  std::fprintf(out, "card %s\n", name);
+  std::fprintf(out, "gpu %s\n", name);
   CUpti_SubscriberHandle subscriber;
   CHECK(cuptiSubscribe(&subscriber, on_call, nullptr));
   CHECK(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API));

@@ -17,7 +17,7 @@ static void parse(Recording& into, const std::string& line) {
   std::string verb, text;
   uint32_t number;
   words >> verb;
-  if (verb == "card") into.card = rest_of(words);
+  if (verb == "gpu") into.gpu = rest_of(words);
   if (verb == "attribute" && words >> number) words >> into.attributes[number];
   if (verb == "call" || verb == "begin" || verb == "end") into.events.push_back(line);
   if (verb == "metric" && words >> text >> number) into.metrics.push_back({text, rest_of(words), int(number)});
@@ -75,16 +75,16 @@ struct Player {
   uint32_t correlations = 0;
   uint64_t shift = 0;
   size_t next_values = 0;
-  std::vector<std::pair<uint64_t, bool>> open_kernels;  // each one's id, and whether it is on the card
+  std::vector<std::pair<uint64_t, bool>> open_kernels;  // each one's id, and whether it is on the GPU
 
   void begin(const std::string& kind, uint32_t space, const std::string& label) {
     // No View has an address that can be read.
     const auto* address = reinterpret_cast<const void*>(0x7000000000UL);
     if (kind == "region") return hook("push_profile_region", label.c_str());
     if (kind == "copy") return hook("begin_deep_copy", Space{"Host"}, "to", address, Space{"Cuda"}, "from", address, std::stoul(label));
-    const bool on_card = space >> 24 == 2;
-    open_kernels.emplace_back(0, on_card);
-    hook("begin_parallel_" + kind, label.c_str(), space | (on_card ? device() << 17 : 0), &open_kernels.back().first);
+    const bool on_gpu = space >> 24 == 2;
+    open_kernels.emplace_back(0, on_gpu);
+    hook("begin_parallel_" + kind, label.c_str(), space | (on_gpu ? device() << 17 : 0), &open_kernels.back().first);
   }
 
   void end(const std::string& kind) {
@@ -103,7 +103,7 @@ struct Player {
       if (profiler.started) count_kernel(values);
     }
     for (auto [entry, last] = recording().records.equal_range(correlation); entry != last; ++entry) {
-      // An idle card starts at once; on a busy one the recorded order and overlaps stay.
+      // An idle GPU starts at once; on a busy one the recorded order and overlaps stay.
       if (now() > busy_until) shift = now() - time_of(entry->second, 16);
       busy_until = std::max<uint64_t>(busy_until, time_of(entry->second, 24) + shift);
       deliver(entry->second, correlations + correlation, shift, !(profiler.started && is("Memset")));
@@ -136,7 +136,7 @@ API standin_main(int rounds, const char* ending) {
     hook("request_tool_settings", uint32_t{1}, +settings);
     hook("provide_tool_programming_interface", uint32_t{1}, Interface{[](uint32_t) { cuCtxSynchronize(); }, {}});
     for (int round = 0; round < rounds; ++round) player.play();
-    // Thousands of rounds would take as long as on the card.
+    // Thousands of rounds would take as long as on the GPU.
     if (rounds < 100) cuCtxSynchronize();
     busy_until = 0;
     if (!std::strcmp(ending, "exit")) std::exit(0);

@@ -1,11 +1,11 @@
 // A stand-in for the CUDA driver, the runtime and CUPTI, on a machine with no GPU. It replays what
-// recorder.cpp wrote down on a real card, and keeps the traps that the real libraries have.
+// recorder.cpp wrote down on a real GPU, and keeps the traps that the real libraries have.
 //
 // STANDIN_RECORDING   the file to replay
 // STANDIN_FAIL        FUNCTION=STATUS, or FUNCTION=STATUS@N to fail from the Nth call on
 // STANDIN_CUPTI       CUPTI's version; STANDIN_RUNTIME that of the program's CUDA
-// STANDIN_FREE_MIB    the card's free memory
-// STANDIN_DEVICE      the card that the program uses, of two
+// STANDIN_FREE_MIB    the GPU's free memory
+// STANDIN_DEVICE      the GPU that the program uses, of two
 // STANDIN_DROP        drop every Nth kernel record
 // STANDIN_SILENT      count nothing and report success, as a CUPTI of the wrong version does
 #pragma once
@@ -33,7 +33,7 @@ struct Metric {
 };
 
 struct Recording {
-  std::string card;
+  std::string gpu;
   std::map<int, int> attributes;
   std::vector<std::string> events;
   std::multimap<uint32_t, Record> records;
@@ -49,7 +49,7 @@ inline long setting(const char* name, long fallback) {
   return text ? std::atol(text) : fallback;
 }
 
-// Ends the program over something that harms it on a real card.
+// Ends the program over something that harms it on a real GPU.
 [[noreturn]] inline void harm(const char* what) {
   std::fprintf(stderr, "stand-in: %s\n", what);
   std::abort();

@@ -82,7 +82,7 @@ inline void announce_call(uint32_t id, uint32_t correlation) {
   }
 }
 
-// Delivers the card's own bytes, with this run's correlation id, clock, card and name pointer.
+// Delivers the GPU's own bytes, with this run's correlation id, clock, GPU and name pointer.
 inline void deliver(const Record& recorded, uint32_t correlation, uint64_t shift, bool timed) {
   std::lock_guard lock(activity.mutex);
   const uint32_t kind = recorded.bytes[0];

@@ -27,7 +27,7 @@ API cuGetErrorName(int, const char** name) { return *name = "CUDA_ERROR", 0; }
 API cuInit(unsigned) { return injected_status(__func__); }
 API cuDeviceGetCount(int* count) { return *count = 2, 0; }
 API cuDeviceGet(int* handle, int ordinal) { return *handle = ordinal, 0; }
-API cuDeviceGetName(char* name, int size, int) { return std::snprintf(name, size, "%s", recording().card.c_str()), 0; }
+API cuDeviceGetName(char* name, int size, int) { return std::snprintf(name, size, "%s", recording().gpu.c_str()), 0; }
 API cuDeviceGetUuid_v2(char* uuid, int handle) { return std::memset(uuid, 0x11 * (handle + 1), 16), 0; }
 API cuDeviceTotalMem_v2(size_t* bytes, int) { return *bytes = total_memory, 0; }
 API cuDeviceGetAttribute(int* value, int which, int) { return *value = recording().attributes.at(which), 0; }
@@ -44,7 +44,7 @@ API cuDevicePrimaryCtxRetain(void** context, int) {
 }
 
 API cuCtxSynchronize() {
-  if (capturing) harm("a wait for the card broke a stream capture");
+  if (capturing) harm("a wait for the GPU broke a stream capture");
   while (now() < busy_until) usleep(100);
   return 0;
 }

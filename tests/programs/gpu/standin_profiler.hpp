@@ -1,4 +1,4 @@
-// The stand-in's Range Profiler. As on the card, counters that patch the code take the second pass.
+// The stand-in's Range Profiler. As on the GPU, counters that patch the code take the second pass.
 #pragma once
 
 #include <unistd.h>
@@ -150,7 +150,7 @@ API cuptiRangeProfilerStop(Words p) {
 
 inline void count_kernel(const Values& values) {
   if (profiler.replays && profiler.needed != hardware_pass && 2 * free_memory() < total_memory)
-    harm("a replay on a full card takes 14 s");
+    harm("a replay on a full GPU takes 14 s");
   const size_t index = profiler.first + profiler.kernels++;
   if (index >= std::size(profiler.image->ranges) || setting("STANDIN_SILENT", 0)) return;
   auto& range = profiler.image->ranges[index];

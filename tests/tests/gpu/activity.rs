@@ -63,7 +63,7 @@ fn overlapping_streams_are_busy_once_and_each_has_its_track() {
         ["warm_up", "left", "right"].map(|label| machine.recorded_seconds(label));
     let gpu = &profile["gpu"];
     assert_near(number(&gpu["kernel_seconds"]), warm_up + left + right, 0.01);
-    // The stand-in overlaps them as the card did only if it is not held up between the launches.
+    // The stand-in overlaps them as the GPU did only if it is not held up between the launches.
     let busy = number(&gpu["busy_seconds"]);
     assert!(
         busy >= left.max(right) && busy <= 1.01 * (warm_up + left + right),
@@ -221,7 +221,7 @@ fn every_ending_keeps_the_times_and_the_counts() {
 }
 
 #[test]
-fn the_card_is_the_one_that_kokkos_uses() {
+fn the_gpu_is_the_one_that_kokkos_uses() {
     let machine = Machine::new("known_work");
     let profile = machine.profile(
         1,

@@ -83,7 +83,7 @@ fn no_driver() {
 }
 
 #[test]
-fn no_card() {
+fn no_gpu() {
     let why = ("shows no GPU", "CUDA_VISIBLE_DEVICES");
     assert_doctor_says(
         &Machine::new("known_work"),
@@ -185,7 +185,7 @@ fn no_counters() {
         ),
         (
             &[("STANDIN_FAIL", "cuptiRangeProfilerStart=26")],
-            ("busy", "one process a card"),
+            ("busy", "one process a GPU"),
         ),
         (&exhausted, ("memory is exhausted", "device memory free")),
     ] {

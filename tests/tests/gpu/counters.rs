@@ -3,7 +3,7 @@
 use kroof_tests::{Profile, Sandbox, assert_near, number, read_json, repository};
 use serde_json::json;
 
-use crate::{FULL_CARD, Machine, REPEATS, assert_says, replay};
+use crate::{FULL_GPU, Machine, REPEATS, assert_says, replay};
 
 const ROOFLINE: (&str, &str) = ("KROOF_COMPONENTS", "gpu_roofline");
 const DFMA: &str = "smsp__sass_thread_inst_executed_op_dfma_pred_on.sum";
@@ -49,7 +49,7 @@ fn a_sample_of_the_launches_gives_the_analytic_counts() {
 }
 
 #[test]
-fn calls_of_unequal_size_never_give_a_rate_over_the_cards() {
+fn calls_of_unequal_size_never_give_a_rate_over_the_gpus() {
     let machine = Machine::new("known_work");
     // Two hashes read 1 GiB each, and three next to nothing.
     let profile = machine.profile(1, &[ROOFLINE]);
@@ -80,9 +80,9 @@ fn exact_takes_every_launch_and_its_time_from_the_counters() {
 }
 
 #[test]
-fn a_full_card_is_never_replayed() {
+fn a_full_gpu_is_never_replayed() {
     let machine = Machine::new("known_work");
-    let profile = machine.profile(2, &[ROOFLINE, FULL_CARD]);
+    let profile = machine.profile(2, &[ROOFLINE, FULL_GPU]);
     assert_analytic(&machine, &profile, 2.0);
     assert_says(
         &profile.component("gpu_roofline")["notes"],
@@ -91,7 +91,7 @@ fn a_full_card_is_never_replayed() {
     assert_eq!(profile.node("triad")["work"]["estimate"], true);
 
     let machine = Machine::new("known_work");
-    let profile = machine.profile(1, &[ROOFLINE, FULL_CARD]);
+    let profile = machine.profile(1, &[ROOFLINE, FULL_GPU]);
     let once = &profile.node("fill")["work"];
     assert!(once["flops"].is_null());
     assert_says(&once["incomplete"], "KROOF_CUPTI_REPLAY");
@@ -201,18 +201,18 @@ fn names_are_taken_as_people_type_them_beside_the_roofline() {
 }
 
 #[test]
-fn a_ratio_of_two_passes_gets_them_in_a_row_on_a_full_card() {
+fn a_ratio_of_two_passes_gets_them_in_a_row_on_a_full_gpu() {
     let variables = [
         ("KROOF_CUPTI_METRICS", "gst_efficiency"),
         ("KROOF_ROOFLINE_FILTER", "scan|triad"),
-        FULL_CARD,
+        FULL_GPU,
     ];
     let profile = Machine::new("known_work").profile(3, &variables);
     assert_eq!(
         profile.node("triad")["metrics"]["gst_efficiency"]["mean"],
         100.0
     );
-    // The card gave 25% for the scan's short first kernel, and 100% for its second.
+    // The GPU gave 25% for the scan's short first kernel, and 100% for its second.
     assert_near(
         number(&profile.node("scan")["metrics"]["gst_efficiency"]["mean"]),
         86.0,
@@ -227,7 +227,7 @@ fn a_rare_kernel_does_not_keep_the_counters_from_a_frequent_one() {
         ("KROOF_CUPTI_METRICS", "gst_efficiency"),
         ("KROOF_CUPTI_EXACT", "on"),
         ("KROOF_ROOFLINE_FILTER", "hash|fill"),
-        FULL_CARD,
+        FULL_GPU,
     ];
     let profile = Machine::new("known_work").profile(5, &variables);
     assert!(number(&profile.node("hash")["metrics"]["gst_efficiency"]["measured_calls"]) >= 6.0);
@@ -284,7 +284,7 @@ fn a_profile_from_an_h100_is_drawn_under_its_own_roofs_with_no_gpu() {
 }
 
 #[test]
-fn kroof_list_searches_the_cards_metrics() {
+fn kroof_list_searches_the_gpus_metrics() {
     let listed = Machine::new("known_work")
         .kroof(&["list", "cupti_metrics", "DRAM"], &[])
         .succeeds();

@@ -1,4 +1,4 @@
-//! The GPU components, on a stand-in for CUDA and CUPTI that replays what a real card returned.
+//! The GPU components, on a stand-in for CUDA and CUPTI that replays what a real GPU returned.
 
 mod activity;
 mod conditions;
@@ -12,7 +12,7 @@ use kroof_tests::{Invocation, Kokkos, Profile, Program, Sandbox, repository};
 
 /// Each kernel of `known_work` is called this often in its recording.
 const REPEATS: f64 = 4.0;
-const FULL_CARD: (&str, &str) = ("STANDIN_FREE_MIB", "20000");
+const FULL_GPU: (&str, &str) = ("STANDIN_FREE_MIB", "20000");
 
 /// A machine with the stand-in installed, and the recording that it replays.
 struct Machine {

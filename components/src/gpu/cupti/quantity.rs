@@ -5,6 +5,7 @@ use kroof_core::settings::nearest;
 use kroof_cuda::cupti::{Chip, MetricKind};
 
 use super::legacy;
+use crate::gpu::vendor::Reading;
 
 /// Always counted, since a counted launch gets no activity record. It is in nanoseconds.
 const DURATION: &str = "gpu__time_duration.sum";
@@ -45,6 +46,11 @@ impl Quantity {
         self.terms.iter().all(|term| term.1.ends_with(".sum"))
     }
 
+    /// Counts of instructions repeat exactly where the work does; those of caches and cycles never do.
+    pub fn repeats(&self) -> bool {
+        self.is_sum() && self.unit.as_deref() == Some("instruction")
+    }
+
     /// The same with its unit, if `chip` has every term.
     pub fn on(mut self, chip: &Chip) -> kroof_cuda::Result<Option<Self>> {
         let is_sum = self.is_sum();
@@ -69,7 +75,7 @@ impl Quantity {
         if let Some(formula) = legacy::formula(&lower) {
             return Ok(Self::new(typed, formula).on(chip)?.ok_or_else(|| {
                 let reason =
-                    format!("`{typed}` stands for {formula}, which this card does not have");
+                    format!("`{typed}` stands for {formula}, which this GPU does not have");
                 Unavailable::new(reason, "`kroof list cupti_metrics` shows what it has")
             }));
         }
@@ -95,7 +101,7 @@ impl Quantity {
                 ref near => format!("did you mean {}?", near.join(" or ")),
             };
             return Ok(Err(Unavailable::new(
-                format!("this card has no metric `{typed}`"),
+                format!("this GPU has no metric `{typed}`"),
                 remedy,
             )));
         };
@@ -123,22 +129,13 @@ pub fn usual_suffix(kind: MetricKind) -> &'static str {
 }
 
 /// Quantities, and the one list of metrics that serves them all.
-pub struct Plan {
+pub struct MetricSet {
     pub metrics: Vec<String>,
     /// Whether each quantity is a sum, and its terms as places in `metrics`.
     formulas: Vec<(bool, Vec<(f64, usize)>)>,
 }
 
-/// What the counters gave for one call.
-pub struct Reading {
-    /// For each quantity; none where its pass has not run.
-    pub values: Vec<Option<f64>>,
-    pub nanoseconds: Option<f64>,
-    /// Whether a ratio had to be averaged over several kernels without knowing their times.
-    pub unweighted: bool,
-}
-
-impl Plan {
+impl MetricSet {
     pub fn new<'a>(quantities: impl Iterator<Item = &'a Quantity>) -> Self {
         let mut metrics = vec![DURATION.to_owned()];
         let mut place = |(weight, metric): &(f64, String)| {
@@ -209,17 +206,17 @@ mod tests {
             ("share", "c.pct"),
             ("rate", "a.sum.per_second"),
         ];
-        let plan = Plan::new(
+        let set = MetricSet::new(
             quantities
                 .map(|(name, formula)| Quantity::new(name, formula))
                 .iter(),
         );
-        let reading = plan.read(&[
+        let reading = set.read(&[
             vec![100.0, 1.0, 10.0, 20.0, f64::NAN],
             vec![300.0, 2.0, 20.0, 100.0, f64::NAN],
         ]);
         assert_eq!(reading.values, [Some(63.0), Some(80.0), None]);
         assert_eq!(reading.nanoseconds, Some(400.0));
-        assert_eq!(plan.read(&[]).values, [Some(0.0), None, None]);
+        assert_eq!(set.read(&[]).values, [Some(0.0), None, None]);
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use kroof_core::component::{PathId, PerPath};
+use kroof_core::gpu_activity::{Activity, DriverCall, Record};
 use kroof_core::profile::{DeviceCopies, GpuDetails, Kind, Traffic};
 use kroof_core::statistics::Statistics;
-use kroof_cuda::cupti::{Activity, DriverCall, Record};
 
 use super::busy::Busy;
 use super::timeline::{self, Interval};
 
-/// A call's record is matched if it comes within this many later calls: 13 of CUPTI's buffers.
+/// A call's record is matched if it comes within this many later calls: some 13 MiB of records.
 pub const REMEMBERED: usize = 1 << 16;
 /// The most rows for work under its own name; the rest of a region's share one.
 const MAX_NAMED: usize = 4096;
@@ -122,7 +122,7 @@ pub struct Named {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Attribution {
     pub spare_queue: Vec<Launched>,
     /// The latest calls by their numbers, and those before.
     generations: [HashMap<u32, Launched>; 2],
@@ -138,7 +138,7 @@ pub struct Ledger {
     dropped_records: u64,
 }
 
-impl Ledger {
+impl Attribution {
     pub fn new(device: u32, list_kernels: bool) -> Self {
         Self {
             device,
@@ -147,7 +147,7 @@ impl Ledger {
         }
     }
 
-    /// The records that CUPTI says it dropped, or that are still owed if those are more.
+    /// The records that the tracer says it dropped, or that are still owed if those are more.
     pub fn lost_records(&self, all_delivered: bool) -> u64 {
         self.dropped_records
             .max(if all_delivered { self.owed_records } else { 0 })
@@ -188,11 +188,13 @@ impl Ledger {
                 .iter()
                 .find_map(|calls| calls.get(&record.correlation))
                 .copied();
+            let counted = launched.is_some_and(|launched| launched.counted);
+            let path = launched.map_or(PathId::ROOT, |launched| launched.path);
             let Some(interval) = record.interval else {
-                match launched.filter(|launched| launched.counted) {
+                match counted {
                     // Reading counters takes the time from a fill.
-                    Some(launched) => self.accounts.entry(launched.path).untimed_fills = true,
-                    None => self.dropped_records += 1,
+                    true => self.accounts.entry(path).untimed_fills = true,
+                    false => self.dropped_records += 1,
                 }
                 continue;
             };
@@ -201,14 +203,9 @@ impl Ledger {
             if !continues && launched.is_some_and(|launched| launched.owes_a_record()) {
                 self.owed_records = self.owed_records.saturating_sub(1);
             }
-            self.add_to_card(
-                record,
-                interval,
-                launched.is_some_and(|launched| launched.counted),
-            );
+            self.add_to_gpu(record, interval, counted);
             let named = self.add_to_nodes(record, interval.1 - interval.0, launched, continues);
             if let Some(watcher) = &watcher {
-                let path = launched.map_or(PathId::ROOT, |launched| launched.path);
                 let (name, bytes) = match record.activity {
                     Activity::Copy { direction, bytes } => {
                         (Some(copy_label(direction)), Some(bytes))
@@ -231,7 +228,7 @@ impl Ledger {
         }
     }
 
-    fn add_to_card(&mut self, record: &Record, (start, end): (u64, u64), counted: bool) {
+    fn add_to_gpu(&mut self, record: &Record, (start, end): (u64, u64), counted: bool) {
         let watched = record.device == self.device && !counted;
         match record.activity {
             Activity::Kernel { .. } if watched => self.kernel_nanoseconds += end - start,
@@ -254,19 +251,10 @@ impl Ledger {
         continues: bool,
     ) -> Option<usize> {
         let owner = launched.filter(|launched| launched.owns_work);
-        if let Some(Launched {
-            path,
-            thread,
-            first,
-            ..
-        }) = owner
-        {
-            self.accounts.entry(path).add(
-                record.activity,
-                thread,
-                first && !continues,
-                nanoseconds,
-            );
+        if let Some(owner) = owner {
+            let begins_call = owner.first && !continues;
+            let account = self.accounts.entry(owner.path);
+            account.add(record.activity, owner.thread, begins_call, nanoseconds);
             if !self.list_kernels || matches!(record.activity, Activity::Copy { .. }) {
                 return None;
             }

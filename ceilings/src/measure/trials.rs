@@ -26,15 +26,15 @@ pub(super) struct Trial {
     pub work: Work,
 }
 
-pub(super) struct Plan {
-    pub trials: Vec<Trial>,
+pub(super) struct Trials {
+    pub all: Vec<Trial>,
     /// Each thread's memory.
     pub bytes_per_thread: usize,
     /// Each thread's share of all the caches.
     pub cached_bytes_per_thread: usize,
 }
 
-impl Plan {
+impl Trials {
     /// `capacities` has each cache's level and one thread's share of it, nearest first.
     pub fn new(
         kernels: &'static Kernels,
@@ -83,7 +83,7 @@ impl Plan {
             return Err(Error::Memory(bytes_per_thread * threads / 9 * 10));
         }
         Ok(Self {
-            trials,
+            all: trials,
             bytes_per_thread,
             cached_bytes_per_thread: cached,
         })
@@ -145,10 +145,10 @@ mod tests {
 
     #[test]
     fn dram_data_is_far_beyond_the_caches_and_within_free_memory() {
-        let plan = |free| Plan::new(Kernels::widest().unwrap(), &ZEN, 128, free);
-        assert!(plan(256 << 30).unwrap().bytes_per_thread > 15 * 4 * MIB);
-        let tight = plan(6 << 30).unwrap().bytes_per_thread;
+        let trials = |free| Trials::new(Kernels::widest().unwrap(), &ZEN, 128, free);
+        assert!(trials(256 << 30).unwrap().bytes_per_thread > 15 * 4 * MIB);
+        let tight = trials(6 << 30).unwrap().bytes_per_thread;
         assert!(tight >= 4 * 4 * MIB && tight * 128 <= 3 << 30);
-        assert!(matches!(plan(1 << 30), Err(Error::Memory(needed)) if needed > 2 << 30));
+        assert!(matches!(trials(1 << 30), Err(Error::Memory(needed)) if needed > 2 << 30));
     }
 }

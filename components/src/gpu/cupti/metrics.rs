@@ -1,21 +1,21 @@
 //! `cupti_metrics`: the user's metrics, for each kernel and summed up the tree.
 
-use kroof_core::component::{PathId, PerPath, Report, Unavailable};
+use kroof_core::component::{PathId, Report, Unavailable};
 use kroof_core::profile::Metric;
 use kroof_core::settings::Settings;
+use kroof_core::warnings::Warnings;
 use kroof_cuda::cupti::Chip;
 
-use super::METRIC_NAMES;
-use super::ledger::Ledger;
 use super::quantity::Quantity;
-use super::tally::{OUTSIDE_KOKKOS, Tally};
-use super::times::is_cuda_kernel;
+use super::settings::METRIC_NAMES;
+use crate::gpu::samples::{Counted, KernelSamples};
+use crate::gpu::vendor::Vendor;
 
 /// Each name costs milliseconds to check, and every few of them a pass.
 const MAX_METRICS: usize = 256;
 
 /// The metrics that were asked for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     pub known: Vec<Quantity>,
     pub unknown: Vec<(String, Unavailable)>,
@@ -41,8 +41,12 @@ impl Request {
         Ok(request)
     }
 
-    /// Fails if there is nothing to count.
-    pub fn usable(&self) -> Result<(), Unavailable> {
+    /// Warns of the unknown names, and fails if there is nothing to count.
+    pub fn check(&self, warnings: &Warnings) -> Result<(), Unavailable> {
+        // The first becomes the component's own reason if none is left.
+        for (_, why) in self.unknown.iter().skip(usize::from(self.known.is_empty())) {
+            warnings.add("unknown_metric", why.to_string());
+        }
         match (self.known.is_empty(), self.unknown.first()) {
             (false, _) => Ok(()),
             (true, Some((_, why))) => Err(why.clone()),
@@ -53,24 +57,19 @@ impl Request {
         }
     }
 
-    /// The known metrics are the first of each tally's series.
-    pub fn report(&self, report: &mut Report, tallies: &PerPath<Tally>, ledger: &Ledger) {
-        let uncounted = Tally::default();
+    /// The known metrics are the first of each kernel's series.
+    pub fn report(&self, report: &mut Report, counted: &Counted) {
         for (index, quantity) in self.known.iter().enumerate() {
-            for (path, node) in report.nodes().filter(|(_, node)| is_cuda_kernel(node)) {
-                let tally = tallies.get(path).unwrap_or(&uncounted);
-                if !(tally.driver_work && tally.series.is_empty()) {
-                    node.metrics
-                        .insert(quantity.name.clone(), metric(quantity, tally, index));
+            counted.each_kernel(report, |node, kernel, _| {
+                if !(kernel.driver_work && kernel.series.is_empty()) {
+                    let metric = metric(counted.vendor, quantity, kernel, index);
+                    node.metrics.insert(quantity.name.clone(), metric);
                 }
-            }
-            for row in ledger.outside_kernels() {
-                if let Some(node) = report.child(row.parent, row.kind, &row.label) {
-                    let (reason, remedy) = OUTSIDE_KOKKOS;
-                    node.metrics
-                        .insert(quantity.name.clone(), Metric::missing(reason, remedy));
-                }
-            }
+            });
+            counted.each_outside(report, |node, why| {
+                let metric = Metric::missing(why.reason, why.remedy);
+                node.metrics.insert(quantity.name.clone(), metric);
+            });
             if quantity.is_sum() {
                 report.sum_up(&quantity.name);
             }
@@ -93,15 +92,12 @@ impl Request {
     }
 }
 
-fn metric(quantity: &Quantity, tally: &Tally, index: usize) -> Metric {
-    let launches = tally.schedule.launches();
-    let Some((series, total)) = tally
-        .series
-        .get(index)
-        .and_then(|series| Some((series, series.total(launches)?)))
-    else {
-        let (reason, remedy) = tally.why_missing();
-        return Metric::missing(reason, remedy);
+fn metric(vendor: &Vendor, quantity: &Quantity, kernel: &KernelSamples, index: usize) -> Metric {
+    let launches = kernel.schedule.launches();
+    let series = kernel.series.get(index);
+    let Some((series, total)) = series.zip(series.and_then(|series| series.total(launches))) else {
+        let why = kernel.why_missing().explain(vendor);
+        return Metric::missing(why.reason, why.remedy);
     };
     let counted = series.samples.count();
     let mut metric = Metric {
@@ -112,7 +108,7 @@ fn metric(quantity: &Quantity, tally: &Tally, index: usize) -> Metric {
         measured_calls: (counted < launches).then_some(counted),
         ..Metric::default()
     };
-    if counted < launches && tally.split {
+    if counted < launches && kernel.split {
         metric.mark_estimate(
             "the passes were taken on different launches, which are taken to do the same work",
         );

@@ -1,15 +1,18 @@
 //! Takes the passes of the counters: all on one launch by replay, or one on each of several.
 //!
 //! A replay saves and restores all device memory. That takes 4 ms a GiB while the copy fits on the
-//! card, and 14 s once it does not. Without replay a metric that needs one pass is read from that
+//! GPU, and 14 s once it does not. Without replay a metric that needs one pass is read from that
 //! pass alone, so kernels can take turns. A metric that needs several gets them in a row from one
 //! kernel, which holds the counters meanwhile.
 
-use kroof_core::component::{PathId, PerPath};
-use kroof_cuda::cupti::{Profiler, Replay};
-use kroof_cuda::{Memory, Result};
+use std::sync::Arc;
 
-use super::quantity::{Plan, Reading};
+use kroof_core::component::{PathId, PerPath, Unavailable};
+use kroof_cuda::cupti::{Chip, Profiler, Replay, Tracer};
+use kroof_cuda::{Context, Memory, Result};
+
+use super::quantity::MetricSet;
+use crate::gpu::vendor::{Counters, Reading, Taken};
 
 /// With more memory in use, a replay costs more than several passes without one.
 const CHEAP_REPLAY_BYTES: u64 = 16 << 30;
@@ -18,13 +21,23 @@ const CHEAP_REPLAY_BYTES: u64 = 16 << 30;
 #[derive(Clone, Copy)]
 pub enum Policy {
     Always,
-    /// While there is room on the card for the copy.
+    /// While there is room on the GPU for the copy.
     IfItFits,
     IfCheap,
     Never,
 }
 
 impl Policy {
+    /// From the value of the setting.
+    pub fn of(setting: &str, exact: bool) -> Self {
+        match setting {
+            "on" => Self::Always,
+            "off" => Self::Never,
+            _ if exact => Self::IfItFits,
+            _ => Self::IfCheap,
+        }
+    }
+
     fn replay(self, Memory { free, used }: Memory) -> Replay {
         let fits = free > used + used / 4;
         let replays = match self {
@@ -58,20 +71,22 @@ struct Holder {
     kernels: Option<usize>,
 }
 
-/// What one launch gave.
-pub struct Taken {
-    /// The kernels that were counted.
-    pub kernels: usize,
-    /// None while passes in a row are under way.
-    pub reading: Option<Reading>,
-    /// Whether the path's sample needs no more launches.
-    pub complete: bool,
-    pub split: bool,
+impl Holder {
+    fn new(path: PathId, kernels: Option<usize>) -> Self {
+        Self {
+            path,
+            refused: Vec::new(),
+            kernels,
+        }
+    }
 }
 
 pub struct Passes {
     profiler: Profiler,
-    plan: Plan,
+    context: Context,
+    tracer: Arc<Tracer>,
+    has_counted: bool,
+    set: MetricSet,
     policy: Policy,
     replay: Replay,
     progress: PerPath<Progress>,
@@ -81,31 +96,31 @@ pub struct Passes {
 }
 
 impl Passes {
-    pub fn new(profiler: Profiler, plan: Plan, policy: Policy) -> Self {
-        Self {
-            profiler,
-            plan,
+    pub fn open(
+        chip: &Chip,
+        context: Context,
+        tracer: Arc<Tracer>,
+        set: MetricSet,
+        policy: Policy,
+    ) -> Result<Self> {
+        let metrics: Vec<_> = set.metrics.iter().map(String::as_str).collect();
+        Ok(Self {
+            profiler: Profiler::open(chip, context, &metrics)?,
+            context,
+            tracer,
+            has_counted: false,
+            set,
             policy,
             replay: Replay::Kernel,
             progress: PerPath::default(),
             holder: None,
             timed_pass: 0,
-        }
+        })
     }
 
-    /// Whether `path` may have the counters now. One that is launched twice while their holder is not
-    /// launched once takes them over: it will be done sooner, and the holder may never run again.
-    pub fn admit(&mut self, path: PathId) -> bool {
-        match &mut self.holder {
-            Some(holder) if holder.path != path && !holder.refused.contains(&path) => {
-                holder.refused.push(path);
-                false
-            }
-            _ => true,
-        }
-    }
-
-    pub fn start(&mut self, path: PathId, memory: Memory) -> Result<()> {
+    fn start_pass(&mut self, path: PathId) -> Result<()> {
+        self.tracer.record_kernels(false)?;
+        let memory = self.context.memory()?;
         let passes = self.profiler.passes();
         // A single pass is never replayed.
         self.replay = if passes == 1 {
@@ -130,18 +145,13 @@ impl Passes {
             while !wanted(self.profiler.next_pass()) {
                 self.profiler.skip_pass()?;
             }
-            self.holder = progress.in_a_row.then(|| Holder {
-                path,
-                refused: Vec::new(),
-                kernels: None,
-            });
+            self.holder = progress.in_a_row.then(|| Holder::new(path, None));
         }
         self.profiler.clear()?;
         self.profiler.start()
     }
 
-    /// `clean` says whether the call's own `launched` kernels were the only ones.
-    pub fn stop(&mut self, path: PathId, launched: usize, clean: bool) -> Result<Taken> {
+    fn stop_pass(&mut self, path: PathId, launched: usize, clean: bool) -> Result<Taken> {
         let pass = self.profiler.next_pass();
         let kernels = self.profiler.stop()?;
         let mut taken = Taken {
@@ -151,27 +161,17 @@ impl Passes {
             split: false,
         };
         let holder = self.holder.take();
-        if !clean
-            || kernels.len() != launched
-            || holder
-                .as_ref()
-                .is_some_and(|holder| holder.kernels.is_some_and(|before| before != launched))
-        {
-            return Ok(Taken {
-                complete: true,
-                ..taken
-            });
+        let before = holder.as_ref().and_then(|holder| holder.kernels);
+        if !clean || kernels.len() != launched || before.is_some_and(|before| before != launched) {
+            taken.complete = true;
+            return Ok(taken);
         }
-        let mut reading = self.plan.read(&kernels);
+        let mut reading = self.set.read(&kernels);
         taken.split = self.replay == Replay::Never && launched > 0;
         taken.complete = !taken.split;
         if taken.split && holder.is_some() {
             if self.profiler.next_pass() != 0 {
-                self.holder = Some(Holder {
-                    path,
-                    refused: Vec::new(),
-                    kernels: Some(launched),
-                });
+                self.holder = Some(Holder::new(path, Some(launched)));
                 return Ok(taken);
             }
             // The time is that of an earlier launch.
@@ -179,10 +179,8 @@ impl Passes {
         } else if taken.split {
             taken.complete = self.note_single_pass(path, pass, &reading);
         }
-        Ok(Taken {
-            reading: Some(reading),
-            ..taken
-        })
+        taken.reading = Some(reading);
+        Ok(taken)
     }
 
     /// Returns whether that completes the path's sample.
@@ -191,7 +189,7 @@ impl Passes {
             self.timed_pass = pass;
         }
         let progress = self.progress.entry(path);
-        progress.seen.resize(self.plan.quantities(), false);
+        progress.seen.resize(self.set.quantities(), false);
         progress
             .seen
             .iter_mut()
@@ -204,5 +202,44 @@ impl Passes {
         progress.taken.clear();
         progress.in_a_row = progress.seen.contains(&false);
         !progress.in_a_row
+    }
+}
+
+impl Counters for Passes {
+    fn passes(&self) -> usize {
+        self.profiler.passes()
+    }
+
+    /// A path that is launched twice while the holder is not launched once takes the counters over:
+    /// it will be done sooner, and the holder may never run again.
+    fn admit(&mut self, path: PathId) -> bool {
+        match &mut self.holder {
+            Some(holder) if holder.path != path && !holder.refused.contains(&path) => {
+                holder.refused.push(path);
+                false
+            }
+            _ => true,
+        }
+    }
+
+    fn start(&mut self, path: PathId) -> Result<()> {
+        self.start_pass(path)
+            .inspect_err(|_| drop(self.tracer.record_kernels(true)))
+    }
+
+    fn stop(&mut self, path: PathId, launched: usize, clean: bool) -> Result<Taken> {
+        let (taken, resumed) = (
+            self.stop_pass(path, launched, clean),
+            self.tracer.record_kernels(true),
+        );
+        let taken = taken.and_then(|taken| resumed.map(|()| taken))?;
+        self.has_counted |= taken.kernels > 0;
+        if launched > 0 && !self.has_counted {
+            return Err(Unavailable::new(
+                "CUPTI reported success and counted nothing, as it does when it is older than the driver",
+                "set KROOF_CUPTI_LIBRARY to the libcupti.so of the CUDA version that nvidia-smi shows",
+            ));
+        }
+        Ok(taken)
     }
 }

@@ -1,0 +1,54 @@
+//! What the tracer of any GPU vendor delivers: driver calls as they are made, and records of the work.
+
+use std::ffi::CStr;
+
+use crate::profile::Launch;
+
+/// A call into the driver that matters for attribution.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DriverCall {
+    /// It launches one kernel.
+    Kernel,
+    /// It launches a graph.
+    Graph,
+    /// It copies or fills.
+    Copy,
+    /// From here on, launches on some stream go into a graph and do not run.
+    BeginCapture,
+    /// That ends.
+    EndCapture,
+}
+
+/// One piece of work that a GPU did.
+#[derive(Debug, Clone, Copy)]
+pub struct Record<'a> {
+    /// The number of the driver call that launched it.
+    pub correlation: u32,
+    /// The GPU's ordinal.
+    pub device: u32,
+    /// The tracer's number for the stream.
+    pub stream: u32,
+    /// Its start and end in nanoseconds on `CLOCK_MONOTONIC`; none if the tracer could not time it.
+    pub interval: Option<(u64, u64)>,
+    /// What it was.
+    pub activity: Activity<'a>,
+}
+
+/// The kinds of work.
+#[derive(Debug, Clone, Copy)]
+#[allow(missing_docs, reason = "the fields are those of the profile format")]
+pub enum Activity<'a> {
+    /// A kernel, under its mangled name.
+    Kernel { name: &'a CStr, launch: Launch },
+    /// A copy or a fill.
+    Copy { direction: &'static str, bytes: u64 },
+}
+
+/// Receives what a tracer sees.
+pub trait Listener: Send + Sync {
+    /// The calling thread makes the driver call numbered `correlation`.
+    fn call(&self, call: DriverCall, correlation: u32);
+
+    /// A batch of work is done, and `dropped` records were lost since the last. On any thread.
+    fn records(&self, records: &mut [Record], dropped: u64);
+}
