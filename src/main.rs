@@ -2,13 +2,13 @@
 
 mod commands;
 mod launch;
+mod stderr;
 mod tool_library;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
-use kroof_core::text::printable;
 
 /// The status for an error of kroof's own, as for a usage error.
 const FAILED: u8 = 2;
@@ -30,12 +30,7 @@ fn main() -> ExitCode {
         Ok(status) => status,
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let lines: Vec<_> = format!("{error:#}")
-                .lines()
-                .map(|line| printable(line).to_string())
-                .collect();
-            // With standard error gone there is nobody left to tell.
-            let _ = writeln!(std::io::stderr(), "kroof: {}", lines.join("\n"));
+            stderr::say(format!("{error:#}"));
             ExitCode::from(FAILED)
         }
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use kroof_core::job::DEFAULT_OUTPUT;
 use kroof_core::settings::{CACHE_DIR, Settings};
 
-use crate::launch::say;
+use crate::stderr::say;
 
 static CONTENT: &[u8] = include_bytes!(env!("KROOF_TOOL_LIBRARY"));
 const VERSION: &str = concat!(

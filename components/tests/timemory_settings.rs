@@ -11,7 +11,7 @@ fn read(variables: &[(&str, &str)]) -> Settings {
 fn named(settings: &Settings) -> String {
     let named = settings.components().iter().filter(|choice| choice.named);
     let mut names: Vec<_> = named
-        .map(|choice| choice.descriptor.name)
+        .map(|choice| choice.name)
         .filter(|name| *name != "wall_clock")
         .collect();
     names.sort_unstable();

@@ -10,6 +10,7 @@ pub mod files;
 pub mod gpu_activity;
 pub mod job;
 pub mod names;
+pub mod panics;
 pub mod profile;
 pub mod recorder;
 pub mod sampling;

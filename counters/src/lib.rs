@@ -1,6 +1,6 @@
 //! CPU counters through perf_event and PAPI, for every thread of the process.
 //!
-//! A [`Plan`] turns names and [`Groups`] into sets of events that fit the counters, and a [`Meter`]
+//! A [`EventPlan`] turns names and [`Groups`] into sets of events that fit the counters, and a [`Meter`]
 //! counts them for each call path. [`check_roofline_formulas`] tries a plan on known kernels first.
 
 mod check;
@@ -19,4 +19,4 @@ pub use cpu::cpu_id;
 pub use groups::{Group, Groups};
 pub use meter::Meter;
 pub use perf::diagnosis::hardware_counters;
-pub use plan::{Interface, Plan, PlannedMetric};
+pub use plan::{EventPlan, Interface, PlannedMetric};

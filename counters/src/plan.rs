@@ -38,8 +38,8 @@ impl Interface {
             return Perf::new().map(|_| perf::countable_events());
         };
         let mut events = Papi::new(library.as_deref())?.offered_events();
-        let counts = |plan: Plan| plan.problems().is_empty();
-        events.retain(|(name, _)| Plan::new(self, &[name], groups, true).is_ok_and(counts));
+        let counts = |plan: EventPlan| plan.problems().is_empty();
+        events.retain(|(name, _)| EventPlan::new(self, &[name], groups, true).is_ok_and(counts));
         Ok(events)
     }
 }
@@ -73,14 +73,14 @@ pub(crate) struct PlannedSet {
 }
 
 /// What will be counted, and how.
-pub struct Plan {
+pub struct EventPlan {
     pub(crate) source: Box<dyn Source>,
     pub(crate) metrics: Vec<PlannedMetric>,
     pub(crate) sets: Vec<PlannedSet>,
     multiplex: bool,
 }
 
-impl Plan {
+impl EventPlan {
     /// Tries each event or group in `names`. Fails only where the interface itself does not work.
     pub fn new(
         interface: &Interface,

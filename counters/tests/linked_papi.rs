@@ -4,7 +4,7 @@
 
 use kroof_core::component::{PathId, Report};
 use kroof_core::profile::Node;
-use kroof_counters::{Groups, Interface, Meter, Plan};
+use kroof_counters::{EventPlan, Groups, Interface, Meter};
 use kroof_tests::{Program, Sandbox, dev_cache};
 
 const EVENT: &str = "perf::PAGE-FAULTS";
@@ -42,7 +42,7 @@ fn the_linked_papi_counts() {
 #[test]
 #[ignore = "the_linked_papi_counts runs it on the stand-in PMU"]
 fn counts_the_page_faults_of_a_later_thread() {
-    let plan = Plan::new(&Interface::Papi(None), &[EVENT], &Groups::built_in(), true).unwrap();
+    let plan = EventPlan::new(&Interface::Papi(None), &[EVENT], &Groups::built_in(), true).unwrap();
     // SAFETY: it takes no arguments.
     assert_ne!(
         unsafe { papi_sys::PAPI_is_initialized() },

@@ -2,20 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use kroof_core::component::{Backend, Context, Report};
 use kroof_core::lock;
 use kroof_core::profile::{Profile, Warning};
 
-use crate::session::{EVENTS_OUTSIDE_RUN, INTERNAL_ERRORS, LOST_EVENTS};
 use crate::sys::loader::Library;
 use crate::sys::process;
 
 /// Further keys of `declare_metadata` are dropped, and longer values cut.
 const MAX_DECLARED: usize = 4096;
 const MAX_DECLARED_BYTES: usize = 16 << 10;
+
+/// Events that came while their thread was inside another.
+pub static LOST_EVENTS: AtomicU64 = AtomicU64::new(0);
+pub static EVENTS_OUTSIDE_RUN: AtomicU64 = AtomicU64::new(0);
 
 pub struct Description {
     pub command: Vec<String>,
@@ -130,11 +133,6 @@ impl Description {
                 &LOST_EVENTS,
                 "event_lost",
                 "events came from inside another on the same thread, as from a signal handler, and were ignored",
-            ),
-            (
-                &INTERNAL_ERRORS,
-                "internal_error",
-                "kroof met an internal error, and events may be missing; please report this to its developers",
             ),
         ];
         for (count, code, message) in oddities

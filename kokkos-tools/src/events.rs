@@ -3,7 +3,7 @@
 //! The events of a [plain](State::plain) thread take the short way, which does no floating-point
 //! arithmetic and makes no system call.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use kroof_core::component::{Backend, DeepCopy, Event, Space};
 use kroof_core::profile::Kind;
@@ -11,10 +11,11 @@ use kroof_core::recorder::{Clock, Label, UNRECORDED};
 use kroof_process::Errno;
 
 use crate::abi::{SpaceHandle, Text, backend_of, space_of};
+use crate::describe::LOST_EVENTS;
 use crate::fencing::{self, GlobalFence};
 use crate::forward::{self, Hook};
-use crate::session;
-use crate::state::{Launch, Recorder, State};
+use crate::session::{self, Recorder};
+use crate::state::{Launch, State};
 use crate::sys::program_state::ProgramState;
 use crate::thread::{self, Slot};
 
@@ -32,16 +33,16 @@ fn plainly<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
 
 /// One step of the long way.
 #[inline]
-fn with_state<T>(action: impl FnOnce(&mut State, &Slot) -> Option<T>) -> Option<T> {
+fn with_state<T>(action: impl FnOnce(&mut State, &AtomicBool) -> Option<T>) -> Option<T> {
     let _state = ProgramState::save();
     let slot = Slot::mine()?;
     let result = slot.own(|state| {
-        let result = action(state, slot);
+        let result = action(state, &slot.recording);
         state.update_plain();
         result
     });
     result.unwrap_or_else(|| {
-        session::LOST_EVENTS.fetch_add(1, Relaxed);
+        LOST_EVENTS.fetch_add(1, Relaxed);
         None
     })
 }
@@ -49,9 +50,9 @@ fn with_state<T>(action: impl FnOnce(&mut State, &Slot) -> Option<T>) -> Option<
 /// Runs `action` on the thread's recorder, or notes an event outside any run.
 #[inline(never)]
 pub fn record<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-    with_state(|state, slot| {
+    with_state(|state, recording| {
         state
-            .attach(slot)
+            .attach(recording)
             .or_else(session::note_event_outside_run)
             .map(|(recorder, _)| action(recorder))
     })
@@ -59,7 +60,7 @@ pub fn record<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
 
 /// Gives the calling thread its recorder and probes now, rather than inside its first event.
 pub fn attach() {
-    with_state(|state, slot| state.attach(slot).map(drop));
+    with_state(|state, recording| state.attach(recording).map(drop));
 }
 
 #[inline(always)]
@@ -97,8 +98,10 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
     }
     let forwarded = forward::begin(kind, label, device);
     let hidden = is_fence && fencing::is_for_a_tool(&label);
-    let begin = |state: &mut State, slot: &Slot, fence: Option<GlobalFence>| {
-        let attached = state.attach(slot).or_else(session::note_event_outside_run);
+    let begin = |state: &mut State, recording: &AtomicBool, fence: Option<GlobalFence>| {
+        let attached = state
+            .attach(recording)
+            .or_else(session::note_event_outside_run);
         let recorded = attached
             .filter(|_| !hidden)
             .map_or(UNRECORDED, |(recorder, session)| {
@@ -133,25 +136,26 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
 /// Runs `begin` with the fence that a launch on `backend` needs, once that has drained earlier work.
 fn after_fence<T>(
     backend: Option<Backend>,
-    begin: impl Fn(&mut State, &Slot, Option<GlobalFence>) -> T,
+    begin: impl Fn(&mut State, &AtomicBool, Option<GlobalFence>) -> T,
 ) -> Option<T> {
-    let begun = with_state(|state, slot| {
-        let fence = backend
-            .zip(state.attach(slot))
-            .and_then(|(backend, (recorder, session))| {
-                // A launch during another thread's host kernel may come from one of its workers.
-                let nested = || {
-                    recorder.in_kernel()
-                        || thread::all().any(|slot| slot.in_host_kernel.load(Relaxed))
-                };
-                session.fencing.plan(backend, nested, &session.run)
-            });
-        Some(fence.map_or_else(|| Ok(begin(state, slot, None)), Err))
+    let begun = with_state(|state, recording| {
+        let fence =
+            backend
+                .zip(state.attach(recording))
+                .and_then(|(backend, (recorder, session))| {
+                    // A launch during another thread's host kernel may come from one of its workers.
+                    let nested = || {
+                        recorder.in_kernel()
+                            || thread::all().any(|slot| slot.in_host_kernel.load(Relaxed))
+                    };
+                    session.fencing.plan(backend, nested, &session.run)
+                });
+        Some(fence.map_or_else(|| Ok(begin(state, recording, None)), Err))
     });
     begun?.map_or_else(
         |fence| {
             issue(fence);
-            with_state(|state, slot| Some(begin(state, slot, Some(fence))))
+            with_state(|state, recording| Some(begin(state, recording, Some(fence))))
         },
         Some,
     )
@@ -181,10 +185,10 @@ pub fn end(kind: Kind, id: u64) {
 
 #[inline(never)]
 fn end_in_full(kind: Kind, id: u64) {
-    let launch = with_state(|state, slot| {
+    let launch = with_state(|state, recording| {
         let launch = if id == 0 { None } else { state.take_launch(id) };
         if launch.is_none() {
-            state.attach(slot)?.0.end(id);
+            state.attach(recording)?.0.end(id);
         }
         launch
     });
@@ -200,9 +204,9 @@ fn end_in_full(kind: Kind, id: u64) {
     if let Some(fence) = fence {
         issue(fence);
     }
-    with_state(|state, slot| {
+    with_state(|state, recording| {
         state
-            .attach(slot)
+            .attach(recording)
             .map(|(recorder, _)| recorder.end(recorded))
     });
     if let Some(ids) = forwarded {
@@ -250,9 +254,9 @@ pub fn begin_host_copy(to: Text, from: Text) -> bool {
 pub fn begin_deep_copy(copy: &DeepCopy) {
     let backend =
         fencing::backend_of_memory(copy.to_space).or(fencing::backend_of_memory(copy.from_space));
-    after_fence(backend, |state, slot, fence| {
+    after_fence(backend, |state, recording, fence| {
         let (recorder, _) = state
-            .attach(slot)
+            .attach(recording)
             .or_else(session::note_event_outside_run)?;
         recorder.begin_deep_copy(copy);
         fence.map(|_| {
@@ -295,8 +299,8 @@ pub fn memory(allocated: bool, space: &SpaceHandle, label: Text, address: usize,
     if plainly(count).is_some() {
         return;
     }
-    with_state(|state, slot| {
-        let (recorder, _) = state.attach(slot)?;
+    with_state(|state, recording| {
+        let (recorder, _) = state.attach(recording)?;
         let (space, label) = (&*space.name(), &*label.decoded());
         count(recorder);
         recorder.event(&match allocated {
@@ -332,15 +336,16 @@ pub fn dual_view(label: Text, what: &str) {
 }
 
 pub fn create_section(label: Text) -> u32 {
-    let id =
-        with_state(|state, slot| Some(state.attach(slot)?.1.run.create_section(label.bytes())));
+    let id = with_state(|state, recording| {
+        Some(state.attach(recording)?.1.run.create_section(label.bytes()))
+    });
     id.unwrap_or(u32::MAX)
 }
 
 pub fn destroy_section(id: u32) {
-    with_state(|state, slot| {
+    with_state(|state, recording| {
         state
-            .attach(slot)
+            .attach(recording)
             .map(|(_, session)| session.run.destroy_section(id, session.clock.now()))
     });
 }

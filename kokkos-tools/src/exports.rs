@@ -1,14 +1,14 @@
 //! The `kokkosp_*` functions, and nothing else, that the library exports.
 
 use std::ffi::{c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use kroof_core::component::DeepCopy;
+use kroof_core::panics::shield;
 use kroof_core::profile::Kind;
 
 use crate::abi::{Interface, SpaceHandle, Text, ToolSettings};
 use crate::forward::{self, Hook};
-use crate::{arguments, events, session};
+use crate::{arguments, events, life_cycle};
 
 /// Defines hooks that never unwind, and after which a counted launch goes on being counted.
 ///
@@ -46,28 +46,21 @@ macro_rules! hooks {
     };
 }
 
-#[inline(always)]
-fn shield(body: impl FnOnce()) {
-    if catch_unwind(AssertUnwindSafe(body)).is_err() {
-        session::note_internal_error();
-    }
-}
-
 hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_init_library(position: c_int, version: u64, devices: u32, details: *mut c_void) ["r8", caller] {
-        session::initialize(position, version, caller);
+        life_cycle::initialize(position, version, caller);
         forward::initialize(version, devices, details);
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_finalize_library() ["rdi"] {
-        session::finalize();
+        life_cycle::finalize();
         forward::send(Hook::Finalize, ());
     }
 
     pub fn at_exit() ["rdi"] {
-        session::exit();
+        life_cycle::exit();
     }
 
     #[unsafe(no_mangle)]
@@ -75,13 +68,13 @@ hooks! {
         if let Some(settings) = settings {
             let wanted = forward::wants_global_fencing(count, settings);
             settings.requires_global_fencing = wanted.into();
-            session::with(|session| session.fencing.set_global(wanted));
+            life_cycle::with(|session| session.fencing.set_global(wanted));
         }
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_provide_tool_programming_interface(count: u32, interface: Interface) ["rsi"] {
-        session::with(|session| session.fencing.set_function(interface.fence));
+        life_cycle::with(|session| session.fencing.set_function(interface.fence));
         forward::send(Hook::ProvideInterface, (count, interface));
     }
 
@@ -89,21 +82,21 @@ hooks! {
     fn kokkosp_parse_args(count: c_int, words: *const Text) ["rdx"] {
         if !words.is_null() {
             // SAFETY: Kokkos passes `count` strings.
-            session::take_arguments(unsafe { std::slice::from_raw_parts(words, count.max(0) as usize) });
+            life_cycle::take_arguments(unsafe { std::slice::from_raw_parts(words, count.max(0) as usize) });
         }
         forward::send(Hook::ParseArguments, (count, words));
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_print_help(program: Text) ["rsi"] {
-        session::discard();
+        life_cycle::discard();
         arguments::print_help();
         forward::send(Hook::PrintHelp, (program,));
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_declare_metadata(key: Text, value: Text) ["rdx"] {
-        session::with(|session| session.description.declare(&key.decoded(), &value.decoded()));
+        life_cycle::with(|session| session.description.declare(&key.decoded(), &value.decoded()));
         forward::send(Hook::DeclareMetadata, (key, value));
     }
 

@@ -1,19 +1,23 @@
 //! The library that Kokkos loads: the `kokkosp_*` hooks, and the life cycle inside the program.
 //!
-//! [`exports`] turns C arguments into calls of [`events`], which feed each [`thread`]'s recorder. A
-//! [`session`] lasts from `initialize` to `finalize`. Every profile is written by the [`saver`]
-//! thread, which has its own stack and signal mask, and like all code here its own heap, so that it
-//! can work while the program lies stopped in a [`signals`] handler.
+//! [`exports`] turns C arguments into calls of [`events`], which feed each [`thread`]'s recorder. The
+//! [`life_cycle`] keeps a [`session`] from `initialize` to `finalize`. Every profile is written by the
+//! [`saver`] thread, which has its own stack and signal mask, and like all code here its own heap, so
+//! that it can serve [`requests`] while the program lies stopped in a [`signals`] handler.
 
 mod abi;
 mod arguments;
+mod deferred;
 mod describe;
 mod events;
+mod exclusion;
 mod exports;
 mod fencing;
 mod forward;
+mod life_cycle;
 mod messages;
 mod output;
+mod requests;
 mod saver;
 mod session;
 mod signals;

@@ -14,7 +14,7 @@ use crate::sys::process::write_error;
 const SUMMARY_ROWS: usize = 15;
 const SHOWN_DEPTH: usize = 12;
 
-/// Whether to leave out what the profile holds too: on request, or because a launcher will report.
+/// Whether to leave out what the profile holds too: on request, or because `kroof run` will report.
 static RETICENT: AtomicBool = AtomicBool::new(false);
 
 pub fn configure(settings: &Settings) {

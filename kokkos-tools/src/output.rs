@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use kroof_core::component::Context;
 use kroof_core::files::Draft;
 use kroof_core::job::{DEFAULT_OUTPUT, Job, file_name_part};
 use kroof_core::lock;
@@ -12,7 +13,6 @@ use kroof_core::settings::Settings;
 use kroof_core::warnings::Warnings;
 
 use crate::messages;
-use crate::session::Session;
 use crate::sys::process;
 
 pub struct Output {
@@ -69,14 +69,14 @@ impl Output {
     }
 
     /// Writes `profile` to the first folder that takes it, and returns the file.
-    pub fn save(&self, session: &Session, profile: &Profile) -> Option<PathBuf> {
+    pub fn save(&self, context: &Context, profile: &Profile) -> Option<PathBuf> {
         let mut saved = lock(&self.saved);
         let mut refusal = None;
         for folder in &self.folders {
             let own_file = saved
                 .as_deref()
                 .filter(|path| path.parent() == Some(folder));
-            match write(folder, own_file, session, profile) {
+            match write(folder, own_file, context, profile) {
                 Ok(path) => {
                     let earlier = saved.replace(path.clone());
                     if earlier.as_ref() != Some(&path) {
@@ -116,7 +116,7 @@ impl Output {
 fn write(
     folder: &Path,
     own_file: Option<&Path>,
-    session: &Session,
+    context: &Context,
     profile: &Profile,
 ) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
@@ -128,7 +128,6 @@ fn write(
     if let Some(path) = own_file {
         return draft.replace(path).map(|()| path.into());
     }
-    let context = session.run.context();
     for attempt in profile.metadata.initialisation..u32::MAX {
         let path = folder.join(context.job.profile_name(&context.settings, attempt));
         if draft.claim(&path)? {

@@ -1,43 +1,30 @@
 //! The thread that writes every profile: at checkpoints, and when asked.
-//!
-//! Asking takes only atomics and futexes, so that a signal handler can do it.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use kroof_core::job::Job;
-use kroof_core::lock;
 use kroof_core::profile::Profile;
 use kroof_core::recorder::{Clock, Snapshot};
 use kroof_core::settings::{CHECKPOINT, Settings};
 use kroof_core::warnings::Warnings;
+use kroof_core::{lock, panics};
 use kroof_process::{signals::Blocked, threads};
 
+use crate::requests::{self, BELL, FINAL_PATIENCE, MAIN_THREAD_ENDED, RUNNING, SIGNAL_PATIENCE};
 use crate::session::{self, Session};
-use crate::sys::{futex, process};
-use crate::{messages, signals, thread};
-
-/// How long the program waits for its last save, and a signal handler for its own. Slurm's SIGKILL
-/// follows its SIGTERM after 30 seconds.
-pub const FINAL_PATIENCE: Duration = Duration::from_secs(300);
-pub const SIGNAL_PATIENCE: Duration = Duration::from_secs(20);
+use crate::state::State;
+use crate::sys::sync;
+use crate::{deferred, messages, signals, thread};
 
 const SHORTEST_PERIOD: f64 = 0.01;
 /// How often the thread looks around while something other than a request may need it.
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
 
-/// Rises whenever the thread has something to look at.
-static BELL: AtomicU32 = AtomicU32::new(0);
-static REQUESTED: AtomicU32 = AtomicU32::new(0);
-static SERVED: AtomicU32 = AtomicU32::new(0);
 /// The number of the thread that is to run; each start and stop raises it.
 static WANTED: AtomicU32 = AtomicU32::new(0);
-/// The number of the thread that runs, or 0.
-static RUNNING: AtomicU32 = AtomicU32::new(0);
-static TASK: AtomicI32 = AtomicI32::new(0);
-static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
 static EXITED_IN_HOOK: AtomicBool = AtomicBool::new(false);
 /// A session that is ending, and so no longer current.
 static PINNED: Mutex<Option<Arc<Session>>> = Mutex::new(None);
@@ -56,12 +43,13 @@ pub fn start(settings: &Settings, job: &Job, warnings: &Warnings) -> bool {
         period.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds * (1.0 - offset)));
     let number = WANTED.fetch_add(1, AcqRel) + 1;
     let spawned = {
+        // The faults too: one that is sent to the process must reach a thread that can ask for a save.
         let _blocked = Blocked::all();
         let period = Duration::from_secs_f64(period.unwrap_or(0.0));
         threads::spawn(c"kroof-saver", move || serve(number, first, period))
     };
     match spawned {
-        Ok(_) => futex::wait_until(&RUNNING, SIGNAL_PATIENCE, |running| running == number),
+        Ok(_) => sync::wait_until(&RUNNING, SIGNAL_PATIENCE, |running| running == number),
         Err(error) => {
             warnings.add("no_saver", format!("there will be no checkpoint and no profile on a signal, since no thread could start: {error}"));
             false
@@ -72,13 +60,8 @@ pub fn start(settings: &Settings, job: &Job, warnings: &Warnings) -> bool {
 pub fn stop() {
     WANTED.fetch_add(1, AcqRel);
     RUNNING.store(0, Release);
-    ring();
+    requests::ring();
     pin(None);
-}
-
-/// In the child of a fork, which has no such thread.
-pub fn forget() {
-    RUNNING.store(0, Release);
 }
 
 pub fn pin(session: Option<Arc<Session>>) {
@@ -92,38 +75,12 @@ pub fn hold_off() -> MutexGuard<'static, ()> {
 
 /// Saves the profile, and waits up to `patience` for that.
 pub fn save(patience: Duration) {
-    if RUNNING.load(Acquire) == 0 {
+    if !requests::save(patience) {
         // No handler is installed without the thread, so this is ordinary code.
         let blocked = Blocked::all();
         save_now(true);
-        return blocked.discard(libc::SIGXFSZ);
+        blocked.discard(libc::SIGXFSZ);
     }
-    let ticket = REQUESTED.fetch_add(1, AcqRel).wrapping_add(1);
-    ring();
-    if !futex::wait_until(&SERVED, patience, |served| {
-        served.wrapping_sub(ticket).cast_signed() >= 0
-    }) {
-        process::write_error(
-            "kroof: gave up waiting for the profile to be written; any earlier checkpoint stands\n",
-        );
-    }
-}
-
-/// Whether [`save`] has another thread to ask.
-pub fn can_be_asked() -> bool {
-    RUNNING.load(Acquire) != 0 && TASK.load(Relaxed) != threads::current()
-}
-
-/// Has the thread look around.
-pub fn ring() {
-    BELL.fetch_add(1, Release);
-    futex::wake(&BELL);
-}
-
-/// After `pthread_exit` in `main`, the process ends with its last thread, which must not be ours.
-pub fn note_main_thread_ended() {
-    MAIN_THREAD_ENDED.store(true, Relaxed);
-    ring();
 }
 
 /// Says that `exit()` was called where the session could not be told.
@@ -132,22 +89,19 @@ pub fn note_exit() {
 }
 
 fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
-    TASK.store(threads::current(), Relaxed);
+    requests::THREAD.store(threads::current(), Relaxed);
     RUNNING.store(number, Release);
-    futex::wake(&RUNNING);
+    sync::wake(&RUNNING);
     loop {
         let bell = BELL.load(Acquire);
         if WANTED.load(Acquire) != number {
             // A signal handler may have asked just as the run ended.
-            SERVED.store(REQUESTED.load(Acquire), Release);
-            return futex::wake(&SERVED);
+            requests::serve(|| ());
+            return;
         }
-        let requested = REQUESTED.load(Acquire);
-        if requested != SERVED.load(Relaxed) {
-            save_now(true);
-            SERVED.store(requested, Release);
-            futex::wake(&SERVED);
-        } else if let Some(due) = checkpoint.filter(|&due| due <= Instant::now()) {
+        if !requests::serve(|| save_now(true))
+            && let Some(due) = checkpoint.filter(|&due| due <= Instant::now())
+        {
             let started = Instant::now();
             save_now(false);
             // However short the period, saving takes at most half of the time.
@@ -157,19 +111,13 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
         if alone && threads::count().is_none_or(|threads| threads <= 2) {
             return RUNNING.store(0, Release);
         }
-        let watching = signals::force_overdue() || alone;
-        let until_checkpoint = checkpoint.map_or(FINAL_PATIENCE, |due| {
+        let mut sleep = checkpoint.map_or(FINAL_PATIENCE, |due| {
             due.saturating_duration_since(Instant::now())
         });
-        futex::wait_until(
-            &BELL,
-            until_checkpoint.min(if watching {
-                WATCH_PERIOD
-            } else {
-                Duration::MAX
-            }),
-            |now| now != bell,
-        );
+        if deferred::force_overdue() || alone {
+            sleep = sleep.min(WATCH_PERIOD);
+        }
+        sync::wait_until(&BELL, sleep, |now| now != bell);
     }
 }
 
@@ -188,12 +136,12 @@ fn save_now(requested: bool) {
         if thread::all().any(thread::Slot::is_frozen)
             && let Some(profile) = snapshot(&session, requested, false)
         {
-            session.output.save(&session, &profile);
+            session.output.save(session.run.context(), &profile);
         }
         let Some(profile) = snapshot(&session, requested, true) else {
             return;
         };
-        let path = session.output.save(&session, &profile);
+        let path = session.output.save(session.run.context(), &profile);
         if let Some(path) = &path {
             session.run.save_beside(path);
         }
@@ -201,10 +149,8 @@ fn save_now(requested: bool) {
             messages::saved(&profile, path.as_deref(), &session.run.context().settings);
         }
     };
-    if std::panic::catch_unwind(save).is_err() {
-        messages::warn(
-            "an internal error kept the profile from being saved; please report this to kroof's developers",
-        );
+    if let Err(why) = panics::catch(save) {
+        messages::warn(&format!("the save failed: {why}"));
     }
 }
 
@@ -212,16 +158,9 @@ fn save_now(requested: bool) {
 fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option<Profile> {
     let mut snapshot = Snapshot::new(&session.clock);
     let reading = hold_off();
-    for slot in thread::all().filter(|slot| slot.recording.load(Acquire)) {
-        if slot
-            .visit(|state| {
-                state
-                    .recorder
-                    .as_ref()
-                    .map(|recorder| snapshot.add(recorder))
-            })
-            .is_none()
-        {
+    for slot in thread::recording() {
+        let add = |state: &State| state.recorder.iter().for_each(|one| snapshot.add(one));
+        if slot.inspect(add).is_none() {
             if !requested {
                 return None;
             }

@@ -1,21 +1,22 @@
 //! Saves the profile when a signal arrives, and then lets the signal do what it would have done.
 //!
 //! The handler only asks the saver thread and waits. If it has interrupted the library itself, the
-//! saver could not work, so the signal is *deferred*: it is sent again as the thread leaves.
+//! saver could not work, so the signal is [`deferred`].
 
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
-use std::mem::{MaybeUninit, zeroed};
+use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::time::Duration;
 
 use kroof_core::settings::{BACKTRACE, SIGNALS, Settings};
-use kroof_process::{Errno, signals::action_of, threads};
+use kroof_process::{Errno, signals::action_of};
 
-use crate::saver;
-use crate::sys::{futex, heap, stack};
+use crate::deferred;
+use crate::requests::{self, SIGNAL_PATIENCE};
+use crate::sys::{stack, sync};
 use crate::thread::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,35 +47,18 @@ const WATCHED: [(c_int, &str, Role); 13] = [
 
 /// A fault that the program has survived this often is its own business, and saves no more.
 const MAX_SURVIVED: u32 = 3;
-/// After this many of the saver's looks, a deferred signal waits no longer.
-const MAX_LOOKS: u32 = 30;
 
 struct Watch {
-    previous: UnsafeCell<MaybeUninit<libc::sigaction>>,
+    previous: UnsafeCell<libc::sigaction>,
     installed: AtomicBool,
     survived: AtomicU32,
-    /// The task that must get the signal again, or 0; and the details that came with it.
-    deferred_for: AtomicI32,
-    details: UnsafeCell<MaybeUninit<libc::siginfo_t>>,
-    looks: AtomicU32,
 }
 
-// SAFETY: `previous` is written only while our handler is not installed, and `details` only by the
-// task that `deferred_for` names.
+// SAFETY: `previous` is written only while our handler is not installed.
 unsafe impl Sync for Watch {}
 
-static WATCHES: [Watch; WATCHED.len()] = [const {
-    Watch {
-        previous: UnsafeCell::new(MaybeUninit::zeroed()),
-        installed: AtomicBool::new(false),
-        survived: AtomicU32::new(0),
-        deferred_for: AtomicI32::new(0),
-        details: UnsafeCell::new(MaybeUninit::zeroed()),
-        looks: AtomicU32::new(0),
-    }
-}; WATCHED.len()];
-/// How many signals are deferred.
-static DEFERRED: AtomicU32 = AtomicU32::new(0);
+// SAFETY: zeros are valid for every field, and mean the default action.
+static WATCHES: [Watch; WATCHED.len()] = unsafe { zeroed() };
 /// The signal that the profile is being saved for, or 0.
 static ENDING: AtomicI32 = AtomicI32::new(0);
 /// 1 once a signal is about to end the process.
@@ -92,8 +76,8 @@ fn set_action(signal: c_int, action: &libc::sigaction) {
 
 impl Watch {
     fn previous(&self) -> libc::sigaction {
-        // SAFETY: it starts as zeros, which is the default action.
-        unsafe { (*self.previous.get()).assume_init() }
+        // SAFETY: it is not written while our handler may run.
+        unsafe { *self.previous.get() }
     }
 }
 
@@ -117,7 +101,7 @@ pub fn install(settings: &Settings) {
             continue;
         }
         // SAFETY: our handler, which alone reads it, is not installed.
-        unsafe { (*watch.previous.get()).write(previous) };
+        unsafe { *watch.previous.get() = previous };
         let flags = if by_default {
             libc::SA_RESTART | libc::SA_ONSTACK
         } else {
@@ -157,15 +141,9 @@ pub fn ending() -> Option<&'static str> {
 /// Keeps another thread from ending the process in its own way while a fatal signal is on its way.
 pub fn wait_if_dying() {
     let _errno = Errno::save();
-    futex::wait_until(
-        &DYING,
-        saver::SIGNAL_PATIENCE + Duration::from_secs(1),
-        |dying| dying == 0,
-    );
-}
-
-fn is_inside_library() -> bool {
-    heap::is_held_by_this_thread() || Slot::current().is_some_and(Slot::is_inside)
+    sync::wait_until(&DYING, SIGNAL_PATIENCE + Duration::from_secs(1), |dying| {
+        dying == 0
+    });
 }
 
 extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
@@ -183,13 +161,12 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
     let is_fault = role == Role::Crash && signal != libc::SIGABRT;
     let fatal = by_default && (from_kernel || is_fault);
 
-    let can_wait = role != Role::Crash && watch.looks.load(Acquire) < MAX_LOOKS;
-    if can_wait && is_inside_library() {
+    let deferred = &deferred::SIGNALS[signal as usize];
+    if role != Role::Crash && !deferred.is_overdue() && deferred::is_inside_library() {
         if from_kernel {
-            return defer(
-                watch,
-                (current.sa_flags & libc::SA_SIGINFO != 0).then_some(details),
-            );
+            // SAFETY: with this flag, the kernel has filled them in.
+            deferred.keep((current.sa_flags & libc::SA_SIGINFO != 0).then(|| unsafe { *details }));
+            return requests::ring();
         }
     } else if fatal || !is_fault || watch.survived.fetch_add(1, Relaxed) < MAX_SURVIVED {
         save_for(signal, fatal);
@@ -197,7 +174,7 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
             stack::print_backtrace();
         }
     }
-    watch.looks.store(0, Release);
+    deferred.note_handled();
 
     if fatal || from_kernel && previous.sa_flags & libc::SA_RESETHAND != 0 {
         set_action(
@@ -226,100 +203,16 @@ fn save_for(signal: c_int, fatal: bool) {
     if DYING.fetch_max(fatal.into(), AcqRel) == 0 {
         ENDING.store(signal, Release);
     }
-    if saver::can_be_asked() {
-        let save = || saver::save(saver::SIGNAL_PATIENCE);
-        Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
-    }
+    let save = || _ = requests::save(SIGNAL_PATIENCE);
+    Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
     if DYING.load(Acquire) == 0 {
         ENDING.store(0, Release);
     }
 }
 
-fn defer(watch: &Watch, details: Option<*mut libc::siginfo_t>) {
-    // A second signal of one kind merges with the first, as it would in the kernel.
-    if watch
-        .deferred_for
-        .compare_exchange(0, threads::current(), AcqRel, Acquire)
-        .is_ok()
-    {
-        // SAFETY: this task now owns the cell, and the kernel filled `details`.
-        unsafe {
-            (*watch.details.get()).write(details.map_or_else(|| zeroed(), |details| *details))
-        };
-        DEFERRED.fetch_add(1, Release);
-        saver::ring();
-    }
-}
-
-/// Sends this thread the signals that came while it was inside the library, once it is outside.
-#[inline(always)]
-pub fn deliver_deferred() {
-    std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
-    if DEFERRED.load(Relaxed) != 0 {
-        deliver_now();
-    }
-}
-
-#[cold]
-fn deliver_now() {
-    if is_inside_library() {
-        return;
-    }
-    let (_errno, task) = (Errno::save(), threads::current());
-    for ((signal, ..), watch) in WATCHED
-        .into_iter()
-        .zip(&WATCHES)
-        .filter(|entry| entry.1.deferred_for.load(Acquire) == task)
-    {
-        // SAFETY: this task owns the cell, which starts as zeros.
-        let details = unsafe { (*watch.details.get()).assume_init() };
-        if take_deferred(watch, task) {
-            // SAFETY: a thread may send itself any details.
-            unsafe {
-                if libc::syscall(
-                    libc::SYS_rt_tgsigqueueinfo,
-                    std::process::id(),
-                    task,
-                    signal,
-                    &raw const details,
-                ) != 0
-                {
-                    libc::raise(signal);
-                }
-            }
-        }
-    }
-}
-
-fn take_deferred(watch: &Watch, task: threads::ThreadId) -> bool {
-    let taken = watch
-        .deferred_for
-        .compare_exchange(task, 0, AcqRel, Acquire)
-        .is_ok();
-    DEFERRED.fetch_sub(taken.into(), Release);
-    taken
-}
-
-/// For the saver: sends again the signals whose thread is stuck inside. Returns whether any waits.
-pub fn force_overdue() -> bool {
-    for ((signal, ..), watch) in WATCHED.into_iter().zip(&WATCHES) {
-        let task = watch.deferred_for.load(Acquire);
-        if task != 0
-            && watch.looks.fetch_add(1, AcqRel) + 1 >= MAX_LOOKS
-            && take_deferred(watch, task)
-        {
-            // SAFETY: it takes no pointer, and names a task of this process.
-            unsafe { libc::syscall(libc::SYS_tgkill, std::process::id(), task, signal) };
-        }
-    }
-    DEFERRED.load(Acquire) != 0
-}
-
-/// In the child of a fork: the parent's signals are not its own.
-pub fn forget_deferred() {
-    WATCHES
-        .iter()
-        .for_each(|watch| watch.deferred_for.store(0, Relaxed));
-    DEFERRED.store(0, Relaxed);
+/// In the child of a fork: the parent's handlers and signals are not its own.
+pub fn forget() {
+    uninstall();
+    deferred::forget();
     DYING.store(0, Relaxed);
 }

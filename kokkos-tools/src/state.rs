@@ -1,19 +1,16 @@
 //! What the library keeps for one launching thread.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, Ordering::Release};
 
 use kroof_core::settings::SIGNALS;
 
 use crate::fencing::GlobalFence;
 use crate::forward::{self, Ids};
-use crate::session::{self, Session};
-use crate::sys::clock::Ticks;
+use crate::requests;
+use crate::session::{self, Recorder, Session};
 use crate::sys::program_state::ProgramState;
 use crate::sys::stack::SignalStack;
-use crate::thread::Slot;
-
-pub type Recorder = kroof_core::recorder::Recorder<Ticks>;
 
 /// Launches whose ends never come are forgotten beyond this many.
 const MAX_OPEN_LAUNCHES: usize = 64;
@@ -45,18 +42,19 @@ pub struct Launch {
 }
 
 impl State {
-    /// The recorder, made on the thread's first event of a run; none outside a run.
+    /// The recorder, made on the thread's first event of a run; none outside a run. The slot's
+    /// flag `recording` goes up first, so that the end of a run misses no recorder.
     #[inline]
-    pub fn attach(&mut self, slot: &Slot) -> Option<(&mut Recorder, &Arc<Session>)> {
+    pub fn attach(&mut self, recording: &AtomicBool) -> Option<(&mut Recorder, &Arc<Session>)> {
         if self.recorder.is_none() || self.orphaned {
-            self.prepare(slot);
+            self.prepare(recording);
         }
         self.recorder.as_mut().zip(self.session.as_ref())
     }
 
     #[cold]
-    fn prepare(&mut self, slot: &Slot) {
-        slot.recording.store(true, Release);
+    fn prepare(&mut self, recording: &AtomicBool) {
+        recording.store(true, Release);
         self.orphaned = false;
         if let Some(recorder) = &mut self.recorder {
             recorder.adopt();
@@ -81,9 +79,7 @@ impl State {
     }
 
     /// Takes the recorder away at the end of a run.
-    pub fn detach(&mut self, slot: &Slot) -> Option<Recorder> {
-        slot.recording.store(false, Release);
-        slot.in_host_kernel.store(false, Relaxed);
+    pub fn detach(&mut self) -> Option<Recorder> {
         (self.plain, self.session) = (false, None);
         self.launches.clear();
         self.recorder.take()
@@ -98,7 +94,7 @@ impl State {
         self.launches.clear();
         self.signal_stack.uninstall();
         if kroof_process::threads::current() as u32 == std::process::id() {
-            crate::saver::note_main_thread_ended();
+            requests::note_main_thread_ended();
         }
     }
 

@@ -1,27 +1,21 @@
 //! Each launching thread's state, which its owner reaches with no atomic instruction.
 //!
-//! The owner raises `busy` and then looks at `visited`; a visitor, such as the saver, raises `visited`
-//! and then looks at `busy`. The memory barrier that both need in between is issued for all threads
-//! by the visitor alone. Slots are never freed: a new thread takes over that of one that has ended,
-//! tree and all, so that short-lived threads take no more memory than the most that lived at once.
+//! Slots are never freed: a new thread takes over that of one that has ended, tree and all, so
+//! that short-lived threads take no more memory than the most that lived at once.
 
-use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
+use kroof_core::panics::shield;
 use kroof_process::{Errno, signals::Blocked, threads};
 
-use crate::signals;
+use crate::deferred;
+use crate::exclusion::Exclusive;
+use crate::session::Recorder;
 use crate::state::State;
-use crate::sys::futex::barrier_on_all_threads;
-
-/// How long an owner waits for a visitor before it drops an event, and a visitor for the owner.
-const OWNER_PATIENCE: Duration = Duration::from_secs(30);
-const VISITOR_PATIENCE: Duration = Duration::from_secs(5);
 
 static SLOTS: AtomicPtr<Slot> = AtomicPtr::new(null_mut());
 /// Unlike a `thread_local!`, a key outlives the thread's destructors and is safe in a signal handler.
@@ -34,33 +28,16 @@ static RECENT: [AtomicPtr<Slot>; 256] = [const { AtomicPtr::new(null_mut()) }; 2
 pub struct Slot {
     /// The owner's id, or 0.
     owner: AtomicUsize,
-    busy: AtomicBool,
-    visited: AtomicBool,
     /// Whether the state holds a recorder, and so is worth a visit.
     pub recording: AtomicBool,
-    /// Whether the owner is `busy` but will not run until the profile is saved.
-    frozen: AtomicBool,
-    /// Whether the owner holds locks that the saver needs, although it is not `busy`.
+    /// Whether the owner holds locks that the saver needs, although it is in no event.
     pub in_life_cycle: AtomicBool,
     /// Whether a kernel that runs on the host is open on the owner.
     pub in_host_kernel: AtomicBool,
     /// The owner's `errno`.
     errno: AtomicPtr<c_int>,
     next: AtomicPtr<Slot>,
-    state: UnsafeCell<State>,
-}
-
-// SAFETY: `state` is reached only under the protocol that the module describes.
-unsafe impl Sync for Slot {}
-
-/// Lowers a flag when dropped, even by a panic.
-struct Raised<'a>(&'a AtomicBool);
-
-impl Drop for Raised<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0.store(false, Release);
-    }
+    state: Exclusive<State>,
 }
 
 impl Slot {
@@ -126,66 +103,59 @@ impl Slot {
     /// Only the thread that [`Slot::current`] gave the slot to may call this.
     #[inline(always)]
     pub fn own<T>(&self, action: impl FnOnce(&mut State) -> T) -> Option<T> {
-        if self.busy.load(Relaxed) {
-            return None;
-        }
-        // SAFETY: the owner, which is the caller, stored its own location.
-        let errno = unsafe { Errno::save_at(self.errno.load(Relaxed)) };
-        self.busy.store(true, Relaxed);
-        let busy = Raised(&self.busy);
-        compiler_fence(SeqCst);
-        if self.visited.load(Acquire) && !self.wait_for_visitor() {
-            return None;
-        }
-        // SAFETY: `busy` is up and `visited` was down after that, so no visitor is or gets inside.
-        let state = unsafe { &mut *self.state.get() };
-        let result = action(state);
-        self.in_host_kernel.store(state.in_host_kernel(), Relaxed);
-        drop((busy, errno));
-        signals::deliver_deferred();
+        // SAFETY: the caller is the owner, and stored its own location.
+        let result = unsafe {
+            let _errno = Errno::save_at(self.errno.load(Relaxed));
+            self.state.own(
+                #[inline(always)]
+                |state| {
+                    let result = action(state);
+                    self.in_host_kernel.store(state.in_host_kernel(), Relaxed);
+                    result
+                },
+            )?
+        };
+        deferred::deliver();
         Some(result)
     }
 
-    #[cold]
-    fn wait_for_visitor(&self) -> bool {
-        poll(OWNER_PATIENCE, || {
-            self.busy.store(true, SeqCst);
-            let free = !self.visited.load(SeqCst);
-            self.busy.store(free, SeqCst);
-            free
-        })
+    /// Runs `action` while the owner is kept out; none if the owner stays inside for too long.
+    pub fn change<T>(&self, action: impl FnOnce(&mut State) -> T) -> Option<T> {
+        // SAFETY: only the owner finds its id in the slot.
+        unsafe { self.state.change(self.is_mine(), action) }
     }
 
-    /// Runs `action` while the owner is kept out; none if the owner stays inside for too long.
-    pub fn visit<T>(&self, action: impl FnOnce(&mut State) -> T) -> Option<T> {
-        let enter = || {
-            self.visited
-                .compare_exchange(false, true, SeqCst, Relaxed)
-                .is_ok()
-        };
-        let _visited = poll(VISITOR_PATIENCE, enter).then(|| Raised(&self.visited))?;
-        if self.owner.load(SeqCst) != threads::pointer() {
-            barrier_on_all_threads();
-        }
-        let absent = || !self.busy.load(Acquire) || self.frozen.load(Acquire);
-        // SAFETY: `visited` is up for all to see, and the owner is outside or stopped.
-        poll(VISITOR_PATIENCE, absent).then(|| action(unsafe { &mut *self.state.get() }))
+    /// The same for a look, which also a frozen owner allows.
+    pub fn inspect<T>(&self, action: impl FnOnce(&State) -> T) -> Option<T> {
+        // SAFETY: as above.
+        unsafe { self.state.inspect(self.is_mine(), action) }
+    }
+
+    /// Takes the recorder away at the end of a run.
+    pub fn detach(&self) -> Option<Recorder> {
+        self.change(|state| {
+            self.recording.store(false, Release);
+            self.in_host_kernel.store(false, Relaxed);
+            state.detach()
+        })?
     }
 
     /// Whether the owner was interrupted where the saver would have to wait for it.
     pub fn is_inside(&self) -> bool {
-        self.busy.load(Relaxed) || self.in_life_cycle.load(Relaxed)
+        self.state.is_busy() || self.in_life_cycle.load(Relaxed)
     }
 
-    /// Lets visitors in while the owner, which cannot leave its hook, waits in `wait`.
+    /// Lets the saver in while the owner, which may be unable to leave its hook, waits in `wait`.
     pub fn freeze_during(&self, wait: impl FnOnce()) {
-        self.frozen.store(self.is_inside(), Release);
-        let _frozen = Raised(&self.frozen);
-        wait();
+        match self.is_mine() && self.is_inside() {
+            // SAFETY: this thread is the owner.
+            true => unsafe { self.state.freeze_during(wait) },
+            false => wait(),
+        }
     }
 
     pub fn is_frozen(&self) -> bool {
-        self.frozen.load(Acquire)
+        self.state.is_frozen()
     }
 
     pub fn is_mine(&self) -> bool {
@@ -206,6 +176,11 @@ pub fn all() -> impl Iterator<Item = &'static Slot> {
     })
 }
 
+/// The slots that may hold a recorder.
+pub fn recording() -> impl Iterator<Item = &'static Slot> {
+    all().filter(|slot| slot.recording.load(Acquire))
+}
+
 /// In the child of a fork: forgets every slot, since their owners and visitors are gone.
 pub fn forget_all() {
     for slot in all() {
@@ -224,19 +199,6 @@ extern "C" fn thread_ends(slot: *mut c_void) {
     };
     // The key is cleared by now, so a signal handler could not tell that the thread is inside.
     let _blocked = Blocked::all();
-    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        slot.own(State::thread_ends)
-    }));
+    shield(|| slot.own(State::thread_ends));
     slot.owner.store(0, Release);
-}
-
-fn poll(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
-    let started = Instant::now();
-    while !done() {
-        if started.elapsed() > limit {
-            return false;
-        }
-        std::thread::sleep(Duration::from_micros(50));
-    }
-    true
 }

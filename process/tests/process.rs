@@ -9,7 +9,7 @@ use kroof_process::{modules, procfs, threads};
 fn our_threads_are_never_the_programs() {
     for _ in 0..50 {
         let ((tell, told), (_end, ended)) = (mpsc::channel(), mpsc::channel::<()>());
-        let work = move || drop((tell.send(threads::current()), ended.recv()));
+        let work = move || _ = (tell.send(threads::current()), ended.recv());
         threads::spawn(c"kroof-test", work).unwrap();
         // Listed at once, when the new thread may not have run yet.
         let (programs, ours) = (threads::of_program(), told.recv().unwrap());

@@ -12,7 +12,7 @@ use kroof_analysis::runs::find_runs;
 use kroof_analysis::terminal::Terminal;
 use kroof_plot::RooflinePlot;
 
-use crate::launch::say;
+use crate::stderr::say;
 
 /// The status when something is slower than `--fail-above` allows.
 const TOO_SLOW: u8 = 1;

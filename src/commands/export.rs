@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use kroof_analysis::{export, units};
 
 use super::report::{newest, write_output};
-use crate::launch::say;
+use crate::stderr::say;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use kroof_analysis::runs::{Run, find_runs, newest_run};
 use kroof_analysis::terminal::Terminal;
 use kroof_core::job::DEFAULT_OUTPUT;
 
-use crate::launch::say;
+use crate::stderr::say;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -7,7 +7,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueHint;
 
+use super::report::print_to_stderr;
 use crate::launch::Launch;
+use crate::stderr::{say, shown};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -30,8 +32,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         command: &args.command,
         output: args.output.as_deref(),
         components: components.as_deref(),
-        print_report: true,
         ..Launch::default()
     };
-    Ok(launch.run()?.exit_code())
+    let finished = launch.run()?;
+    if !finished.profiles.is_empty() {
+        // A report that fails must not hide the program's own status.
+        if let Err(error) = print_to_stderr(&finished.profiles) {
+            say(format!("cannot report: {error:#}"));
+        }
+        say(format!("saved in {}", shown(&finished.folder)));
+    }
+    Ok(finished.exit_code())
 }

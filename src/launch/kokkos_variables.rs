@@ -1,7 +1,7 @@
 //! Chooses the variable through which the program's Kokkos will load the tool library.
 //!
 //! Kokkos before 3.7 reads only `KOKKOS_PROFILE_LIBRARY`. Later versions warn when that is set, and
-//! abort when it differs from `KOKKOS_TOOLS_LIBS`. So the launcher looks into the executables on the
+//! abort when it differs from `KOKKOS_TOOLS_LIBS`. So kroof looks into the executables on the
 //! command line, and where they do not tell, as with Python, sets both to one value.
 
 use std::env;
@@ -70,7 +70,7 @@ pub fn find_executable(word: &OsStr) -> Option<PathBuf> {
 
 fn variable_read_by(executable: &Path) -> Option<&'static str> {
     let Ok(mut elf) = ElfStream::<AnyEndian, _>::open_stream(File::open(executable).ok()?) else {
-        // A script that sets one variable would abort Kokkos if the launcher set the other.
+        // A script that sets one variable would abort Kokkos if kroof set the other.
         let mut script = Vec::new();
         File::open(executable)
             .ok()?

@@ -1,4 +1,4 @@
-//! Finds the last of a run's launchers to finish, which is the one that reports.
+//! Finds the last rank to finish, whose `kroof run` is the one that reports.
 //!
 //! Ranks meet in pairs, as in a knockout tournament. The first to reach a meeting leaves a mark in
 //! the output folder and is done; the second removes the mark and goes on to the next round. Whoever

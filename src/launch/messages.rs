@@ -1,20 +1,13 @@
-//! What the launcher says when things go wrong.
+//! What the command says when a program does not start, or leaves no profile.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use kroof_core::text::printable;
-
-use super::{OLD_TOOLS_VARIABLE, TOOLS_VARIABLE, kokkos_variables};
-
-/// One write, so that ranks do not interleave; a closed stderr must not cost the program's status.
-pub fn say(message: String) {
-    let lines: Vec<_> = message.lines().map(printable).collect();
-    let _ = io::stderr().write_all(format!("kroof: {}\n", lines.join("\n")).as_bytes());
-}
+use super::kokkos_variables::{self, CURRENT, OLD};
+use crate::stderr::{say, shown};
 
 /// Returns the status that a shell would give.
 pub fn failed_start(program: &OsStr, error: &io::Error) -> ExitStatus {
@@ -51,7 +44,7 @@ pub fn no_profile(command: &[OsString], status: ExitStatus, folder: &Path) {
         return;
     } else if let Some(flag) = overriding {
         causes.push(format!(
-            "{flag} replaces kroof's library: list that tool in {TOOLS_VARIABLE} instead"
+            "{flag} replaces kroof's library: list that tool in {CURRENT} instead"
         ));
     } else {
         if status.signal() == Some(libc::SIGKILL) {
@@ -64,7 +57,7 @@ pub fn no_profile(command: &[OsString], status: ExitStatus, folder: &Path) {
         causes.extend([
             "the program does not use Kokkos, or never calls Kokkos::initialize".into(),
             "it is linked statically, or its Kokkos was built with Kokkos_ENABLE_LIBDL=OFF".into(),
-            format!("a script, container or remote launcher dropped or changed {TOOLS_VARIABLE} (before Kokkos 3.7: {OLD_TOOLS_VARIABLE})"),
+            format!("a script, container or remote launcher dropped or changed {CURRENT} (before Kokkos 3.7: {OLD})"),
             format!("it ran on a node that does not share {} or the folder of `kroof lib-path`", shown(folder)),
             "the library was loaded, but could not write there; then a message above says where the profile went".into(),
         ]);
@@ -73,8 +66,4 @@ pub fn no_profile(command: &[OsString], status: ExitStatus, folder: &Path) {
         "no profile was saved, so it seems that the tool library was never loaded. It may be that:\n  - {}",
         causes.join("\n  - ")
     ));
-}
-
-pub fn shown(text: impl AsRef<OsStr>) -> String {
-    printable(&text.as_ref().to_string_lossy())
 }

@@ -1,6 +1,6 @@
 //! Runs a program under the tool library, for `kroof run` and `kroof roofline`.
 //!
-//! The launcher stands either above an MPI launcher (`kroof run -- mpirun …`) or beneath one, once
+//! The command stands either above an MPI launcher (`kroof run -- mpirun …`) or beneath one, once
 //! for each rank (`mpirun kroof run -- …`). Either way one process reports, when all ranks are done.
 
 mod environment;
@@ -24,11 +24,9 @@ use kroof_core::job::{self, Job};
 use kroof_core::settings::{COMPONENTS, LAUNCHER, OUTPUT, RUN_ID, Settings};
 use kroof_core::text::printable;
 
-use crate::commands::report::print_to_stderr;
+use crate::stderr::{say, shown};
 use crate::tool_library;
 pub use kokkos_variables::{CURRENT as TOOLS_VARIABLE, OLD as OLD_TOOLS_VARIABLE};
-pub use messages::say;
-use messages::shown;
 use signals::{Heard, Relay};
 
 /// A program to profile, and how.
@@ -44,8 +42,6 @@ pub struct Launch<'a> {
     pub also: &'a [&'a str],
     /// Further variables for the program.
     pub variables: &'a [(&'a str, &'a str)],
-    /// Whether to print the report to stderr.
-    pub print_report: bool,
 }
 
 /// What a launch left behind.
@@ -54,7 +50,7 @@ pub struct Finished {
     /// Where the results are.
     pub folder: PathBuf,
     /// This run's profiles. Empty if there are none, which has been explained on stderr, or if it
-    /// falls to another launcher to report them.
+    /// falls to another rank's command to report them.
     pub profiles: Vec<PathBuf>,
     status: ExitStatus,
     heard: Heard,
@@ -71,9 +67,9 @@ impl Finished {
         self.heard.stop
     }
 
-    /// The program's status as a shell gives it, for the launcher to end with.
+    /// The program's status as a shell gives it, for the command to end with.
     ///
-    /// If Ctrl-C ended the program, it ends the launcher here too: only then does a shell loop stop.
+    /// If Ctrl-C ended the program, it ends the command here too: only then does a shell loop stop.
     pub fn exit_code(&self) -> ExitCode {
         if self.heard.interrupt && self.status.signal() == Some(libc::SIGINT) {
             let _ = signal_hook::low_level::emulate_default_handler(libc::SIGINT);
@@ -153,8 +149,6 @@ impl Launch<'_> {
             profiles.extend(&profiles_of_run(&folder, &job.run) - &earlier);
             if profiles.is_empty() {
                 messages::no_profile(self.command, status, &folder);
-            } else if self.print_report {
-                report(&profiles, &folder);
             }
         }
         if job.rank.is_none() {
@@ -216,7 +210,7 @@ fn refuse_bad_settings(settings: &Settings, speaks_for_run: bool) -> Result<()> 
     bail!("{}", messages.join("\n"))
 }
 
-/// This launcher's place. Its `rank` is none unless other launchers share the run.
+/// This command's place. Its `rank` is none unless those of other ranks share the run.
 fn place_in_run(settings: &Settings) -> Job {
     let job = Job::detect(settings);
     if beneath_mpi_launcher() && job.ranks != Some(1) {
@@ -233,7 +227,7 @@ fn place_in_run(settings: &Settings) -> Job {
     }
 }
 
-/// Whether it falls to this launcher to report, now that its program has ended.
+/// Whether it falls to this command to report, now that its program has ended.
 fn reports_for_run(job: &Job, folder: &Path) -> bool {
     let Some(rank) = job.rank else { return true };
     let run = job::file_name_part(&job.run);
@@ -274,12 +268,4 @@ fn profiles_of_run(folder: &Path, run: &str) -> BTreeSet<PathBuf> {
         .filter(|entry| job::is_profile_of_run(&entry.file_name().to_string_lossy(), run))
         .map(|entry| entry.path())
         .collect()
-}
-
-/// A report that fails must not hide the program's own status.
-fn report(profiles: &[PathBuf], folder: &Path) {
-    if let Err(error) = print_to_stderr(profiles) {
-        say(format!("cannot report: {error:#}"));
-    }
-    say(format!("saved in {}", shown(folder)));
 }

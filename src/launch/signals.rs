@@ -1,5 +1,5 @@
 //! Waits for the program while passing signals on, so that it gets each exactly once and the
-//! launcher lives to report.
+//! command lives to report.
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
@@ -22,14 +22,14 @@ const PASSED_ON: [c_int; 8] = [
 /// A batch system signals a job's processes one by one; this lets it get to all of them.
 const DELIVERY_TIME: Duration = Duration::from_millis(20);
 
-/// While it lives, the signals of [`PASSED_ON`] do not end the launcher.
+/// While it lives, the signals of [`PASSED_ON`] do not end the command.
 pub struct Relay {
     signals: Signals,
     idle: &'static AtomicBool,
     heard: Heard,
 }
 
-/// What the launcher was told while the program ran.
+/// What the command was told while the program ran.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Heard {
     /// The whole job got SIGINT, as it does from Ctrl-C.
@@ -109,13 +109,13 @@ impl Drop for Relay {
 /// An idle process beside the program, on which signals stay pending.
 ///
 /// A terminal, `mpirun` or Slurm signals every process of the job, while `kill PID` reaches the
-/// launcher alone, and the signal does not tell which it was. Passing on the first kind would deliver
+/// command alone, and the signal does not tell which it was. Passing on the first kind would deliver
 /// it twice, and many programs take a second signal as "stop without saving".
 struct Witness(Child);
 
 impl Witness {
     fn start() -> Option<Self> {
-        // It ends with the launcher, however that ends, when its input closes.
+        // It ends with the command, however that ends, when its input closes.
         let mut cat = Command::new("cat");
         cat.stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -142,8 +142,8 @@ fn arguments_and_input_reach_the_program_untouched() {
 fn the_program_inherits_the_same_descriptors_and_signal_state() {
     let sandbox = Sandbox::new();
     let probe = "ls /proc/self/fd; grep -E '^Sig(Blk|Ign)' /proc/self/status";
-    let under = |launcher: &str| {
-        let line = format!("trap '' HUP; exec {launcher} sh -c \"$0\"");
+    let under = |wrapper: &str| {
+        let line = format!("trap '' HUP; exec {wrapper} sh -c \"$0\"");
         sandbox
             .command("sh")
             .args(["-c", &line, probe])
@@ -327,7 +327,7 @@ fn each_run_has_its_own_id_even_in_an_interactive_step() {
 }
 
 #[test]
-fn nested_launchers_report_once() {
+fn nested_commands_report_once() {
     let sandbox = Sandbox::new();
     let run = sandbox
         .kroof(["run", "--"])
@@ -382,7 +382,7 @@ fn a_signal_arrives_once_whoever_it_was_sent_to() {
             running.signal(libc::SIGUSR1)
         }
         running.wait_for_output("got one");
-        // The launcher passes signals on in order, so a second SIGUSR1 would come before this.
+        // The command passes signals on in order, so a second SIGUSR1 would come before this.
         running.signal(libc::SIGUSR2);
         assert_eq!(running.wait().number("signals", "count"), 1.0);
     }

@@ -31,6 +31,7 @@ fn profile_a_write(bytes: usize) -> Profile {
             settings: Arc::new(settings),
             ..Context::default()
         },
+        &registry,
         "example",
     ));
     let clock = Stopwatch(Instant::now());

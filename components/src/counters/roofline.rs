@@ -5,7 +5,7 @@ use super::settings::{Choices, OVERHEAD, combine};
 use kroof_core::component::{Call, Context, Opened, Report, Unavailable};
 use kroof_core::profile::{Device, Kind, Level, Metric, Node, Precision, Source, WALL_TIME, Work};
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, SIMULATE_CACHE, Settings};
-use kroof_counters::{Interface, Meter, Plan, check_roofline_formulas};
+use kroof_counters::{EventPlan, Interface, Meter, check_roofline_formulas};
 
 const PRECISIONS: [(&str, Precision); 2] =
     [("flops_dp", Precision::Fp64), ("flops_sp", Precision::Fp32)];
@@ -73,7 +73,7 @@ pub(crate) fn check_roofline(settings: &Settings, source: &str) -> Result<String
 fn checked_plan<'a>(
     settings: &'a Settings,
     source: &str,
-) -> Result<(Choices<'a>, Plan), Unavailable> {
+) -> Result<(Choices<'a>, EventPlan), Unavailable> {
     if settings.flag(&SIMULATE_CACHE) {
         return Err(Unavailable::new(
             "simulating the caches needs instruction counting",
@@ -101,7 +101,7 @@ fn checked_plan<'a>(
     Err(combine(&problems))
 }
 
-fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<Plan, Unavailable> {
+fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<EventPlan, Unavailable> {
     let (groups, bad_file) = choices.groups();
     bad_file.map_or(Ok(()), Err)?;
     let mut plan = choices.plan(&["flops", "traffic"], &groups)?;

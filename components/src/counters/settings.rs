@@ -2,7 +2,7 @@
 
 use kroof_core::component::Unavailable;
 use kroof_core::settings::{Form, Setting, Settings};
-use kroof_counters::{Groups, Interface, Plan};
+use kroof_counters::{EventPlan, Groups, Interface};
 use std::collections::HashSet;
 
 const MULTIPLEXING: Form = Form::Choice(&["auto", "on", "off"]);
@@ -116,8 +116,8 @@ impl<'a> Choices<'a> {
         (groups, problem)
     }
 
-    pub fn plan(&self, names: &[&str], groups: &Groups) -> Result<Plan, Unavailable> {
-        Plan::new(
+    pub fn plan(&self, names: &[&str], groups: &Groups) -> Result<EventPlan, Unavailable> {
+        EventPlan::new(
             &self.interface,
             names,
             groups,

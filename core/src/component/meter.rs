@@ -29,9 +29,10 @@ pub trait Meter<const N: usize>: Send + Sync + 'static {
 ///
 /// While several threads are inside calls they share the rise equally, so that nothing is counted
 /// twice; such values are marked as estimates.
-pub struct Metered<M, const N: usize>(Arc<Mutex<Ledger<M, N>>>);
+pub struct Metered<M, const N: usize>(Arc<Mutex<Readings<M, N>>>);
 
-struct Ledger<M, const N: usize> {
+/// The meter's counts so far, and their division among the calls.
+struct Readings<M, const N: usize> {
     meter: M,
     first: [u64; N],
     last: [u64; N],
@@ -76,7 +77,7 @@ impl<const N: usize> Account<N> {
     }
 }
 
-impl<M: Meter<N>, const N: usize> Ledger<M, N> {
+impl<M: Meter<N>, const N: usize> Readings<M, N> {
     fn advance(&mut self) {
         for (quantity, now) in self.meter.read().into_iter().enumerate() {
             let rise = now.saturating_sub(self.last[quantity]);
@@ -91,7 +92,7 @@ impl<M: Meter<N>, const N: usize> Metered<M, N> {
     /// Starts reading `meter`.
     pub fn new(meter: M) -> Self {
         let first = meter.read();
-        Self(Arc::new(Mutex::new(Ledger {
+        Self(Arc::new(Mutex::new(Readings {
             meter,
             first,
             last: first,
@@ -118,23 +119,23 @@ impl<M: Meter<N>, const N: usize> Component for Metered<M, N> {
         });
         stacks[stack] = Some(Vec::new());
         Some(Box::new(MeterProbe {
-            ledger: Arc::clone(&self.0),
+            readings: Arc::clone(&self.0),
             stack,
         }))
     }
 
     fn report(&self, report: &mut Report) {
-        let mut ledger = lock(&self.0);
-        ledger.advance();
+        let mut readings = lock(&self.0);
+        readings.advance();
         let mut with_open_calls = PerPath::default();
-        for call in ledger.stacks.iter().flatten().flatten() {
+        for call in readings.stacks.iter().flatten().flatten() {
             let account = with_open_calls.get_or(call.path, || {
-                ledger.paths.get(call.path).cloned().unwrap_or_default()
+                readings.paths.get(call.path).cloned().unwrap_or_default()
             });
-            account.add(call, ledger.share, ledger.divisions);
+            account.add(call, readings.share, readings.divisions);
         }
         for (quantity, Quantity { name, scale }) in M::QUANTITIES.into_iter().enumerate() {
-            for (path, account) in ledger.paths.iter().chain(with_open_calls.iter()) {
+            for (path, account) in readings.paths.iter().chain(with_open_calls.iter()) {
                 let mut metric = account.calls[quantity].metric(scale);
                 if account.shared {
                     metric.mark_estimate("calls on several threads overlapped, and share the process's count equally");
@@ -148,7 +149,7 @@ impl<M: Meter<N>, const N: usize> Component for Metered<M, N> {
                 }
                 report.set(path, name, metric);
             }
-            let whole_run = ledger.last[quantity] - ledger.first[quantity];
+            let whole_run = readings.last[quantity] - readings.first[quantity];
             report.set(
                 PathId::ROOT,
                 name,
@@ -160,35 +161,35 @@ impl<M: Meter<N>, const N: usize> Component for Metered<M, N> {
 }
 
 struct MeterProbe<M: Meter<N>, const N: usize> {
-    ledger: Arc<Mutex<Ledger<M, N>>>,
+    readings: Arc<Mutex<Readings<M, N>>>,
     stack: usize,
 }
 
 impl<M: Meter<N>, const N: usize> Probe for MeterProbe<M, N> {
     fn enter(&mut self, call: &Call) -> Timing {
-        let ledger = &mut *lock(&self.ledger);
-        ledger.advance();
-        let stack = ledger.stacks[self.stack].get_or_insert_default();
-        ledger.busy_threads += u64::from(stack.is_empty());
+        let readings = &mut *lock(&self.readings);
+        readings.advance();
+        let stack = readings.stacks[self.stack].get_or_insert_default();
+        readings.busy_threads += u64::from(stack.is_empty());
         stack.push(Open {
             path: call.path,
-            share: ledger.share,
-            divisions: ledger.divisions,
+            share: readings.share,
+            divisions: readings.divisions,
         });
         Timing::Native
     }
 
     fn exit(&mut self, end: &End) {
-        let ledger = &mut *lock(&self.ledger);
-        ledger.advance();
-        let stack = ledger.stacks[self.stack].get_or_insert_default();
+        let readings = &mut *lock(&self.readings);
+        readings.advance();
+        let stack = readings.stacks[self.stack].get_or_insert_default();
         let Some(call) = stack.pop() else { return };
-        ledger.busy_threads -= u64::from(stack.is_empty());
+        readings.busy_threads -= u64::from(stack.is_empty());
         if !end.abandoned {
-            ledger
+            readings
                 .paths
                 .entry(call.path)
-                .add(&call, ledger.share, ledger.divisions);
+                .add(&call, readings.share, readings.divisions);
         }
     }
 }
@@ -196,17 +197,17 @@ impl<M: Meter<N>, const N: usize> Probe for MeterProbe<M, N> {
 /// Calls that are still open, as on other threads at `exit()`, count until now.
 impl<M: Meter<N>, const N: usize> Drop for MeterProbe<M, N> {
     fn drop(&mut self) {
-        let ledger = &mut *lock(&self.ledger);
-        let open = ledger.stacks[self.stack].take().unwrap_or_default();
+        let readings = &mut *lock(&self.readings);
+        let open = readings.stacks[self.stack].take().unwrap_or_default();
         if !open.is_empty() {
-            ledger.advance();
-            ledger.busy_threads -= 1;
+            readings.advance();
+            readings.busy_threads -= 1;
         }
         for call in open {
-            ledger
+            readings
                 .paths
                 .entry(call.path)
-                .add(&call, ledger.share, ledger.divisions);
+                .add(&call, readings.share, readings.divisions);
         }
     }
 }

@@ -8,6 +8,7 @@ mod call;
 mod meter;
 mod report;
 
+pub use crate::settings::DEFAULT_GROUP;
 pub use call::{Backend, Call, DeepCopy, End, Event, PathId, PerPath, Space, Timing};
 pub use meter::{Meter, Metered, Quantity};
 pub use report::Report;
@@ -16,11 +17,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::job::Job;
-use crate::settings::{Setting, Settings};
+use crate::settings::{Offer, Selectable, Setting, Settings};
 use crate::warnings::Warnings;
-
-/// The group of the components that run when `KROOF_COMPONENTS` is not set.
-pub const DEFAULT_GROUP: &str = "default";
 
 /// What opening a component gives.
 pub type Opened = Result<Box<dyn Component>, Unavailable>;
@@ -69,6 +67,17 @@ impl Descriptor {
             enabled_by: None,
             check: |_| Vec::new(),
             catalogue: None,
+        }
+    }
+}
+
+impl Selectable for Descriptor {
+    fn offer(&self) -> Offer {
+        Offer {
+            name: self.name,
+            groups: self.groups,
+            settings: self.settings,
+            enabled_by: self.enabled_by,
         }
     }
 }

@@ -1,14 +1,16 @@
 //! What the threads of one run share: the components, the paths and the sections.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::paths::{Paths, label_text};
 use super::sections::Sections;
-use crate::component::{Backend, Component, Context, Opened, Probe, Report, Unavailable};
+use crate::component::{
+    Backend, Component, Context, Descriptor, Opened, Probe, Report, Unavailable,
+};
 use crate::lock;
+use crate::panics::catch;
 use crate::profile::{ComponentStatus, Status};
 use crate::settings::{ALWAYS_ON, PATH_MEMORY_MB};
 use crate::warnings::Warnings;
@@ -33,14 +35,14 @@ struct Slot {
 }
 
 impl Run {
-    /// Opens the components that the settings choose. `program` labels the root.
-    pub fn open(context: Context, program: &str) -> Self {
+    /// Opens the components that the settings chose from `registry`. `program` labels the root.
+    pub fn open(context: Context, registry: &[&Descriptor], program: &str) -> Self {
         let mut components = Vec::new();
         for choice in context.settings.components() {
-            let descriptor = choice.descriptor;
+            let descriptor = registry[choice.index];
             let open =
                 || (choice.named || (descriptor.applies)()).then(|| (descriptor.open)(&context));
-            let Some(component) = catching(open).unwrap_or_else(|why| Some(Err(why))) else {
+            let Some(component) = catch(open).unwrap_or_else(|why| Some(Err(why))) else {
                 continue;
             };
             if let Err(why) = &component {
@@ -90,7 +92,7 @@ impl Run {
         if !self.stopped.swap(true, Relaxed) {
             for (index, component) in self.opened().rev() {
                 // Even one that has failed must let go of the hardware.
-                if let Err(why) = catching(|| component.stop()) {
+                if let Err(why) = catch(|| component.stop()) {
                     self.fail(index, why);
                 }
             }
@@ -213,7 +215,7 @@ impl Run {
         if self.components[index].failure.get().is_some() {
             return None;
         }
-        catching(action).map_err(|why| self.fail(index, why)).ok()
+        catch(action).map_err(|why| self.fail(index, why)).ok()
     }
 
     #[cold]
@@ -235,18 +237,4 @@ impl Run {
     fn running(&self) -> impl Iterator<Item = (usize, &dyn Component)> {
         self.opened().filter(|_| !self.stopped.load(Relaxed))
     }
-}
-
-#[inline]
-fn catching<T>(action: impl FnOnce() -> T) -> Result<T, Unavailable> {
-    catch_unwind(AssertUnwindSafe(action)).map_err(|panic| {
-        let text = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
-        Unavailable::new(
-            format!("it met an internal error ({})", text.unwrap_or("unknown")),
-            "please report this to kroof's developers",
-        )
-    })
 }

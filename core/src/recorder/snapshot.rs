@@ -5,7 +5,7 @@ use super::{Clock, Recorder, Run, shape};
 use crate::component::{PathId, PerPath, Report};
 use crate::profile::{Metric, NATIVE_TIME, Node, Profile, TOOL_TIME, WALL_TIME, Warning};
 use crate::statistics::Statistics;
-use crate::{lock, names};
+use crate::{lock, names, panics};
 
 /// The calls of all threads so far. Open calls count with the time that they have taken.
 pub struct Snapshot {
@@ -98,6 +98,7 @@ impl Snapshot {
             .children
             .extend(lock(&run.sections).nodes(end, self.seconds_per_tick));
         profile.warnings.splice(0..0, run.warnings().list());
+        profile.warnings.extend(panics::RECORDED.list());
         profile.warnings.extend(unfinished_warning(&profile.tree));
         if self.threads_with_calls > 1 {
             profile.warnings.push(Warning {

@@ -1,8 +1,6 @@
 //! The settings that belong to no single component.
 
-use std::path::PathBuf;
-
-use super::{Form, Setting, Settings};
+use super::value::{Form, Setting};
 
 /// Declares each setting as a constant named like its variable, and lists them all.
 macro_rules! general_settings {
@@ -60,19 +58,4 @@ general_settings! {
         "Simulate this machine's caches, for a roofline point at each memory level";
     LAUNCHER: Form::Text, "",
         "Set by `kroof run` for the programs that it starts, to tell them that it will report";
-}
-
-impl Settings {
-    /// The folder for the tool library and the roofs; none if the user has no home folder.
-    pub fn cache_dir(&self) -> Option<PathBuf> {
-        let absolute = |name| {
-            std::env::var_os(name)
-                .map(PathBuf::from)
-                .filter(|path| path.is_absolute())
-        };
-        let user_cache =
-            || absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-        self.path(&CACHE_DIR)
-            .or_else(|| Some(user_cache()?.join("kroof")))
-    }
 }

@@ -10,38 +10,12 @@ mod value;
 
 pub use general::*;
 pub(crate) use selection::ALWAYS_ON;
-pub use selection::Choice;
-pub use value::{Form, nearest, split_list};
+pub use selection::{Choice, DEFAULT_GROUP, Offer, Selectable};
+pub use value::{Form, Problem, Setting, nearest, split_list};
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-
-use crate::component::Descriptor;
-
-/// One environment variable.
-#[derive(Debug, Clone, Copy)]
-pub struct Setting {
-    /// Its name.
-    pub name: &'static str,
-    /// What it takes.
-    pub form: Form,
-    /// The value when it is not given; empty for none.
-    pub default: &'static str,
-    /// What it does, in one line.
-    pub help: &'static str,
-}
-
-/// Something wrong with, or worth knowing about, the settings.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Problem {
-    /// The code of its warning in the profile.
-    pub code: &'static str,
-    /// What is wrong, with the nearest valid choices.
-    pub message: String,
-    /// Whether the launcher refuses to start the program over it.
-    pub fatal: bool,
-}
 
 /// The settings of one run.
 #[derive(Debug, Clone, Default)]
@@ -56,14 +30,14 @@ pub struct Settings {
 
 impl Settings {
     /// Reads this process's environment.
-    pub fn from_environment(registry: &[&'static Descriptor]) -> Self {
+    pub fn from_environment(registry: &[&impl Selectable]) -> Self {
         Self::from_variables(std::env::vars_os(), registry)
     }
 
     /// Reads `variables`, of which a later one replaces an earlier one of the same name.
     pub fn from_variables<N: Into<OsString>, V: Into<OsString>>(
         variables: impl IntoIterator<Item = (N, V)>,
-        registry: &[&'static Descriptor],
+        registry: &[&impl Selectable],
     ) -> Self {
         let mut settings = Self::default();
         let mut given = BTreeMap::new();
@@ -82,40 +56,38 @@ impl Settings {
             }
             given.insert(name, text);
         }
-        settings.problems = timemory::translate(&mut given, registry);
-        let known = Self::declared(registry);
+        let offers: Vec<_> = registry.iter().map(|entry| entry.offer()).collect();
+        settings.problems = timemory::translate(&mut given, &offers);
+        let known = selection::declared(&offers);
         for (name, text) in given
             .into_iter()
             .filter(|entry| entry.0.starts_with("KROOF_"))
         {
             settings.take(name, &text, &known);
         }
-        settings.choose_components(registry);
+        let (chosen, problems) = selection::choose(&offers, &settings.list(&COMPONENTS), |one| {
+            settings.is_set(one)
+        });
+        settings.components = chosen;
+        settings.problems.extend(problems);
         settings
     }
 
     /// The general settings and those of `registry`, each once.
-    pub fn declared(registry: &[&'static Descriptor]) -> Vec<&'static Setting> {
-        let mut all: Vec<&Setting> = Vec::new();
-        for setting in GENERAL
-            .iter()
-            .chain(registry.iter().flat_map(|component| component.settings))
-        {
-            if all.iter().all(|known| known.name != setting.name) {
-                all.push(setting);
-            }
-        }
-        all
+    pub fn declared(registry: &[&impl Selectable]) -> Vec<&'static Setting> {
+        let offers: Vec<_> = registry.iter().map(|entry| entry.offer()).collect();
+        selection::declared(&offers)
     }
 
     fn take(&mut self, name: String, text: &str, known: &[&Setting]) {
         if let Some(setting) = known.iter().find(|setting| setting.name == name) {
             match setting.form.clean(text) {
                 Ok(value) => drop(self.values.insert(name, value)),
-                Err(why) => self.refuse(
-                    "bad_setting",
-                    format!("{name}={}: {why}", value::excerpt(text)),
-                ),
+                Err(why) => self.problems.push(Problem {
+                    code: "bad_setting",
+                    message: format!("{name}={}: {why}", value::excerpt(text)),
+                    fatal: true,
+                }),
             }
             return;
         }
@@ -135,14 +107,6 @@ impl Settings {
             code: "unknown_setting",
             message,
             fatal: !near.is_empty(),
-        });
-    }
-
-    fn refuse(&mut self, code: &'static str, message: String) {
-        self.problems.push(Problem {
-            code,
-            message,
-            fatal: true,
         });
     }
 
@@ -196,5 +160,28 @@ impl Settings {
     /// A regular expression, if it was given.
     pub fn pattern(&self, setting: &Setting) -> Option<regex_lite::Regex> {
         value::compile(self.values.get(setting.name)?).ok()
+    }
+
+    /// The chosen components, in the registry's order.
+    pub fn components(&self) -> &[Choice] {
+        &self.components
+    }
+
+    /// Whether the component called `name` is chosen.
+    pub fn chooses(&self, name: &str) -> bool {
+        self.components.iter().any(|choice| choice.name == name)
+    }
+
+    /// The folder for the tool library and the roofs; none if the user has no home folder.
+    pub fn cache_dir(&self) -> Option<PathBuf> {
+        let absolute = |name| {
+            std::env::var_os(name)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
+        let user_cache =
+            || absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+        self.path(&CACHE_DIR)
+            .or_else(|| Some(user_cache()?.join("kroof")))
     }
 }

@@ -4,12 +4,11 @@ mod components;
 
 use std::collections::BTreeMap;
 
-use super::value::excerpt;
-use super::{
-    BACKTRACE, COMPONENTS, FILTER, FLAT, Form, MAX_DEPTH, OUTPUT, OUTPUT_PREFIX, Problem, SUMMARY,
-    Settings, split_list,
+use super::general::{
+    BACKTRACE, COMPONENTS, FILTER, FLAT, MAX_DEPTH, OUTPUT, OUTPUT_PREFIX, SUMMARY,
 };
-use crate::component::{DEFAULT_GROUP, Descriptor};
+use super::selection::{DEFAULT_GROUP, Offer, declared, normal};
+use super::value::{Form, Problem, excerpt, split_list};
 
 const PAPI_EVENTS: &str = "KROOF_PAPI_EVENTS";
 const CUPTI_METRICS: &str = "KROOF_CUPTI_METRICS";
@@ -43,7 +42,7 @@ const COUNTERPARTS: [(&str, &str); 11] = [
 /// Rewrites `variables` (upper-case names, trimmed values, none empty) into `KROOF_*` settings.
 pub(super) fn translate(
     variables: &mut BTreeMap<String, String>,
-    registry: &[&'static Descriptor],
+    registry: &[Offer],
 ) -> Vec<Problem> {
     let mut translation = Translation {
         variables,
@@ -68,7 +67,7 @@ pub(super) fn translate(
 
 struct Translation<'a> {
     variables: &'a mut BTreeMap<String, String>,
-    registry: &'a [&'static Descriptor],
+    registry: &'a [Offer],
     problems: Vec<Problem>,
 }
 
@@ -83,7 +82,7 @@ impl Translation<'_> {
     }
 
     fn rename(&mut self, theirs: &str, ours: &str) {
-        let Some(setting) = Settings::declared(self.registry)
+        let Some(setting) = declared(self.registry)
             .into_iter()
             .find(|setting| setting.name == ours)
         else {
@@ -208,8 +207,4 @@ fn words(list: &str) -> Vec<String> {
         .into_iter()
         .map(String::from)
         .collect()
-}
-
-fn normal(name: &str) -> String {
-    name.to_ascii_lowercase().replace('-', "_")
 }

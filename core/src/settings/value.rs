@@ -1,9 +1,33 @@
-//! The forms that a setting's value takes, as people really type them.
+//! Settings, and the forms that their values take, as people really type them.
 
 /// Longer values are refused.
 const MAX_BYTES: usize = 64 * 1024;
 const ON: [&str; 6] = ["on", "true", "yes", "y", "t", "1"];
 const OFF: [&str; 6] = ["off", "false", "no", "n", "f", "0"];
+
+/// One environment variable.
+#[derive(Debug, Clone, Copy)]
+pub struct Setting {
+    /// Its name.
+    pub name: &'static str,
+    /// What it takes.
+    pub form: Form,
+    /// The value when it is not given; empty for none.
+    pub default: &'static str,
+    /// What it does, in one line.
+    pub help: &'static str,
+}
+
+/// Something wrong with, or worth knowing about, the settings.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Problem {
+    /// The code of its warning in the profile.
+    pub code: &'static str,
+    /// What is wrong, with the nearest valid choices.
+    pub message: String,
+    /// Whether `kroof run` refuses to start the program over it.
+    pub fatal: bool,
+}
 
 /// What a setting takes.
 #[derive(Debug, Clone, Copy)]

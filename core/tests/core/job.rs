@@ -1,3 +1,4 @@
+use kroof_core::component::Descriptor;
 use kroof_core::job::{Job, civil_date, file_name_part, is_profile_of_run};
 use kroof_core::settings::Settings;
 
@@ -6,7 +7,7 @@ fn job(variables: &str) -> Job {
         .split(' ')
         .filter_map(|pair| pair.split_once('='))
         .collect();
-    let settings = Settings::from_variables(pairs.clone(), &[]);
+    let settings = Settings::from_variables(pairs.clone(), &[] as &[&Descriptor]);
     Job::from_variables(&settings, &|name| {
         Some(pairs.iter().find(|pair| pair.0 == name)?.1.into())
     })

@@ -106,6 +106,7 @@ fn open(components: &str) -> Arc<Run> {
             settings,
             ..Context::default()
         },
+        REGISTRY,
         "app",
     ))
 }

@@ -81,3 +81,19 @@ fn doubt_makes_an_estimate() {
     assert_eq!(judged(3, 10, Some(5.0), Some(2.0)), (true, Some(50.0)));
     assert_eq!(judged(1, 1, None, None), (true, Some(99.0)));
 }
+
+#[test]
+fn cheap_counts_take_every_launch_until_the_budget_is_spent() {
+    // Each count costs 1000 s of a launch's 1000 s, so that the test's own time does not matter.
+    let (budget, mut schedule) = (Budget::new(0.1, 110_500.0), Schedule::default());
+    let mut counted = Vec::new();
+    for _ in 0..1_000_000 {
+        if let Some(number) = schedule.next_due() {
+            schedule.pace(&budget, 1000.0, 1000.0, false);
+            counted.push(number);
+        }
+    }
+    assert_eq!(counted[99], 99);
+    // From then on it keeps a 16th of the share: one launch is counted for 160 that are left out.
+    assert_near(Some(counted.len() as f64), 100.0 + 1e6 / 161.0, 0.05);
+}

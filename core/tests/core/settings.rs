@@ -37,7 +37,7 @@ fn chosen(variables: &[(&str, &str)]) -> Vec<&'static str> {
     settings
         .components()
         .iter()
-        .map(|choice| choice.descriptor.name)
+        .map(|choice| choice.name)
         .collect()
 }
 

@@ -5,7 +5,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod kernels;
 
-use crate::plan::{Plan, PlannedMetric};
+use crate::plan::{EventPlan, PlannedMetric};
 use kroof_core::component::Unavailable;
 use kroof_process::threads;
 use std::collections::HashMap;
@@ -52,7 +52,7 @@ struct Trial<'a> {
 }
 
 /// Withdraws from `plan` each `flops*` and `bytes_*` metric that miscounts a known kernel.
-pub fn check_roofline_formulas(plan: &mut Plan) {
+pub fn check_roofline_formulas(plan: &mut EventPlan) {
     let mut failures = HashMap::new();
     let arithmetic = kernels::arithmetic();
     for kernel in &arithmetic {
@@ -99,7 +99,7 @@ pub fn check_roofline_formulas(plan: &mut Plan) {
 
 impl Trial<'_> {
     /// Adds a reason for each metric that no try gets right.
-    fn judge(&self, plan: &Plan, failures: &mut HashMap<String, String>) {
+    fn judge(&self, plan: &EventPlan, failures: &mut HashMap<String, String>) {
         let concerned = |metric: &&PlannedMetric| {
             metric.problem().is_none()
                 && !failures.contains_key(&metric.name)
@@ -146,7 +146,7 @@ impl Trial<'_> {
     }
 
     /// Runs the kernel once for each set that has a `needed` event, so that nothing is multiplexed.
-    fn count(&self, plan: &Plan, needed: &[usize]) -> HashMap<usize, f64> {
+    fn count(&self, plan: &EventPlan, needed: &[usize]) -> HashMap<usize, f64> {
         let sets = plan
             .sets
             .iter()

@@ -4,7 +4,7 @@
 
 use super::layout::{Layout, SetSlots};
 use crate::descriptors::Room;
-use crate::plan::Plan;
+use crate::plan::EventPlan;
 use crate::source::{EventSet, ThreadId};
 use kroof_core::component::Unavailable;
 use kroof_process::threads;
@@ -66,7 +66,7 @@ pub(super) struct Bank {
 
 impl Bank {
     /// Opens the counters, switched off.
-    pub fn open(plan: &Plan, layout: &Layout) -> Result<Self, Unavailable> {
+    pub fn open(plan: &EventPlan, layout: &Layout) -> Result<Self, Unavailable> {
         // A thread that appears meanwhile may or may not have inherited counters: only starting again tells.
         for _ in 0..8 {
             let threads = threads::of_program();
@@ -90,7 +90,7 @@ impl Bank {
         ))
     }
 
-    fn open_rows(plan: &Plan, threads: &[ThreadId]) -> Result<Vec<Row>, Unavailable> {
+    fn open_rows(plan: &EventPlan, threads: &[ThreadId]) -> Result<Vec<Row>, Unavailable> {
         if threads.is_empty() {
             return Err(Unavailable::new(
                 "/proc/self/task does not list the threads",

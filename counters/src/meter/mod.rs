@@ -1,20 +1,20 @@
 //! Counts a plan's events for each call path, over all threads.
 
+mod attribution;
 mod bank;
 mod layout;
-mod ledger;
+mod path_sums;
 mod probe;
 mod rotation;
-mod tally;
 mod values;
 
-use crate::plan::Plan;
+use crate::plan::EventPlan;
+use attribution::Attribution;
 use kroof_core::component::{Call, PathId, PerPath, Probe, Report, Unavailable};
 use kroof_core::profile::Metric;
 use kroof_core::sampling::Budget;
 use kroof_core::{lock, lock_soon};
 use kroof_process::threads;
-use ledger::Ledger;
 use rotation::Rotation;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
@@ -26,15 +26,15 @@ const ALLOWANCE: f64 = 0.005;
 const PART_FOR_READS: f64 = 0.4;
 
 struct State {
-    ledger: Ledger,
+    attribution: Attribution,
     rotation: Option<Rotation>,
 }
 
 struct Shared {
     state: Mutex<State>,
     wanted: Box<dyn Fn(&Call) -> bool + Send + Sync>,
-    /// With its share of the run; `None` where every call is counted.
-    budget: Option<(Budget, f64)>,
+    /// `None` where every call is counted.
+    budget: Option<Budget>,
     /// How many sets must each see a path.
     sets: u64,
 }
@@ -50,7 +50,7 @@ impl Meter {
     /// Starts counting, for the calls that are `wanted`. Where reads would take more than `overhead` of the
     /// run, as a share, calls are sampled; 1 counts them all.
     pub fn start(
-        plan: Plan,
+        plan: EventPlan,
         overhead: f64,
         wanted: impl Fn(&Call) -> bool + Send + Sync + 'static,
     ) -> Result<Self, Unavailable> {
@@ -58,11 +58,10 @@ impl Meter {
         // The thread must exist first, or it would inherit counters.
         let rotator = (sets > 1).then(spawn_rotator).transpose()?;
         let state = State {
-            ledger: Ledger::start(plan)?,
+            attribution: Attribution::start(plan)?,
             rotation: rotator.as_ref().map(|_| Rotation::new()),
         };
-        let share = overhead * PART_FOR_READS;
-        let budget = (overhead < 1.0).then(|| (Budget::new(share, ALLOWANCE), share));
+        let budget = (overhead < 1.0).then(|| Budget::new(overhead * PART_FOR_READS, ALLOWANCE));
         let shared = Arc::new(Shared {
             state: Mutex::new(state),
             wanted: Box::new(wanted),
@@ -85,7 +84,7 @@ impl Meter {
     pub fn stop(&self) {
         lock(&self.rotator).take();
         if let Some(mut state) = lock_soon(&self.shared.state) {
-            state.ledger.take_bank();
+            state.attribution.take_bank();
         }
     }
 
@@ -101,22 +100,22 @@ impl Meter {
                 "let it end by itself, or use an earlier checkpoint",
             ));
         };
-        let tallies = state.ledger.tallies();
-        for planned in state.ledger.plan.metrics() {
+        let paths = state.attribution.sums_so_far();
+        for planned in state.attribution.plan.metrics() {
             let mut by_path = PerPath::default();
-            for (path, tally) in tallies.iter() {
+            for (path, sums) in paths.iter() {
                 let Some(node) = report.node(path) else {
                     continue;
                 };
                 let ended = node.calls.saturating_sub(node.unfinished_calls);
-                let calls = if tally.sampled && path != PathId::ROOT {
+                let calls = if sums.sampled && path != PathId::ROOT {
                     ended
                 } else {
                     0
                 }
-                .max(tally.counted_calls());
+                .max(sums.counted_calls());
                 let metric = match &planned.formula {
-                    Ok(formula) => values::metric(&state.ledger, formula, tally, calls),
+                    Ok(formula) => values::metric(&state.attribution, formula, sums, calls),
                     Err(problem) => Metric::missing(&problem.reason, &problem.remedy),
                 };
                 *by_path.entry(path) = metric;
@@ -135,13 +134,13 @@ fn spawn_rotator() -> Result<Sender<Arc<Shared>>, Unavailable> {
         let mut wait = Duration::ZERO;
         while let Err(RecvTimeoutError::Timeout) = receiver.recv_timeout(wait) {
             let State {
-                ledger,
+                attribution,
                 rotation: Some(rotation),
             } = &mut *lock(&shared.state)
             else {
                 return;
             };
-            wait = rotation.tick(ledger);
+            wait = rotation.tick(attribution);
         }
     };
     threads::spawn(c"kroof-rotator", rotate).map_err(|error| {

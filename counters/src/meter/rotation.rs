@@ -4,7 +4,7 @@
 //! totals. Any other time is cut into slices by a thread of our own, so that a kernel which runs only once
 //! is still seen by every set.
 
-use super::ledger::Ledger;
+use super::attribution::Attribution;
 use kroof_core::component::PathId;
 use std::time::{Duration, Instant};
 
@@ -39,9 +39,9 @@ impl Rotation {
         self.held.is_some_and(|(until, _)| now < until)
     }
 
-    fn change_to(&mut self, ledger: &mut Ledger, set: usize) -> Duration {
+    fn change_to(&mut self, attribution: &mut Attribution, set: usize) -> Duration {
         let began = Instant::now();
-        ledger.rotate_to(set);
+        attribution.rotate_to(set);
         self.turn_began = Instant::now();
         let cost = self.turn_began - began;
         self.cost = Some(self.cost.map_or(cost, |least| least.min(cost)));
@@ -52,25 +52,29 @@ impl Rotation {
     /// `kernel_time` is how long it usually takes, if it is a kernel that has run before. Returns the cost.
     pub fn before_call(
         &mut self,
-        ledger: &mut Ledger,
+        attribution: &mut Attribution,
         path: PathId,
         kernel_time: Option<Duration>,
     ) -> Duration {
-        let (Some(live), now) = (ledger.live_set(), Instant::now()) else {
+        let (Some(live), now) = (attribution.live_set(), Instant::now()) else {
             return Duration::ZERO;
         };
         if self.is_held(now) {
             return Duration::ZERO;
         }
-        let seen_by = |set| ledger.tally(path).map_or(0, |tally| tally.seen_by(set));
-        let neediest = others(ledger, live)
+        let seen_by = |set| {
+            attribution
+                .sums_at(path)
+                .map_or(0, |sums| sums.seen_by(set))
+        };
+        let neediest = others(attribution, live)
             .min_by_key(|&set| seen_by(set))
             .unwrap_or(live);
         // Turns lengthen as calls add up, which keeps changes rare.
         let is_ahead = seen_by(live) > seen_by(neediest) + seen_by(neediest) / 8;
         let is_due = is_ahead || now - self.turn_began >= self.slice();
         let cost = if is_due {
-            self.change_to(ledger, neediest)
+            self.change_to(attribution, neediest)
         } else {
             Duration::ZERO
         };
@@ -85,24 +89,24 @@ impl Rotation {
     }
 
     /// Starts the next slice if it is time. Returns how long to wait before asking again.
-    pub fn tick(&mut self, ledger: &mut Ledger) -> Duration {
+    pub fn tick(&mut self, attribution: &mut Attribution) -> Duration {
         let now = Instant::now();
         if let Some(left) = self.slice().checked_sub(now - self.turn_began) {
             return left;
         }
-        let next = ledger
+        let next = attribution
             .live_set()
-            .and_then(|live| others(ledger, live).next());
+            .and_then(|live| others(attribution, live).next());
         if let Some(next) = next.filter(|_| !self.is_held(now)) {
-            self.change_to(ledger, next);
+            self.change_to(attribution, next);
         }
         self.slice()
     }
 }
 
 /// The rotating sets after `live`, in turn.
-fn others(ledger: &Ledger, live: usize) -> impl Iterator<Item = usize> {
-    let sets = ledger.layout.rotating.iter().copied();
+fn others(attribution: &Attribution, live: usize) -> impl Iterator<Item = usize> {
+    let sets = attribution.layout.rotating.iter().copied();
     sets.clone()
         .filter(move |&set| set > live)
         .chain(sets.filter(move |&set| set < live))

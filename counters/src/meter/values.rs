@@ -1,16 +1,26 @@
-//! From a path's tally to the metrics of its node.
+//! From a path's sums to the metrics of its node.
 
-use super::ledger::Ledger;
-use super::tally::{Tally, Total};
+use super::attribution::Attribution;
+use super::path_sums::{PathSums, Total};
 use crate::formula::Formula;
 use kroof_core::profile::Metric;
 
 const SEPARATE_RUN: &str = "count events in a run without the roofline";
 
-/// The value of `formula` over `calls` calls, of which `tally` holds some or all.
-pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u64) -> Metric {
+/// The value of `formula` over `calls` calls, of which `sums` hold some or all.
+pub(super) fn metric(
+    attribution: &Attribution,
+    formula: &Formula,
+    sums: &PathSums,
+    calls: u64,
+) -> Metric {
     let place = |event: usize| {
-        let mut sets = ledger.plan.sets.iter().zip(&ledger.layout.sets).enumerate();
+        let mut sets = attribution
+            .plan
+            .sets
+            .iter()
+            .zip(&attribution.layout.sets)
+            .enumerate();
         sets.find_map(|(set, (planned, slots))| {
             Some((
                 set,
@@ -18,12 +28,12 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
             ))
         })
     };
-    let total = |event| place(event).and_then(|(set, slot)| tally.total(set, slot, calls));
+    let total = |event| place(event).and_then(|(set, slot)| sums.total(set, slot, calls));
     let events = formula.events();
     if events
         .iter()
         .filter_map(|&event| place(event))
-        .any(|(set, _)| ledger.broken[set])
+        .any(|(set, _)| attribution.broken[set])
     {
         return Metric::missing(
             "its counter was taken away, or PAPI was shut down, during the run",
@@ -35,7 +45,7 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
         .map(|&event| total(event))
         .collect::<Option<Vec<Total>>>()
     else {
-        return never_ran(tally);
+        return never_ran(sums);
     };
     let Some(value) = formula.evaluate(&|event| Some(total(event)?.value)) else {
         return Metric::missing(
@@ -54,19 +64,19 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
         .iter()
         .filter_map(|total| total.coverage)
         .min_by(f64::total_cmp);
-    let counted_calls = tally.counted_calls();
+    let counted_calls = sums.counted_calls();
     metric.measured_calls = (counted_calls < calls).then_some(counted_calls);
     if metric.coverage.is_some() {
         let rotated = events
             .iter()
             .filter_map(|&event| place(event))
-            .any(|(set, _)| ledger.layout.sets[set].rotates);
+            .any(|(set, _)| attribution.layout.sets[set].rotates);
         let (reason, remedy) = match (rotated, counted_calls < calls) {
             (true, _) => (
                 "it was multiplexed: it took turns with other events, and is scaled",
                 "count fewer events in one run",
             ),
-            (_, true) if tally.disturbed => (
+            (_, true) if sums.disturbed => (
                 "the calls that another component slowed were left out",
                 SEPARATE_RUN,
             ),
@@ -82,13 +92,13 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
         metric.mark_estimate(reason);
         metric.remedy = Some(remedy.into());
     }
-    if tally.inflated {
+    if sums.inflated {
         metric.mark_estimate(
             "it includes the work of another component, which slowed kernels inside it",
         );
         metric.remedy.get_or_insert(SEPARATE_RUN.into());
     }
-    if tally.guessed {
+    if sums.guessed {
         metric.mark_estimate(
             "calls on several threads overlapped, and what cannot be told apart is shared equally",
         );
@@ -99,7 +109,7 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
     if let (Formula::Event(event), false) = (formula, metric.estimate)
         && let Some((_, slot)) = place(*event)
     {
-        let extremes = tally.extremes[slot];
+        let extremes = sums.extremes[slot];
         (metric.min, metric.max) = (Some(extremes.min as f64), Some(extremes.max as f64));
         let variance = extremes.squares as f64 / calls as f64 - (value / calls as f64).powi(2);
         metric.stddev = Some(if extremes.min == extremes.max {
@@ -111,11 +121,11 @@ pub(super) fn metric(ledger: &Ledger, formula: &Formula, tally: &Tally, calls: u
     metric
 }
 
-fn never_ran(tally: &Tally) -> Metric {
-    if tally.counted_calls() == 0 && tally.disturbed {
+fn never_ran(sums: &PathSums) -> Metric {
+    if sums.counted_calls() == 0 && sums.disturbed {
         return Metric::missing("another component slowed each of its calls", SEPARATE_RUN);
     }
-    if tally.counted_calls() == 0 {
+    if sums.counted_calls() == 0 {
         return Metric::missing(
             "none of its calls ended",
             "let the kernel return instead of throwing",

@@ -10,6 +10,8 @@ use std::time::Duration;
 use dlmalloc::{Allocator, Dlmalloc};
 use kroof_process::{Errno, threads};
 
+use super::process::map_pages;
+
 const RESERVE_BYTES: usize = 32 << 20;
 
 #[global_allocator]
@@ -70,7 +72,7 @@ impl Heap {
         // SAFETY: this thread is the holder.
         let block = action(unsafe { &mut *self.blocks.get() });
         release();
-        crate::signals::deliver_deferred();
+        crate::deferred::deliver();
         block
     }
 }
@@ -94,18 +96,6 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: see the impl.
         self.with(|blocks| unsafe { blocks.realloc(block, layout.size(), layout.align(), size) })
     }
-}
-
-/// Fresh, zeroed memory from the system.
-pub fn map_pages(bytes: usize) -> Option<*mut u8> {
-    let _errno = Errno::save();
-    let (access, sharing) = (
-        libc::PROT_READ | libc::PROT_WRITE,
-        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-    );
-    // SAFETY: a new anonymous mapping disturbs no other.
-    let pages = unsafe { libc::mmap(null_mut(), bytes, access, sharing, -1, 0) };
-    (pages != libc::MAP_FAILED).then_some(pages.cast())
 }
 
 /// Where the heap gets its memory. Nothing goes back: each save reuses what the last one freed.

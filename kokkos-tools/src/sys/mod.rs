@@ -1,9 +1,9 @@
 //! Safe wrappers around the operating system and the processor.
 
 pub mod clock;
-pub mod futex;
 pub mod heap;
 pub mod loader;
 pub mod process;
 pub mod program_state;
 pub mod stack;
+pub mod sync;

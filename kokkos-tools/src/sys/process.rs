@@ -1,9 +1,9 @@
-//! Facts about this process, and its standard error.
+//! Facts about this process, its memory and its standard error.
 
 use std::ffi::CStr;
 use std::io::{Error, ErrorKind};
 
-use kroof_process::signals::Blocked;
+use kroof_process::{Errno, signals::Blocked};
 
 pub fn user_id() -> u32 {
     // SAFETY: it has no precondition.
@@ -27,6 +27,18 @@ pub fn command_line() -> Vec<String> {
         .split_terminator('\0')
         .map(String::from)
         .collect()
+}
+
+/// Fresh, zeroed memory from the system.
+pub fn map_pages(bytes: usize) -> Option<*mut u8> {
+    let _errno = Errno::save();
+    let (access, sharing) = (
+        libc::PROT_READ | libc::PROT_WRITE,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
+    // SAFETY: a new anonymous mapping disturbs no other.
+    let pages = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, sharing, -1, 0) };
+    (pages != libc::MAP_FAILED).then_some(pages.cast())
 }
 
 /// Writes to standard error, without a lock, without SIGPIPE, and without waiting long on a full pipe.

@@ -3,8 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-use super::heap::map_pages;
-use super::process::write_error;
+use super::process::{map_pages, write_error};
 
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 

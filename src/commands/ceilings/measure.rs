@@ -11,7 +11,7 @@ use kroof_ceilings::RoofCache;
 use kroof_core::profile::{Cpu, Gpu, Placement, Roof};
 use kroof_core::settings::{CACHE_DIR, Settings};
 
-use crate::launch::say;
+use crate::stderr::say;
 
 /// Longer than any measurement takes.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);

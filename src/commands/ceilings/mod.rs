@@ -13,7 +13,7 @@ use kroof_core::profile::{CpuList, Gpu, Hardware, Placement, Roof};
 use kroof_core::settings::Settings;
 use serde::Serialize;
 
-use crate::launch::say;
+use crate::stderr::say;
 pub use measure::{Meter, this_host};
 
 #[derive(Debug, clap::Args)]

@@ -13,7 +13,8 @@ use kroof_core::profile::Profile;
 use kroof_core::settings::{ROOFLINE_EXACT, SIMULATE_CACHE};
 
 use super::files::rewrite_profile;
-use crate::launch::{Finished, Launch, beneath_mpi_launcher, say};
+use crate::launch::{Finished, Launch, beneath_mpi_launcher};
+use crate::stderr::say;
 
 /// Runs the program twice, and leaves the first run's profiles with the second one's counts.
 ///

@@ -20,7 +20,8 @@ use kroof_core::settings::{SIMULATE_CACHE, Settings};
 
 use super::ceilings::this_host;
 use super::report;
-use crate::launch::{Finished, Launch, make_writable, say};
+use crate::launch::{Finished, Launch, make_writable};
+use crate::stderr::say;
 use roofs::Supplier;
 
 #[derive(Debug, clap::Args)]
@@ -81,7 +82,6 @@ fn profile_and_draw(args: &Args) -> Result<ExitCode> {
         components: components.as_deref(),
         also: &["roofline"],
         variables: simulate.as_slice(),
-        print_report: false,
     };
     let (finished, second) = if args.exact {
         exact::run_twice(launch)?

@@ -52,7 +52,7 @@ pub(super) struct Extremes {
 }
 
 #[derive(Clone)]
-pub(super) struct Tally {
+pub(super) struct PathSums {
     first: Stratum,
     rest: Stratum,
     /// By slot.
@@ -118,7 +118,7 @@ impl Stratum {
     }
 }
 
-impl Tally {
+impl PathSums {
     pub fn new(layout: &Layout) -> Self {
         let stratum = Stratum {
             calls: 0,
@@ -263,11 +263,11 @@ mod tests {
             events: vec![0],
             rotates: true,
         }]);
-        let mut tally = Tally::new(&layout);
+        let mut sums = PathSums::new(&layout);
         for &[exposed, covered, count, weight] in calls {
-            tally.add(&layout, &[0; 5], &[0, 0, exposed, covered, count], weight);
+            sums.add(&layout, &[0; 5], &[0, 0, exposed, covered, count], weight);
         }
-        tally.total(0, 4, all)
+        sums.total(0, 4, all)
     }
 
     #[test]

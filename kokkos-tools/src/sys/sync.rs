@@ -1,6 +1,8 @@
-//! Waiting and waking that a signal handler may use.
+//! Waiting, waking and memory barriers that a signal handler may use.
 
-use std::sync::atomic::{AtomicU32, Ordering::Acquire};
+pub use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::{AtomicU32, compiler_fence, fence};
 use std::time::{Duration, Instant};
 
 /// Waits until `word` satisfies `done`, or returns false after `limit`.
@@ -39,8 +41,26 @@ pub fn wake(word: &AtomicU32) {
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, i32::MAX) };
 }
 
+/// Asks `done` until it says yes, or returns false after `limit`.
+pub fn poll(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
+    let started = Instant::now();
+    while !done() {
+        if started.elapsed() > limit {
+            return false;
+        }
+        std::thread::sleep(Duration::from_micros(50));
+    }
+    true
+}
+
+/// A full memory barrier as against a [`heavy_barrier`], for no instruction.
+#[inline(always)]
+pub fn light_barrier() {
+    compiler_fence(SeqCst);
+}
+
 /// Makes every other thread pass a memory barrier, so that they need none of their own.
-pub fn barrier_on_all_threads() {
+pub fn heavy_barrier() {
     // SAFETY: the call takes no pointer.
     let membarrier =
         |command: libc::c_int| unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 };
@@ -48,7 +68,7 @@ pub fn barrier_on_all_threads() {
     if !(expedited() || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) && expedited())
     {
         // Before Linux 4.14: a store leaves a core's buffer thousands of times sooner than this.
-        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        fence(SeqCst);
         std::thread::sleep(Duration::from_millis(10));
     }
 }

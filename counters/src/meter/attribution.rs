@@ -1,13 +1,13 @@
 //! Shares the counts of all threads among the threads that launch kernels, so that none is counted twice.
 //!
 //! Each read ends an interval. A launching thread that is inside a call keeps its own counts. Those of the
-//! other threads go to the launchers that are inside a kernel, or else to those inside a region; where
-//! there are several, they get equal parts, and their values become estimates.
+//! other threads go to the launching threads that are inside a kernel, or else to those inside a region;
+//! where there are several, they get equal parts, and their values become estimates.
 
 use super::bank::Bank;
 use super::layout::{DISTURBANCES, GUESSES, Layout, credit};
-use super::tally::Tally;
-use crate::plan::Plan;
+use super::path_sums::PathSums;
+use crate::plan::EventPlan;
 use crate::source::ThreadId;
 use kroof_core::component::{PathId, PerPath, Unavailable};
 use kroof_process::threads;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// How many calls of one kind a launcher has begun and ended. It writes them without the ledger's lock.
+/// How many calls of one kind a launching thread has begun and ended. It writes them without the lock.
 #[derive(Default)]
 pub(super) struct Calls {
     begun: AtomicU64,
@@ -32,7 +32,7 @@ impl Calls {
     }
 }
 
-/// A launcher's regions, and its kernels.
+/// A launching thread's regions, and its kernels.
 pub(super) type Activity = [Calls; 2];
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -49,7 +49,7 @@ struct OpenCall {
     weight: u64,
 }
 
-struct Launcher {
+struct LaunchingThread {
     thread: ThreadId,
     activity: Arc<Activity>,
     /// How many regions and kernels had ended at the last read.
@@ -63,20 +63,20 @@ struct Launcher {
     starts: Vec<u64>,
 }
 
-pub(super) struct Ledger {
+pub(super) struct Attribution {
     /// `None` once counting has stopped. It is declared, and so dropped, before the plan's library.
     bank: Option<Bank>,
-    pub plan: Plan,
+    pub plan: EventPlan,
     pub layout: Layout,
     /// The thread that initialised Kokkos, which is never a worker.
     first_thread: ThreadId,
-    launchers: Vec<Option<Launcher>>,
-    /// The last interval: first the part of the workers, then that of nobody, then each launcher's own.
+    launching: Vec<Option<LaunchingThread>>,
+    /// The last interval: first the part of the workers, then that of nobody, then each launching thread's own.
     rises: Vec<Vec<u64>>,
     whole_run: Vec<u64>,
     /// Whether only the first thread has launched so far. `whole_run` then serves as its account.
     solo: bool,
-    tallies: PerPath<Tally>,
+    paths: PerPath<PathSums>,
     /// For each set, whether it stopped counting at some unknown time.
     pub broken: Vec<bool>,
     started: Instant,
@@ -85,21 +85,21 @@ pub(super) struct Ledger {
 
 const WORKERS: usize = 0;
 const NOBODY: usize = 1;
-const FIRST_LAUNCHER: usize = 2;
+const FIRST_LAUNCHING: usize = 2;
 
-impl Ledger {
-    pub fn start(plan: Plan) -> Result<Self, Unavailable> {
+impl Attribution {
+    pub fn start(plan: EventPlan) -> Result<Self, Unavailable> {
         let layout = Layout::new(&plan.sets);
         let mut bank = Bank::open(&plan, &layout)?;
         bank.start(None);
         Ok(Self {
             bank: Some(bank),
             first_thread: threads::current(),
-            launchers: Vec::new(),
-            rises: vec![layout.empty_account(); FIRST_LAUNCHER],
+            launching: Vec::new(),
+            rises: vec![layout.empty_account(); FIRST_LAUNCHING],
             whole_run: layout.empty_account(),
             solo: true,
-            tallies: PerPath::default(),
+            paths: PerPath::default(),
             broken: vec![false; layout.sets.len()],
             started: Instant::now(),
             reopening_time: Duration::ZERO,
@@ -108,12 +108,12 @@ impl Ledger {
         })
     }
 
-    /// Makes the calling thread a launcher, and returns its number.
+    /// Makes the calling thread a launching thread, and returns its number.
     pub fn join(&mut self, activity: Arc<Activity>) -> usize {
         let thread = threads::current();
         if self.solo && thread != self.first_thread {
             self.solo = false;
-            self.launchers
+            self.launching
                 .iter_mut()
                 .flatten()
                 .for_each(|first| first.account.clone_from(&self.whole_run));
@@ -122,15 +122,15 @@ impl Ledger {
             self.reopen();
         }
         let number = self
-            .launchers
+            .launching
             .iter()
             .position(Option::is_none)
             .unwrap_or_else(|| {
-                self.launchers.push(None);
+                self.launching.push(None);
                 self.rises.push(self.layout.empty_account());
-                self.launchers.len() - 1
+                self.launching.len() - 1
             });
-        self.launchers[number] = Some(Launcher {
+        self.launching[number] = Some(LaunchingThread {
             thread,
             activity,
             ended: [0; 2],
@@ -143,11 +143,11 @@ impl Ledger {
         number
     }
 
-    /// Ends a launcher's open calls, and forgets it.
-    pub fn leave(&mut self, launcher: usize) {
+    /// Ends a launching thread's open calls, and forgets it.
+    pub fn leave(&mut self, caller: usize) {
         self.read(None);
-        while self.end_call(launcher, true).is_some() {}
-        self.launchers[launcher] = None;
+        while self.end_call(caller, true).is_some() {}
+        self.launching[caller] = None;
     }
 
     fn has_row(&self, thread: ThreadId) -> bool {
@@ -173,14 +173,14 @@ impl Ledger {
             old.take_if(|_| self.plan.needs_counters());
             bank.start(live);
             self.bank = Some(bank);
-            for number in 0..self.launchers.len() {
-                let has_row = self.launchers[number]
+            for number in 0..self.launching.len() {
+                let has_row = self.launching[number]
                     .as_ref()
-                    .is_some_and(|launcher| self.has_row(launcher.thread));
-                if let Some(launcher) = &mut self.launchers[number] {
-                    launcher.has_row = has_row;
+                    .is_some_and(|caller| self.has_row(caller.thread));
+                if let Some(caller) = &mut self.launching[number] {
+                    caller.has_row = has_row;
                     // Nothing counted during the exchange.
-                    launcher.account[GUESSES] += u64::from(launcher.doing == Doing::Kernel);
+                    caller.account[GUESSES] += u64::from(caller.doing == Doing::Kernel);
                 }
             }
         }
@@ -200,7 +200,7 @@ impl Ledger {
         }
     }
 
-    /// Ends an interval, and credits it to the launchers.
+    /// Ends an interval, and credits it to the launching threads.
     #[inline]
     pub fn read(&mut self, now: Option<Instant>) {
         match &mut self.bank {
@@ -214,24 +214,25 @@ impl Ledger {
     fn read_and_share(&mut self, now: Option<Instant>) {
         let Some(bank) = &mut self.bank else { return };
         let (mut most, mut claimants, mut told_apart) = (Doing::Region, 0, true);
-        for launcher in self.launchers.iter_mut().flatten() {
-            launcher.observe();
-            if launcher.doing > most {
-                (most, claimants) = (launcher.doing, 0);
+        for caller in self.launching.iter_mut().flatten() {
+            caller.observe();
+            if caller.doing > most {
+                (most, claimants) = (caller.doing, 0);
             }
-            claimants += u64::from(launcher.doing == most);
-            told_apart &= launcher.has_row || launcher.doing == Doing::Nothing;
+            claimants += u64::from(caller.doing == most);
+            told_apart &= caller.has_row || caller.doing == Doing::Nothing;
         }
-        let (launchers, first_thread) = (&self.launchers, self.first_thread);
+        let (launching, first_thread) = (&self.launching, self.first_thread);
         bank.read(now, &mut self.rises, |thread| {
-            let is_busy =
-                |launcher: &Launcher| launcher.thread == thread && launcher.doing != Doing::Nothing;
-            match launchers
+            let is_busy = |caller: &LaunchingThread| {
+                caller.thread == thread && caller.doing != Doing::Nothing
+            };
+            match launching
                 .iter()
-                .position(|launcher| launcher.as_ref().is_some_and(is_busy))
+                .position(|caller| caller.as_ref().is_some_and(is_busy))
             {
                 _ if !told_apart => WORKERS,
-                Some(number) => FIRST_LAUNCHER + number,
+                Some(number) => FIRST_LAUNCHING + number,
                 None if thread == first_thread => NOBODY,
                 None => WORKERS,
             }
@@ -239,7 +240,7 @@ impl Ledger {
         self.rises
             .iter()
             .for_each(|rise| credit(&mut self.whole_run, rise));
-        let (unowned, own) = self.rises.split_at_mut(FIRST_LAUNCHER);
+        let (unowned, own) = self.rises.split_at_mut(FIRST_LAUNCHING);
         let workers = &mut unowned[WORKERS];
         if claimants > 1 {
             let counted = self
@@ -250,15 +251,14 @@ impl Ledger {
             workers.iter_mut().for_each(|sum| *sum /= claimants);
             workers[GUESSES] = counted.into();
         }
-        for (launcher, own) in self.launchers.iter_mut().zip(own) {
-            let Some(launcher) = launcher else { continue };
-            credit(&mut launcher.account, own);
-            if launcher.doing == most {
-                credit(&mut launcher.account, workers);
+        for (caller, own) in self.launching.iter_mut().zip(own) {
+            let Some(caller) = caller else { continue };
+            credit(&mut caller.account, own);
+            if caller.doing == most {
+                credit(&mut caller.account, workers);
             } else {
                 // Its own counts went to another's kernel.
-                launcher.account[GUESSES] +=
-                    u64::from(!told_apart && launcher.doing != Doing::Nothing);
+                caller.account[GUESSES] += u64::from(!told_apart && caller.doing != Doing::Nothing);
             }
         }
         self.rises.iter_mut().for_each(|rise| rise.fill(0));
@@ -281,84 +281,66 @@ impl Ledger {
     }
 
     /// Begins a call at the last read.
-    pub fn begin_call(&mut self, launcher: usize, path: PathId, weight: u64) {
-        if let Some(launcher) = &mut self.launchers[launcher] {
-            launcher.calls.push(OpenCall { path, weight });
-            launcher.starts.extend_from_slice(if self.solo {
-                &self.whole_run
-            } else {
-                &launcher.account
-            });
+    pub fn begin_call(&mut self, caller: usize, path: PathId, weight: u64) {
+        let solo = self.solo.then_some(&self.whole_run);
+        if let Some(caller) = &mut self.launching[caller] {
+            caller.calls.push(OpenCall { path, weight });
+            let account = solo.unwrap_or(&caller.account);
+            caller.starts.extend_from_slice(account);
         }
     }
 
     /// Ends the innermost counted call at the last read, if there is one.
-    pub fn end_call(&mut self, launcher: usize, keep: bool) -> Option<()> {
-        let launcher = self.launchers[launcher].as_mut()?;
-        let call = launcher.calls.pop()?;
+    pub fn end_call(&mut self, caller: usize, keep: bool) -> Option<()> {
+        let caller = self.launching[caller].as_mut()?;
+        let call = caller.calls.pop()?;
         // The read that ended this call has seen all of it.
-        launcher.ended = launcher
+        caller.ended = caller
             .activity
             .each_ref()
             .map(|calls| calls.ended.load(Relaxed));
-        let start = launcher.starts.len() - self.layout.width;
-        let tally = self.tallies.get_or(call.path, || Tally::new(&self.layout));
+        let start = caller.starts.len() - self.layout.width;
+        let sums = self.paths.get_or(call.path, || PathSums::new(&self.layout));
         if keep {
-            let account = if self.solo {
-                &self.whole_run
-            } else {
-                &launcher.account
-            };
-            tally.add(
-                &self.layout,
-                &launcher.starts[start..],
-                account,
-                call.weight,
-            );
+            let solo = self.solo.then_some(&self.whole_run);
+            let account = solo.unwrap_or(&caller.account);
+            sums.add(&self.layout, &caller.starts[start..], account, call.weight);
         }
-        launcher.starts.truncate(start);
+        caller.starts.truncate(start);
         Some(())
     }
 
     /// Notes that calls at `path` are being left out.
     pub fn mark_sampled(&mut self, path: PathId) {
-        self.tallies
-            .get_or(path, || Tally::new(&self.layout))
+        self.paths
+            .get_or(path, || PathSums::new(&self.layout))
             .sampled = true;
     }
 
     /// Notes that another component has slowed the call at `path`, whose work the open calls now hold.
-    pub fn mark_disturbed(&mut self, launcher: usize, path: PathId) {
-        let tally = self.tallies.get_or(path, || Tally::new(&self.layout));
-        (tally.sampled, tally.disturbed) = (true, true);
+    pub fn mark_disturbed(&mut self, caller: usize, path: PathId) {
+        let sums = self.paths.get_or(path, || PathSums::new(&self.layout));
+        (sums.sampled, sums.disturbed) = (true, true);
         self.whole_run[DISTURBANCES] += 1;
-        if let Some(launcher) = &mut self.launchers[launcher] {
-            launcher.account[DISTURBANCES] += 1;
+        if let Some(caller) = &mut self.launching[caller] {
+            caller.account[DISTURBANCES] += 1;
         }
     }
 
-    pub fn tally(&self, path: PathId) -> Option<&Tally> {
-        self.tallies.get(path)
+    pub fn sums_at(&self, path: PathId) -> Option<&PathSums> {
+        self.paths.get(path)
     }
 
-    /// Every path's tally as of now, with the open calls and the root.
-    pub fn tallies(&mut self) -> PerPath<Tally> {
+    /// Every path's sums as of now, with the open calls and the root.
+    pub fn sums_so_far(&mut self) -> PerPath<PathSums> {
         self.look_for_broken_sets();
         self.read(None);
-        let layout = &self.layout;
-        let mut tallies = self.tallies.clone();
-        for launcher in self.launchers.iter().flatten() {
-            let account = if self.solo {
-                &self.whole_run
-            } else {
-                &launcher.account
-            };
-            for (call, start) in launcher
-                .calls
-                .iter()
-                .zip(launcher.starts.chunks(layout.width))
-            {
-                tallies.get_or(call.path, || Tally::new(layout)).add(
+        let (layout, solo) = (&self.layout, self.solo.then_some(&self.whole_run));
+        let mut paths = self.paths.clone();
+        for caller in self.launching.iter().flatten() {
+            let account = solo.unwrap_or(&caller.account);
+            for (call, start) in caller.calls.iter().zip(caller.starts.chunks(layout.width)) {
+                paths.get_or(call.path, || PathSums::new(layout)).add(
                     layout,
                     start,
                     account,
@@ -366,17 +348,17 @@ impl Ledger {
                 );
             }
         }
-        tallies.get_or(PathId::ROOT, || Tally::new(layout)).add(
+        paths.get_or(PathId::ROOT, || PathSums::new(layout)).add(
             layout,
             &layout.empty_account(),
             &self.whole_run,
             1,
         );
-        tallies
+        paths
     }
 }
 
-impl Launcher {
+impl LaunchingThread {
     /// Finds what it did since the last read, in calls that were counted or not.
     fn observe(&mut self) {
         self.doing = Doing::Nothing;
