@@ -34,8 +34,8 @@ pub fn read_profile(path: &Path) -> Result<Profile, Error> {
 /// Reads a profile from `bytes`; `path` names them in an error.
 pub fn parse_profile(path: &Path, bytes: &[u8]) -> Result<Profile, Error> {
     let parse = || {
-        let json = to_utf8(bytes)?;
-        let mut profile = deserialize(&json)?;
+        // Old editors end a file with Ctrl-Z.
+        let mut profile = deserialize(decode(bytes)?.trim_end_matches('\x1a'))?;
         check(&profile)?;
         if profile.tree.walk().any(|node| node.name.is_empty()) {
             kroof_core::names::assign(&mut profile.tree);
@@ -139,40 +139,20 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     }
 }
 
-/// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
-fn to_utf8(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, _) = bytes.as_chunks();
-        let text: Result<String, _> =
-            char::decode_utf16(pairs.iter().map(|&pair| unit(pair))).collect();
-        text.map(Cow::Owned)
-            .map_err(|_| "damaged: it begins as UTF-16, and does not go on so".to_owned())
-    };
-    match bytes {
-        [0x1f, 0x8b, ..] => Err("it is compressed: run gunzip on it first".into()),
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
-            Err("it is in UTF-32: save it as UTF-8".into())
-        }
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=0x7f, 0, 1..=0x7f, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=0x7f, 0, 1..=0x7f, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => match std::str::from_utf8(bytes) {
-            // Old editors end a file with Ctrl-Z.
-            Ok(text) => Ok(text
-                .trim_start_matches('\u{feff}')
-                .trim_end_matches('\x1a')
-                .into()),
-            Err(error) if error.error_len().is_none() => Err(CUT_SHORT.into()),
-            Err(error) => Err(format!(
-                "byte {} is not UTF-8: the file is damaged, or was saved in another encoding",
-                error.valid_up_to()
-            )),
-        },
+/// Decodes UTF-8, or what a byte-order mark names.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    if bytes.starts_with(b"\x1f\x8b") {
+        return Err("it is compressed: run gunzip on it first".into());
     }
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed || text.contains('\0') {
+        return Err(format!(
+            "it is not {} text: it is damaged, or in another encoding and must be saved as UTF-8",
+            encoding.name()
+        ));
+    }
+    Ok(text)
 }
-
-const CUT_SHORT: &str = "damaged: the JSON is cut short, as by a full disk or an interrupted copy";
 
 fn deserialize(json: &str) -> Result<Profile, String> {
     if json.trim().is_empty() {
@@ -255,7 +235,7 @@ fn explain(json: &str, error: &serde_json::Error) -> String {
         )
         .err()
         .unwrap_or_else(|| format!("damaged: {error}")),
-        Err(error) if error.is_eof() => CUT_SHORT.into(),
+        Err(error) if error.is_eof() => "damaged: the JSON is cut short, as by a full disk or an interrupted copy".into(),
         Err(error) if error.is_syntax() => format!("damaged: not valid JSON: {error}"),
         Err(error) => format!("damaged: {error}"),
     }

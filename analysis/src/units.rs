@@ -1,6 +1,6 @@
 //! Numbers as people read them: three digits and a unit.
 
-use kroof_core::job::civil_date;
+use jiff::Timestamp;
 
 /// What a table shows for a value that was not measured.
 pub const NOT_MEASURED: &str = "-";
@@ -78,14 +78,9 @@ pub fn percent(share: f64) -> String {
 
 /// Seconds since 1970, such as `2031-05-17 08:30:00 UTC`.
 pub fn date(seconds: f64) -> String {
-    let seconds = seconds as u64;
-    let (year, month, day) = civil_date(seconds / 86_400);
-    format!(
-        "{year}-{month:02}-{day:02} {:02}:{:02}:{:02} UTC",
-        seconds / 3600 % 24,
-        seconds / 60 % 60,
-        seconds % 60
-    )
+    Timestamp::from_second(seconds as i64).map_or(NOT_MEASURED.into(), |time| {
+        time.strftime("%F %T UTC").to_string()
+    })
 }
 
 /// Ranks in rising order, such as `rank 3` or `ranks 0-7, 12`.
@@ -132,6 +127,13 @@ mod tests {
             [-0.0, 1e-5, 0.125, f64::NAN].map(percent),
             ["0.0%", "<0.1%", "12.5%", "-"]
         );
+    }
+
+    #[test]
+    fn dates_are_in_utc() {
+        // From `date -u -d @951827696`.
+        assert_eq!(date(951_827_696.5), "2000-02-29 12:34:56 UTC");
+        assert_eq!(date(1e300), NOT_MEASURED);
     }
 
     #[test]

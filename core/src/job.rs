@@ -1,7 +1,9 @@
 //! A process's place in a parallel run, from its launcher's variables, without linking MPI.
 
 use std::path::PathBuf;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
+
+use jiff::{Timestamp, tz::Offset};
 
 use crate::settings::{OUTPUT, OUTPUT_PREFIX, RUN_ID, Settings};
 
@@ -204,37 +206,14 @@ fn hydra_run() -> Option<String> {
 
 /// A name for a new run: the UTC date and time, and this process's id.
 pub fn new_run_id() -> String {
-    let seconds = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .map_or(0, |since| since.as_secs());
-    let (year, month, day) = civil_date(seconds / 86_400);
-    let (hour, minute, second) = (seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+    let now = Offset::UTC.to_datetime(Timestamp::try_from(SystemTime::now()).unwrap_or_default());
+    // Field by field, since `strftime` would add its whole formatter to the tool library.
+    let (year, month, day) = (now.year(), now.month(), now.day());
+    let (hour, minute, second) = (now.hour(), now.minute(), now.second());
     format!(
         "{year}{month:02}{day:02}-{hour:02}{minute:02}{second:02}-{}",
         std::process::id()
     )
-}
-
-/// The year, month and day that lie `days` after 1 January 1970.
-pub fn civil_date(mut days: u64) -> (u64, u64, u64) {
-    let is_leap = |year: u64| {
-        year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400))
-    };
-    const DAYS_IN_400_YEARS: u64 = 146_097;
-    let (mut year, mut month) = (1970 + days / DAYS_IN_400_YEARS * 400, 1);
-    days %= DAYS_IN_400_YEARS;
-    loop {
-        let length = match month {
-            2 => 28 + u64::from(is_leap(year)),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        };
-        if days < length {
-            return (year, month, days + 1);
-        }
-        days -= length;
-        (year, month) = (year + month / 12, month % 12 + 1);
-    }
 }
 
 /// `text` cut down to what is safe in a file's name.

@@ -1,6 +1,7 @@
 //! Judges a change of time against the noise. Sizes here are logarithms of ratios: 0.05 is about 5%.
 
 use kroof_core::profile::Metric;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 /// How many standard errors the calls of a single run may be off.
 const STANDARD_ERRORS: f64 = 4.0;
@@ -251,20 +252,8 @@ impl Side {
 
 /// The size that Student's t exceeds with the probability `tails`.
 fn student_quantile(tails: f64, freedom: f64) -> f64 {
-    // With t = sqrt(freedom) / tan(angle), the density of the angle is sin(angle)^(freedom - 1).
-    const STEPS: usize = 2000;
-    let step = std::f64::consts::FRAC_PI_2 / STEPS as f64;
-    let masses: Vec<f64> = (0..STEPS)
-        .map(|at| ((at as f64 + 0.5) * step).sin().powf(freedom - 1.0))
-        .collect();
-    let mut remaining = tails * masses.iter().sum::<f64>();
-    for (at, mass) in masses.into_iter().enumerate() {
-        if mass > remaining {
-            return freedom.sqrt() / ((at as f64 + remaining / mass) * step).tan();
-        }
-        remaining -= mass;
-    }
-    0.0
+    let t = StudentsT::new(0.0, 1.0, freedom).expect("the degrees of freedom are positive");
+    t.inverse_cdf(1.0 - tails / 2.0)
 }
 
 #[cfg(test)]

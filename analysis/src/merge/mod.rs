@@ -9,7 +9,7 @@ use kroof_core::profile::{
     Warning,
 };
 
-use self::spread::Tally;
+use self::spread::RankTimes;
 use self::tree::Tree;
 use crate::times::{Breakdown, kernel_seconds};
 use crate::units;
@@ -157,7 +157,7 @@ impl Merger {
             );
         }
         if has_ranks {
-            let mut kernels = Tally::default();
+            let mut kernels = RankTimes::default();
             each.iter()
                 .for_each(|rank| kernels.add(rank.rank, rank.kernel_seconds));
             let mut ranks = Ranks {

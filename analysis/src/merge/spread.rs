@@ -3,7 +3,7 @@
 use kroof_core::profile::RankSpread;
 
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct RankTimes {
     /// The rank that is being added to, and its seconds so far.
     open: Option<(u32, f64)>,
     sum: f64,
@@ -11,7 +11,7 @@ pub(super) struct Tally {
     closed: RankSpread,
 }
 
-impl Tally {
+impl RankTimes {
     /// Adds seconds to `rank`. All additions to one rank must come together.
     pub fn add(&mut self, rank: u32, seconds: f64) {
         match &mut self.open {

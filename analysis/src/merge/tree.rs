@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use kroof_core::profile::{GPU_TIME, Kind, LabelSpread, NATIVE_TIME, Node, TOOL_TIME};
 
-use super::spread::Tally;
+use super::spread::RankTimes;
 use crate::times;
 
 #[derive(Debug, Default)]
@@ -14,7 +14,7 @@ pub(super) struct Tree {
     /// By parent, kind, label and back end.
     place_of: HashMap<(usize, Kind, String, Option<String>), usize>,
     /// The self time of each label, in order of first appearance.
-    labels: Vec<(Kind, String, Tally)>,
+    labels: Vec<(Kind, String, RankTimes)>,
     label_of: HashMap<(Kind, String), usize>,
 }
 
@@ -24,7 +24,7 @@ struct Place {
     node: Node,
     parent: usize,
     label: usize,
-    time: Tally,
+    time: RankTimes,
 }
 
 impl Tree {
@@ -66,7 +66,7 @@ impl Tree {
             .entry((node.kind, node.label.clone()))
             .or_insert_with(|| {
                 self.labels
-                    .push((node.kind, node.label.clone(), Tally::default()));
+                    .push((node.kind, node.label.clone(), RankTimes::default()));
                 self.labels.len() - 1
             });
         self.place_of.insert(key, self.places.len());
@@ -74,7 +74,7 @@ impl Tree {
             node,
             parent,
             label,
-            time: Tally::default(),
+            time: RankTimes::default(),
         });
         self.places.len() - 1
     }
@@ -102,7 +102,7 @@ impl Tree {
             .labels
             .into_iter()
             .filter(|(.., time)| !time.is_empty());
-        let spread = |(kind, label, time): (_, _, Tally)| {
+        let spread = |(kind, label, time): (_, _, RankTimes)| {
             Some(LabelSpread {
                 kind,
                 label,

@@ -56,8 +56,6 @@ fn a_profile_reads_the_same_however_it_was_saved() {
         format!("\n\n{pretty}\n\x1a").into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(&pretty, u16::to_le_bytes),
-        utf16(&pretty, u16::to_be_bytes),
         marked.into(),
     ] {
         assert_eq!(parse(bytes).unwrap(), profile);
@@ -80,12 +78,14 @@ fn the_least_that_the_format_asks_for_is_enough() {
 #[test]
 fn each_kind_of_damage_is_named_with_the_file() {
     let good = serde_json::to_string(&run(0.5, [kernel("axpy", 1.0)])).unwrap();
-    let cases: [(Vec<u8>, &str); 14] = [
+    let cases: [(Vec<u8>, &str); 16] = [
         (b" \n".into(), "empty"),
         (good[..good.len() / 2].into(), "cut short"),
         ([good.as_str(); 2].concat().into(), "trailing characters"),
         (b"\x1f\x8b\x08".into(), "gunzip"),
         (b"{\"a\": \"\xe9t\"}".into(), "not UTF-8"),
+        (b"{\0}\0".into(), "another encoding"),
+        (b"\xff\xfe\0\0{\0\0\0".into(), "another encoding"),
         (b"[1, 2]".into(), "not a kroof profile"),
         (b"{\"traceEvents\": []}".into(), "not a kroof profile"),
         (

@@ -1,5 +1,5 @@
 use kroof_core::component::Descriptor;
-use kroof_core::job::{Job, civil_date, file_name_part, is_profile_of_run};
+use kroof_core::job::{Job, file_name_part, is_profile_of_run};
 use kroof_core::settings::Settings;
 
 fn job(variables: &str) -> Job {
@@ -59,10 +59,13 @@ fn file_names_are_safe_and_tell_their_run() {
 }
 
 #[test]
-fn dates() {
-    // From `date -u -d @$((days * 86400))`.
-    assert_eq!(
-        [0, 11_016, 20_088, 157_054].map(civil_date),
-        [(1970, 1, 1), (2000, 2, 29), (2024, 12, 31), (2400, 1, 1)]
-    );
+fn a_run_outside_mpi_is_named_by_its_time() {
+    let now = || {
+        let date = std::process::Command::new("date")
+            .args(["-u", "+%Y%m%d-%H%M%S"])
+            .output();
+        String::from_utf8(date.unwrap().stdout).unwrap()
+    };
+    let (before, id, after) = (now(), kroof_core::job::new_run_id(), now());
+    assert!((before.trim()..=after.trim()).contains(&&id[..15]), "{id}");
 }
