@@ -1,4 +1,7 @@
-//! A profile in the formats of other tools. Times are those of the profile, kroof's own included.
+//! A profile in the formats of other tools.
+//!
+//! Folded stacks have the report's self times. The tables have the profile's metrics under their own
+//! names, so their `wall_time` still includes `tool_time`.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
@@ -7,7 +10,8 @@ use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, Profile, WA
 use kroof_core::text::{csv_field, printable};
 use serde_json::{Map, Value, json};
 
-use crate::times::{is_on_device, self_seconds, wall_self_seconds};
+use crate::times::{is_on_device, wall_self_seconds};
+use crate::view::View;
 
 /// The metrics anywhere in the tree, wall time first.
 fn metric_names(root: &Node) -> Vec<&str> {
@@ -109,17 +113,6 @@ fn hatchet_node(node: &Node, columns: &[(&str, bool)]) -> Value {
     value
 }
 
-/// Calls `visit` on each node, parents first, with the nodes from the root down to it.
-fn walk_paths<'a>(root: &'a Node, mut visit: impl FnMut(&'a Node, &[&'a Node])) {
-    let (mut path, mut pending) = (Vec::new(), vec![(root, 0)]);
-    while let Some((node, depth)) = pending.pop() {
-        path.truncate(depth);
-        path.push(node);
-        visit(node, &path);
-        pending.extend(node.children.iter().rev().map(|child| (child, depth + 1)));
-    }
-}
-
 /// One row for each node. What was not measured is an empty field.
 pub fn csv(profile: &Profile) -> String {
     type Field = Box<dyn Fn(&Node) -> Option<f64>>;
@@ -185,12 +178,9 @@ pub fn csv(profile: &Profile) -> String {
             .iter()
             .map(|(heading, _)| format!(",{}", csv_field(heading))),
     );
-    let mut ids: Vec<usize> = Vec::new();
-    let mut id = 0;
-    walk_paths(root, |node, path| {
-        let depth = path.len() - 1;
-        ids.truncate(depth);
-        let parent = ids.last().map(usize::to_string).unwrap_or_default();
+    for (id, row) in View::of(profile).tree().iter().enumerate() {
+        let (node, depth) = (row.node, row.depth);
+        let parent = row.parent.map(|id| id.to_string()).unwrap_or_default();
         let [name, label, backend] = [
             &node.name,
             &node.label,
@@ -208,9 +198,7 @@ pub fn csv(profile: &Profile) -> String {
                 .iter()
                 .map(|(_, get)| get(node).map_or(",".into(), |value| format!(",{value}"))),
         );
-        ids.push(id);
-        id += 1;
-    });
+    }
     text + "\n"
 }
 
@@ -219,14 +207,14 @@ pub fn csv(profile: &Profile) -> String {
 /// Time on the device overlaps the host's, so its stacks have a root of their own, `GPU`.
 pub fn folded(profile: &Profile) -> String {
     let mut stacks: BTreeMap<String, f64> = BTreeMap::new();
-    walk_paths(&profile.tree, |node, path| {
+    let mut path: Vec<&Node> = Vec::new();
+    for row in View::of(profile).tree() {
+        let node = row.node;
+        path.truncate(row.depth);
+        path.push(node);
         let is_listed_beneath_kernel =
             !node.kind.is_kernel() && path.iter().any(|outer| outer.kind.is_kernel());
-        let on_device = if is_on_device(node) && !is_listed_beneath_kernel {
-            self_seconds(node)
-        } else {
-            None
-        };
+        let on_device = (row.own).filter(|_| is_on_device(node) && !is_listed_beneath_kernel);
         let on_host = wall_self_seconds(node).filter(|_| node.kind != Kind::Section);
         // The format has no escapes: a semicolon ends a frame, and a line that begins with # is a comment.
         let frames: Vec<_> = path
@@ -242,7 +230,7 @@ pub fn folded(profile: &Profile) -> String {
         for (root, seconds) in [("", on_host), ("GPU;", on_device)] {
             *stacks.entry(format!("{root}{stack}")).or_default() += seconds.unwrap_or(0.0);
         }
-    });
+    }
     let lines = stacks
         .into_iter()
         .map(|(stack, seconds)| (stack, (seconds * 1e6).round() as u64));

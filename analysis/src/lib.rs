@@ -1,7 +1,7 @@
 //! Reads, merges, compares and explains profiles.
 //!
-//! [`runs`] finds the files of a run, [`read`] and [`merge`] make one profile of them, and [`times`]
-//! says where its time went. The other modules turn that into text.
+//! [`runs`] finds the files of a run, and [`read`] and [`merge`] make one profile of them. [`times`] and
+//! [`roofline`] derive its figures, and [`view`] gathers, names and spells them for every output.
 
 #![forbid(unsafe_code)]
 
@@ -9,16 +9,16 @@ pub mod diff;
 mod error;
 pub mod export;
 pub mod findings;
-pub mod memory_text;
 pub mod merge;
 pub mod read;
 pub mod report;
 pub mod roofline;
-pub mod run_text;
 pub mod runs;
+pub mod section;
 pub mod table;
 pub mod terminal;
 pub mod times;
 pub mod units;
+pub mod view;
 
 pub use error::Error;

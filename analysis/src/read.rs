@@ -235,7 +235,9 @@ fn explain(json: &str, error: &serde_json::Error) -> String {
         )
         .err()
         .unwrap_or_else(|| format!("damaged: {error}")),
-        Err(error) if error.is_eof() => "damaged: the JSON is cut short, as by a full disk or an interrupted copy".into(),
+        Err(error) if error.is_eof() => {
+            "damaged: the JSON is cut short, as by a full disk or an interrupted copy".into()
+        }
         Err(error) if error.is_syntax() => format!("damaged: not valid JSON: {error}"),
         Err(error) => format!("damaged: {error}"),
     }

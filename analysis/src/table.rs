@@ -1,6 +1,7 @@
 //! Tables for a terminal, a pipe or Markdown. Cells are users' text, and stay text.
 
 use kroof_core::text::{markdown, printable};
+use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::terminal::{Terminal, wrap};
@@ -14,10 +15,13 @@ const NARROWEST: usize = 8;
 const WIDEST_ALIGNED: usize = 100;
 
 /// A column's heading and layout. A column whose cells are all empty is left out.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Column {
-    heading: String,
-    is_text: bool,
+    /// Its name.
+    pub heading: String,
+    /// Whether it holds text, and not numbers.
+    pub is_text: bool,
+    #[serde(skip)]
     dropped: Option<u8>,
 }
 
@@ -40,9 +44,9 @@ impl Column {
     }
 
     /// Lets a narrow terminal drop it; the lowest `importance` goes first.
-    pub fn optional(self, importance: u8) -> Self {
+    pub fn optional(self, importance: impl Into<Option<u8>>) -> Self {
         Self {
-            dropped: Some(importance),
+            dropped: importance.into(),
             ..self
         }
     }
@@ -69,6 +73,12 @@ impl Table {
             ],
             columns,
         }
+    }
+
+    /// A table with one column of names, and then columns of `numbers`.
+    pub fn of_numbers(names: &str, numbers: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let numbers = numbers.into_iter().map(Column::number);
+        Self::new([Column::text(names)].into_iter().chain(numbers))
     }
 
     /// Adds a row; cells that it lacks are empty.
@@ -119,34 +129,29 @@ impl Table {
         text
     }
 
+    /// The columns that have a cell.
+    pub fn columns(&self) -> Vec<Column> {
+        let filled = self.filled_columns();
+        filled.map(|column| self.columns[column].clone()).collect()
+    }
+
+    /// Each row's cells in those columns, made printable.
+    pub fn rows(&self) -> Vec<Vec<String>> {
+        let filled: Vec<_> = self.filled_columns().collect();
+        let cells = |row: &Vec<String>| filled.iter().map(|&column| row[column].clone()).collect();
+        self.rows[1..].iter().map(cells).collect()
+    }
+
     /// Its lines as Markdown.
     pub fn markdown(&self) -> String {
-        let line = |cell: &dyn Fn(usize) -> String| {
-            format!(
-                "| {} |\n",
-                self.filled_columns()
-                    .map(cell)
-                    .collect::<Vec<_>>()
-                    .join(" | ")
-            )
+        let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+        let heading = |column: Column| {
+            let alignment = if column.is_text { ":--" } else { "--:" };
+            (markdown(&column.heading), alignment.into())
         };
-        let mut lines: Vec<_> = self
-            .rows
-            .iter()
-            .map(|row| line(&|column| markdown(row[column].trim())))
-            .collect();
-        lines.insert(
-            1,
-            line(&|column| {
-                if self.columns[column].is_text {
-                    ":--"
-                } else {
-                    "--:"
-                }
-                .into()
-            }),
-        );
-        lines.concat()
+        let (headings, alignments) = self.columns().into_iter().map(heading).unzip();
+        let row = |row: &Vec<String>| line(row.iter().map(|cell| markdown(cell.trim())).collect());
+        line(headings) + &line(alignments) + &self.rows().iter().map(row).collect::<String>()
     }
 
     fn filled_columns(&self) -> impl Iterator<Item = usize> {

@@ -17,6 +17,14 @@ pub fn is_scope(node: &Node) -> bool {
     matches!(node.kind, Kind::Root | Kind::Region)
 }
 
+/// What a list of kernels calls a label: a region stands there only for its own code.
+pub fn title(name: &str, kind: Kind) -> String {
+    match kind {
+        Kind::Root | Kind::Region => format!("{name} (own code)"),
+        _ => name.into(),
+    }
+}
+
 /// The distribution of the node's single calls, without those that counting slowed.
 pub fn per_call(node: &Node) -> Option<&Metric> {
     if is_on_device(node) {
@@ -33,6 +41,11 @@ pub fn is_slowed(node: &Node) -> bool {
             .metrics
             .get(NATIVE_TIME)
             .is_some_and(|time| time.mean.is_none())
+}
+
+/// Whether the node's time is an estimate, or a bound.
+pub fn is_estimate(node: &Node) -> bool {
+    is_slowed(node) || node.time().is_some_and(|time| time.estimate)
 }
 
 /// The node's wall time, children included.
@@ -126,6 +139,8 @@ pub struct Breakdown {
     pub unresolved: f64,
     /// What kroof itself took, which is in no other part.
     pub tool: f64,
+    /// Whether anything was timed on a GPU.
+    pub has_gpu: bool,
 }
 
 impl Breakdown {
@@ -137,6 +152,7 @@ impl Breakdown {
                 .filter(|node| node.kind != Kind::Section)
                 .map(Node::tool_seconds)
                 .sum(),
+            has_gpu: root.walk().any(is_on_device),
             ..Self::default()
         };
         let mut pending = vec![(root, root)];
@@ -160,6 +176,23 @@ impl Breakdown {
         }
         parts.run = wall_seconds(root).unwrap_or_else(|| parts.whole());
         parts
+    }
+
+    /// Each part, as the report calls it.
+    pub fn named(&self) -> [(&'static str, f64); 6] {
+        let (kernels, fences) = if self.launches > 0.0 {
+            ("in host kernels", "waiting in fences")
+        } else {
+            ("in kernels", "in fences")
+        };
+        [
+            (kernels, self.kernels),
+            ("launching GPU kernels", self.launches),
+            ("in deep copies", self.copies),
+            (fences, self.fences),
+            ("in folded nodes, kernels or not", self.unresolved),
+            ("in no kernel", self.outside),
+        ]
     }
 
     /// What shares are shares of: the run, or more where several threads launch at once.

@@ -76,6 +76,37 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// One amount over another, such as `1.25x`.
+pub fn ratio(ratio: f64) -> String {
+    format!("{}x", significant(ratio))
+}
+
+/// The extents of a GPU grid or block, such as `128x1x1`.
+pub fn shape([x, y, z]: [u32; 3]) -> String {
+    format!("{x}x{y}x{z}")
+}
+
+/// `figure`, with the mark of an estimate if it is one.
+pub fn about(is_estimate: bool, figure: String) -> String {
+    if is_estimate {
+        format!("~{figure}")
+    } else {
+        figure
+    }
+}
+
+/// A value of the metric called `name`, in its `unit` or in the one that its name implies.
+pub fn of_metric(name: &str, unit: Option<&str>, value: f64) -> String {
+    let clocks = ["wall", "cpu", "gpu", "native", "tool", "user", "system"];
+    match (unit, name.strip_suffix("_time")) {
+        (Some("%"), _) => count(value) + "%",
+        (Some(unit), _) => format!("{} {unit}", count(value)),
+        (_, Some(clock)) if clocks.contains(&clock) => seconds(value),
+        _ if name.ends_with("_bytes") => bytes(value),
+        _ => count(value),
+    }
+}
+
 /// Seconds since 1970, such as `2031-05-17 08:30:00 UTC`.
 pub fn date(seconds: f64) -> String {
     Timestamp::from_second(seconds as i64).map_or(NOT_MEASURED.into(), |time| {

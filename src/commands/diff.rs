@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use kroof_analysis::diff::{Diff, Sample, match_levels};
-use kroof_analysis::report::Detail;
 use kroof_analysis::roofline::Roofline;
 use kroof_analysis::runs::find_runs;
+use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_plot::RooflinePlot;
 
@@ -130,7 +130,7 @@ fn draw(mut before: Roofline, after: &Roofline, folder: &Path) -> Result<()> {
     match_levels(&mut before, after);
     let plot = RooflinePlot::of_change(&before, after);
     for (name, content) in [
-        ("roofline-diff.svg", plot.svg()?.into_bytes()),
+        ("roofline-diff.svg", plot.svg().into()),
         ("roofline-diff.png", plot.png()?),
     ] {
         let file = folder.join(name);

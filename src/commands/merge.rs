@@ -4,8 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use kroof_analysis::report::render_ranks;
+use kroof_analysis::report::ranks;
+use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
+use kroof_analysis::view::View;
 
 use super::report::{newest, write_output};
 
@@ -29,10 +31,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         &run,
         &(serde_json::to_string(&profile)? + "\n"),
     )?;
+    let ranks = ranks::section(&View::of(&profile), Detail::Largest);
     if [Path::new("-"), Path::new("/dev/stdout")].contains(&args.output.as_path()) {
-        io::stderr().write_all(render_ranks(&profile, Terminal::of(io::stderr())).as_bytes())?;
+        io::stderr().write_all(ranks.render(&Terminal::of(io::stderr())).as_bytes())?;
     } else {
-        io::stdout().write_all(render_ranks(&profile, Terminal::of(io::stdout())).as_bytes())?;
+        io::stdout().write_all(ranks.render(&Terminal::of(io::stdout())).as_bytes())?;
     }
     Ok(ExitCode::SUCCESS)
 }

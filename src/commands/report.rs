@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use kroof_analysis::report::{Detail, render};
+use kroof_analysis::report::render;
 use kroof_analysis::runs::{Run, find_runs, newest_run};
+use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_core::job::DEFAULT_OUTPUT;
 
@@ -41,7 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Prints the report of each run that `files` hold, as a launcher does when its program has ended.
+/// Prints the report of each run that `files` hold, as `kroof run` does when its program has ended.
 pub fn print_to_stderr(files: &[PathBuf]) -> Result<()> {
     for run in find_runs(files)? {
         let report = render(&run.load()?, Terminal::of(io::stderr()), Detail::Largest);

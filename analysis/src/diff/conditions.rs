@@ -44,7 +44,7 @@ impl Conditions {
                 hardware
                     .gpu
                     .as_ref()
-                    .map_or("none".into(), |card| card.model.clone()),
+                    .map_or("none".into(), |gpu| gpu.model.clone()),
             ),
             (
                 "thread counts",

@@ -4,7 +4,7 @@ use kroof_core::profile::Kind;
 use kroof_core::text::markdown;
 
 use super::{Change, Diff, Verdict};
-use crate::report::Detail;
+use crate::section::Detail;
 use crate::table::{Column, Table};
 use crate::terminal::Terminal;
 use crate::units::{self, NOT_MEASURED};

@@ -2,7 +2,7 @@
 
 use kroof_core::profile::{Device, Level, RoofKind};
 
-use super::{Evidence, Finding, NOTABLE};
+use super::evidence::{Evidence, Finding, NOTABLE};
 use crate::roofline::{Point, Roofline};
 use crate::times::{is_slowed, per_call};
 use crate::units;
@@ -11,16 +11,13 @@ use crate::units;
 const FAR_BELOW: f64 = 0.25;
 /// A kernel that reaches this much of a bandwidth roof gains little from vectors.
 const NEAR: f64 = 0.5;
-/// With less of its FLOPs in vector instructions, a kernel is scalar.
-const SCALAR: f64 = 0.1;
 /// From this many FLOPs for each byte loaded or stored, arithmetic matters whatever the roofs are.
 const DENSE: f64 = 0.25;
 
 pub(super) fn of_kernels(run: &Evidence) -> Vec<Finding> {
-    if run.profile.tree.walk().all(|node| node.work.is_none()) {
+    let Some(roofline) = &run.roofline else {
         return Vec::new();
-    }
-    let roofline = Roofline::of(run.profile);
+    };
     let is_launch_bound = |point: &Point| {
         run.overheads
             .short_kernels
@@ -33,14 +30,14 @@ pub(super) fn of_kernels(run: &Evidence) -> Vec<Finding> {
         .filter(|point| point.kind.is_kernel() && point.share_of_run >= NOTABLE);
     let judged = hot.filter(|point| !point.incomplete && !is_launch_bound(point));
     judged
-        .filter_map(|point| scalar_loop(run, point, &roofline).or_else(|| below_roof(run, point)))
+        .filter_map(|point| scalar_loop(run, point, roofline).or_else(|| below_roof(run, point)))
         .collect()
 }
 
 fn scalar_loop(run: &Evidence, point: &Point, roofline: &Roofline) -> Option<Finding> {
     let vectorised = point
         .vector_fraction
-        .filter(|&fraction| point.device == Device::Cpu && fraction < SCALAR)?;
+        .filter(|_| point.device == Device::Cpu && point.is_scalar())?;
     let intensity = point.flops? / point.bytes.get(&Level::Core)?;
     let limit = roofline
         .roofs_on(Device::Cpu)
@@ -61,7 +58,7 @@ fn scalar_loop(run: &Evidence, point: &Point, roofline: &Roofline) -> Option<Fin
         ),
         advice: "Compile with -O3 and Kokkos_ARCH_NATIVE, and make the innermost loop's iterations independent and contiguous, or use Kokkos::Experimental::simd.",
         label: Some(point.label.clone()),
-        ..run.at_stake("scalar_loop", point.seconds * run.ranks, NOTABLE)?
+        ..run.finding("scalar_loop", point.measured_seconds * run.ranks(), NOTABLE)?
     })
 }
 
@@ -100,9 +97,9 @@ fn below_roof(run: &Evidence, point: &Point) -> Option<Finding> {
         ),
         advice: "Look for strided or indirect access, chains of dependent operations, divisions, atomics, and threads without work.",
         label: Some(point.label.clone()),
-        ..run.at_stake(
+        ..run.finding(
             "below_roof",
-            point.seconds * (1.0 - fraction) * run.ranks,
+            point.measured_seconds * (1.0 - fraction) * run.ranks(),
             NOTABLE,
         )?
     })

@@ -2,17 +2,13 @@
 
 use kroof_core::profile::{Kind, Node};
 
-use super::{DOMINANT, Evidence, Finding, NOTABLE};
+use super::evidence::{DOMINANT, Evidence, Finding, NOTABLE};
 use crate::times::wall_seconds;
 use crate::units;
 
 /// The label of `kind` that takes the longest, and the calls of all such labels.
 fn longest<'a>(run: &'a Evidence, kind: Kind) -> Option<(&'a Node, f64)> {
-    let nodes = run
-        .ranking
-        .iter()
-        .map(|entry| &entry.node)
-        .filter(move |node| node.kind == kind);
+    let nodes = (run.ranking.iter().map(|entry| &entry.node)).filter(move |node| node.kind == kind);
     let seconds = |node| wall_seconds(node).unwrap_or(0.0);
     Some((
         nodes
@@ -51,7 +47,7 @@ pub(super) fn copies(run: &Evidence) -> Option<Finding> {
         ),
         advice: "Swap Views instead of copying them, keep data on the device between steps, and copy only what is read.",
         label: Some(worst.label.clone()),
-        ..run.at_stake("copies", seconds, DOMINANT)?
+        ..run.finding("copies", seconds, DOMINANT)?
     })
 }
 
@@ -96,48 +92,34 @@ pub(super) fn fences(run: &Evidence) -> Option<Finding> {
         ),
         advice: "Kernels on one execution space run in order without a fence: keep only those before the host reads a result.",
         label: Some(worst.label.clone()),
-        ..run.at_stake("fences", exposed, DOMINANT)?
+        ..run.finding("fences", exposed, DOMINANT)?
     })
 }
 
 pub(super) fn rank_imbalance(run: &Evidence) -> Option<Finding> {
     let ranks = run.profile.ranks.as_ref()?;
-    let rank = ranks.slowest_rank?;
+    let slowest = run.slowest_rank()?;
     let mut evidence = format!(
         "It takes {} longer than the mean of the {} ranks.",
         units::seconds(ranks.slowest_by),
         ranks.count
     );
-    let entry = run
-        .ranking
-        .iter()
-        .find(|entry| Some(&entry.node.label) == ranks.slowest_in.as_ref());
-    if let Some((node, spread)) = entry.and_then(|entry| {
-        Some((
-            &entry.node,
-            ranks.of_label(entry.node.kind, &entry.node.label)?,
-        ))
-    }) {
+    let mut labels = run.labels().into_iter();
+    if let Some(row) = labels.find(|row| Some(&row.node.label) == ranks.slowest_in.as_ref())
+        && let Some(spread) = row.ranks
+    {
         let [max, mean, min] = [spread.max, spread.mean, spread.min].map(units::seconds);
         evidence += &format!(
             " It spends {max} in {}, where the mean is {mean} and the least {min}.",
-            node.name
+            row.node.name
         );
     }
-    let host = ranks
-        .each
-        .iter()
-        .find(|each| each.rank == rank && !each.host.is_empty());
     Some(Finding {
-        title: format!(
-            "Rank imbalance: rank {rank}{} is the slowest",
-            host.map(|each| format!(" on {}", each.host))
-                .unwrap_or_default()
-        ),
+        title: format!("Rank imbalance: {slowest} is the slowest"),
         evidence,
         advice: "Even out the work between the ranks; if it is even, check that rank's node and binding.",
         label: ranks.slowest_in.clone(),
-        ..run.at_stake("rank_imbalance", ranks.slowest_by * run.ranks, NOTABLE)?
+        ..run.finding("rank_imbalance", ranks.slowest_by * run.ranks(), NOTABLE)?
     })
 }
 
@@ -154,16 +136,15 @@ pub(super) fn outside_kernels(run: &Evidence) -> Option<Finding> {
     };
     let imbalance =
         rank_imbalance(run).filter(|finding| finding.label.as_ref().is_some_and(is_kernel));
-    let waiting = imbalance.map_or(0.0, |finding| finding.seconds * run.ranks);
+    let waiting = imbalance.map_or(0.0, |finding| finding.seconds * run.ranks());
     let seconds = run.exposed(run.parts.outside - run.overheads.gaps - waiting);
     let place = match worst.node.kind {
         Kind::Root => "in no region either".into(),
         _ => format!("in the region {}", worst.node.name),
     };
-    let [all, there] =
-        [run.parts.outside, worst.outside].map(|seconds| units::percent(run.parts.share(seconds)));
+    let [all, there] = [run.parts.outside, worst.outside].map(|seconds| run.share(seconds));
     let explained = if seconds < 0.95 * run.parts.outside {
-        " What lies between launches, waits for other ranks or overlaps GPU work is not counted as at stake."
+        " What lies between launches, waits for other ranks or overlaps GPU work is not counted in the possible gain."
     } else {
         ""
     };
@@ -175,6 +156,6 @@ pub(super) fn outside_kernels(run: &Evidence) -> Option<Finding> {
         ),
         advice: "That is serial code, I/O, MPI or another library. Turn its loops into kernels, or mark it with Kokkos::Profiling::pushRegion to narrow it down.",
         label: Some(worst.node.label.clone()),
-        ..run.at_stake("outside_kernels", seconds, DOMINANT)?
+        ..run.finding("outside_kernels", seconds, DOMINANT)?
     })
 }

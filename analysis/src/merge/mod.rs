@@ -193,7 +193,7 @@ fn telling(ended_by: &str) -> u8 {
     match ended_by {
         "finalize" => 0,
         "checkpoint" => 1,
-        // This is how a launcher ends the other ranks when one has failed.
+        // This is how an MPI launcher ends the other ranks when one has failed.
         "SIGTERM" => 2,
         "exit" => 3,
         _ => 4,

@@ -7,10 +7,11 @@ use kroof_core::profile::{
 };
 use unicode_width::UnicodeWidthStr;
 
-use super::{Detail, Report};
-use crate::table::{Column, Table};
+use crate::section::{Detail, Section};
+use crate::table::Table;
 use crate::times::is_scope;
 use crate::units::{self, NOT_MEASURED};
+use crate::view::View;
 
 const ROWS: usize = 10;
 /// The columns that a table leaves to the names, and that a value needs.
@@ -38,24 +39,18 @@ fn counters(node: &Node, detail: Detail) -> impl Iterator<Item = (&String, &Metr
     })
 }
 
-pub(super) fn section(report: &Report) -> String {
-    let root = &report.profile.tree;
-    let labels = report
-        .ranking
-        .iter()
-        .map(|entry| &entry.node)
-        .filter(|node| node.kind != Kind::Root);
-    let counted: Vec<&Node> = [root]
+/// Its tables are split to fit in `width` columns.
+pub(super) fn section(view: &View, detail: Detail, width: Option<usize>) -> Section {
+    let labels = view.ranking.iter().map(|entry| &entry.node);
+    let counted: Vec<&Node> = [&view.profile.tree]
         .into_iter()
-        .chain(labels)
-        .filter(|node| counters(node, report.detail).next().is_some())
+        .chain(labels.filter(|node| node.kind != Kind::Root))
+        .filter(|node| counters(node, detail).next().is_some())
         .collect();
-    let rows = &counted[..counted.len().min(report.rows(ROWS))];
-    if rows.is_empty() {
-        return String::new();
-    }
+    let rows = &counted[..counted.len().min(detail.rows(ROWS))];
+    let metrics = || rows.iter().flat_map(|node| counters(node, detail));
     let mut headings = BTreeMap::new();
-    for (name, metric) in rows.iter().flat_map(|node| counters(node, report.detail)) {
+    for (name, metric) in metrics() {
         let heading = headings.entry(name).or_insert_with(|| name.clone());
         if let Some(unit) = &metric.unit {
             *heading = format!("{name} ({unit})");
@@ -63,11 +58,7 @@ pub(super) fn section(report: &Report) -> String {
     }
 
     // Counters that do not fit side by side go in further tables.
-    let room = report
-        .terminal
-        .width
-        .unwrap_or(PIPE_WIDTH)
-        .saturating_sub(NAME_WIDTH);
+    let room = width.unwrap_or(PIPE_WIDTH).saturating_sub(NAME_WIDTH);
     let (mut groups, mut used): (Vec<Vec<_>>, usize) = (Vec::new(), 0);
     for (name, heading) in headings {
         let width = heading.width().max(VALUE_WIDTH) + 2;
@@ -81,11 +72,7 @@ pub(super) fn section(report: &Report) -> String {
         }
     }
     let tables = groups.iter().map(|group| {
-        let mut table = Table::new(
-            [Column::text("Name")]
-                .into_iter()
-                .chain(group.iter().map(|(_, heading)| Column::number(heading))),
-        );
+        let mut table = Table::of_numbers("Name", group.iter().map(|(_, heading)| heading));
         for node in rows {
             let name = if is_scope(node) {
                 format!("{} (in all)", node.name)
@@ -100,13 +87,12 @@ pub(super) fn section(report: &Report) -> String {
                 table.row([name].into_iter().chain(values));
             }
         }
-        table.render(&report.terminal)
+        table
     });
-    let tables = tables.collect::<Vec<_>>().join("\n");
-    report.terminal.heading("Counters")
-        + &tables
-        + &report.rest(rows.len(), counted.len())
-        + &footnotes(report, rows)
+    let mut section = Section::from_iter(tables);
+    section.rest(rows.len(), counted.len());
+    add_footnotes(&mut section, metrics());
+    section.titled("Counters")
 }
 
 /// The total, or a ratio's mean.
@@ -118,41 +104,36 @@ fn value(metric: &Metric) -> String {
         .coverage
         .filter(|&coverage| coverage < 0.9995)
         .map(|coverage| format!(" ({})", units::percent(coverage)));
-    format!(
-        "{}{}{}",
-        if metric.estimate { "~" } else { "" },
-        units::count(value),
-        coverage.unwrap_or_default()
-    )
+    units::about(metric.estimate, units::count(value)) + &coverage.unwrap_or_default()
 }
 
 /// Each reason once, with the counters that it applies to.
-fn footnotes(report: &Report, rows: &[&Node]) -> String {
+fn add_footnotes<'a>(
+    section: &mut Section,
+    metrics: impl Iterator<Item = (&'a String, &'a Metric)>,
+) {
     let mut reasons: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
     let mut has_estimate = false;
-    for (name, metric) in rows.iter().flat_map(|node| counters(node, report.detail)) {
+    for (name, metric) in metrics {
         has_estimate |= metric.estimate;
         if let Some(reason) = &metric.reason {
-            let remedy = metric
-                .remedy
-                .as_ref()
-                .map(|remedy| format!(" Remedy: {remedy}"))
-                .unwrap_or_default();
-            reasons
-                .entry(format!("{}.{remedy}", reason.trim_end_matches('.')))
-                .or_default()
-                .insert(name);
+            let mut note = format!("{}.", reason.trim_end_matches('.'));
+            note.extend(
+                metric
+                    .remedy
+                    .iter()
+                    .flat_map(|remedy| [" Remedy: ", remedy]),
+            );
+            reasons.entry(note).or_default().insert(name);
         }
     }
-    let legend = has_estimate.then(|| report.line("~ marks an estimate; in brackets is its coverage, the share of the time that was counted."));
-    let note = |(reason, names): (String, BTreeSet<&str>)| {
-        report.terminal.paragraph(
+    if has_estimate {
+        section.text("~ marks an estimate; in brackets is its coverage, the share of the time that was counted.");
+    }
+    for (reason, names) in reasons {
+        section.item(
             "- ",
-            &format!("{}: {reason}", Vec::from_iter(names).join(", ")),
-        )
-    };
-    legend
-        .into_iter()
-        .chain(reasons.into_iter().map(note))
-        .collect()
+            format!("{}: {reason}", Vec::from_iter(names).join(", ")),
+        );
+    }
 }

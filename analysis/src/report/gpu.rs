@@ -1,35 +1,35 @@
-//! The device: how busy it was, its kernels and its copies.
+//! The GPU: how busy it was, its kernels and its copies.
 
-use kroof_core::profile::GPU_TIME;
+use kroof_core::profile::GpuSummary;
 
-use super::{Report, cell};
+use crate::section::{Detail, Section};
 use crate::table::{Column, Table};
-use crate::times::{is_on_device, per_call};
+use crate::times::is_on_device;
 use crate::units;
+use crate::view::{Cell, Figure, View};
 
 const ROWS: usize = 15;
 
-pub(super) fn section(report: &Report) -> String {
-    let blocks = [activity(report), kernels(report), copies(report)];
-    let text = blocks
-        .into_iter()
-        .filter(|block| !block.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n");
-    if text.is_empty() {
-        text
-    } else {
-        report.terminal.heading("GPU") + &text
-    }
+/// How to read a GPU kernel's row in the call tree.
+pub const KERNEL_TIMES: &str =
+    "A GPU kernel's Total and Self are its time on the GPU; its Host time is that of its launches.";
+
+/// Empty if nothing was timed on a GPU.
+pub fn section(view: &View, detail: Detail) -> Section {
+    let gpu = view.profile.gpu.as_ref();
+    let parts = [
+        gpu.map(activity),
+        Some(kernels(view, detail)),
+        gpu.map(copies),
+    ];
+    Section::from_iter(parts.into_iter().flatten()).titled("GPU")
 }
 
-fn activity(report: &Report) -> String {
-    let Some(gpu) = &report.profile.gpu else {
-        return String::new();
-    };
+fn activity(gpu: &GpuSummary) -> Section {
     let [busy, watched, kernels] =
         [gpu.busy_seconds, gpu.seconds, gpu.kernel_seconds].map(units::seconds);
-    report.line(&match gpu.idle_share {
+    let mut section = Section::default();
+    section.text(match gpu.idle_share {
         Some(idle) => format!(
             "Idle for {} of the time: busy for {busy} of {watched}, with {kernels} of kernels.",
             units::percent(idle)
@@ -38,84 +38,69 @@ fn activity(report: &Report) -> String {
             "Busy for at least {busy} of {watched}; the idle share is unknown, with {} dropped.",
             units::counted(gpu.dropped_records, "record")
         ),
-    })
+    });
+    section
 }
 
-fn kernels(report: &Report) -> String {
+fn kernels(view: &View, detail: Detail) -> Section {
     let mut table = Table::new([
         Column::text("Kernel"),
-        Column::number("GPU time"),
-        Column::number("Each").optional(5),
+        Figure::GpuTime.column(),
+        Figure::Mean.column().optional(5),
         Column::number("Launch").optional(4),
         Column::number("Grid").optional(3),
         Column::number("Block").optional(2),
         Column::number("Registers").optional(1),
         Column::number("Shared").optional(0),
     ]);
-    let on_device: Vec<_> = report
-        .ranking
-        .iter()
-        .map(|entry| &entry.node)
-        .filter(|node| is_on_device(node))
-        .collect();
-    let (rows, mut has_varied) = (report.rows(ROWS), false);
-    for node in on_device.iter().take(rows) {
+    let mut rows = view.labels();
+    rows.retain(|row| is_on_device(row.node));
+    let (most, mut has_varied) = (detail.rows(ROWS), false);
+    for row in rows.iter().take(most) {
+        let launch = row.node.native_time().and_then(|time| time.mean);
         let mut cells = vec![
-            node.name.clone(),
-            cell(node.total(GPU_TIME), units::seconds),
-            cell(per_call(node).and_then(|time| time.mean), units::seconds),
-            cell(
-                node.native_time().and_then(|time| time.mean),
-                units::seconds,
-            ),
+            row.title(),
+            Figure::GpuTime.of(row).0,
+            Figure::Mean.of(row).0,
+            Cell::of(launch, false, units::seconds).0,
         ];
-        if let Some((launch, varies)) = node
-            .gpu
-            .as_ref()
-            .and_then(|gpu| Some((gpu.launch?, gpu.launch_varies)))
+        if let Some(gpu) = &row.node.gpu
+            && let Some(launch) = gpu.launch
         {
-            has_varied |= varies;
-            let [grid, block] = [launch.grid, launch.block].map(|[x, y, z]| format!("{x}x{y}x{z}"));
+            has_varied |= gpu.launch_varies;
             cells.extend([
-                grid + if varies { "*" } else { "" },
-                block,
+                units::shape(launch.grid) + if gpu.launch_varies { "*" } else { "" },
+                units::shape(launch.block),
                 launch.registers.to_string(),
                 units::bytes(launch.shared_bytes.into()),
             ]);
         }
         table.row(cells);
     }
-    if table.is_empty() {
-        return String::new();
+    let mut section = Section::from(table);
+    section.rest(most, rows.len());
+    if has_varied {
+        section.text("* The shape varies; this is that of the longest launch.");
     }
-    let legend = if has_varied {
-        report.line("* The shape varies; this is that of the longest launch.")
-    } else {
-        String::new()
-    };
-    table.render(&report.terminal) + &report.rest(rows, on_device.len()) + &legend
+    section
 }
 
-fn copies(report: &Report) -> String {
+fn copies(gpu: &GpuSummary) -> Section {
     let mut table = Table::new([
         Column::text("Copies"),
         Column::number("Count").optional(0),
         Column::number("Bytes"),
-        Column::number("GPU time").optional(1),
+        Figure::GpuTime.column().optional(1),
         Column::number("Rate").optional(2),
     ]);
-    for (direction, traffic) in report.profile.gpu.iter().flat_map(|gpu| &gpu.copies.0) {
+    for (direction, traffic) in &gpu.copies.0 {
         table.row([
             direction.replace('_', " "),
             traffic.count.to_string(),
             units::bytes(traffic.bytes as f64),
             units::seconds(traffic.seconds),
-            cell(traffic.bytes_per_second(), units::bandwidth),
+            Cell::of(traffic.bytes_per_second(), false, units::bandwidth).0,
         ]);
     }
-    if table.is_empty() {
-        String::new()
-    } else {
-        table.render(&report.terminal)
-    }
+    table.into()
 }

@@ -1,231 +1,148 @@
 //! The sections about the run as a whole.
 
-use kroof_core::profile::{Kind, Status};
+use kroof_core::profile::{ComponentStatus, Kind, Status};
 
-use super::Report;
-use crate::run_text::{self, Names};
+use crate::section::{Detail, Section};
 use crate::table::{Column, Table};
 use crate::terminal::shorten;
+use crate::view::{Figure, View};
 use crate::{findings, units};
 
 const LONGEST_COMMAND: usize = 200;
 const REGIONS: usize = 5;
 const THREADS: usize = 8;
 
-pub(super) fn heading(report: &Report) -> String {
-    let (profile, metadata) = (report.profile, &report.profile.metadata);
+pub(super) fn heading(view: &View) -> Section {
+    let (profile, metadata) = (view.profile, &view.profile.metadata);
     let command = if metadata.command.is_empty() {
         profile.tree.name.clone()
     } else {
         metadata.command.join(" ")
     };
-    let card = profile.hardware.gpu.as_ref().map(|card| card.model.clone());
     let facts = [
-        Some(units::seconds(run_text::run_seconds(
-            profile,
-            &report.parts,
-        ))),
-        profile
-            .ranks
-            .as_ref()
-            .map(|ranks| units::counted(ranks.count.into(), "rank")),
-        metadata
-            .threads
-            .map(|threads| units::counted(threads.into(), "thread")),
-        card,
-        metadata
-            .kokkos_version
-            .as_ref()
-            .map(|version| format!("Kokkos {version}")),
+        Some(units::seconds(view.run_seconds())),
+        (profile.ranks.as_ref()).map(|ranks| units::counted(ranks.count.into(), "rank")),
+        (metadata.threads).map(|threads| units::counted(threads.into(), "thread")),
+        profile.hardware.gpu.as_ref().map(|gpu| gpu.model.clone()),
+        (metadata.kokkos_version.as_ref()).map(|version| format!("Kokkos {version}")),
         Some(metadata.host.clone()),
         (metadata.started > 0.0).then(|| units::date(metadata.started)),
     ];
-    let facts: Vec<_> = facts
-        .into_iter()
-        .flatten()
-        .filter(|fact| !fact.is_empty())
-        .collect();
-    let mut text = report.terminal.heading(&format!(
-        "Profile of {}",
-        shorten(&command, LONGEST_COMMAND)
-    )) + &report.line(&facts.join(", "));
-    for line in run_text::caveats(profile, &report.parts) {
-        text += &report.line(&line);
-    }
-    text
+    let facts = facts.into_iter().flatten().filter(|fact| !fact.is_empty());
+    let mut section = Section::default();
+    section.heading(format!("Profile of {}", shorten(&command, LONGEST_COMMAND)));
+    section.text(Vec::from_iter(facts).join(", "));
+    view.caveats().iter().for_each(|line| section.text(line));
+    section
 }
 
-pub(super) fn ending(report: &Report) -> String {
-    let profile = report.profile;
-    let Some(how) = run_text::incomplete(profile) else {
-        return String::new();
-    };
-    let mut text = report.terminal.heading(&format!("Incomplete: {how}"));
-    let names = Names::of(&profile.tree);
-    for labels in profile.running.iter().take(report.rows(THREADS)) {
-        text += &report.terminal.paragraph("Running: ", &names.place(labels));
+/// Why the profile ends before the run's end; empty if it is complete.
+pub fn ending(view: &View, detail: Detail) -> Section {
+    let (profile, mut section) = (view.profile, Section::default());
+    if profile.complete {
+        return section;
     }
-    text + &report.rest(report.rows(THREADS), profile.running.len())
+    section.heading(match profile.ended_by.as_str() {
+        "checkpoint" => "Incomplete: this is a checkpoint of a program that is still running, or was killed outright".into(),
+        "exit" => "Incomplete: the program called exit without Kokkos::finalize".into(),
+        other => format!("Incomplete: the run was ended by {other}"),
+    });
+    for labels in profile.running.iter().take(detail.rows(THREADS)) {
+        section.item("Running: ", view.place(labels));
+    }
+    section.rest(detail.rows(THREADS), profile.running.len());
+    section
 }
 
-pub(super) fn findings(report: &Report) -> String {
-    let findings = findings::find(report.profile);
-    let mut text = if findings.is_empty() {
-        String::new()
-    } else {
-        report.terminal.heading("Findings")
-    };
-    let each_rank = if report.profile.ranks.is_some() {
-        " a rank"
-    } else {
-        ""
-    };
-    for (number, finding) in (1..).zip(findings) {
-        let stake = format!(
-            "{}{each_rank} at stake, {} of the run",
-            units::seconds(finding.seconds),
-            units::percent(finding.share)
-        );
-        text += &report.terminal.paragraph(
-            &format!("{number}. "),
-            &format!("{} ({stake})", finding.title),
-        );
-        text += &report.terminal.paragraph("   ", &finding.evidence);
-        text += &report.terminal.paragraph("   ", finding.advice);
+pub(super) fn findings(view: &View) -> Section {
+    let mut section = Section::default();
+    for (number, finding) in (1..).zip(findings::find(view)) {
+        let (gain, share) = (finding.gain(view), units::percent(finding.share));
+        let line = format!("{} ({gain}, {share} of the run)", finding.title);
+        section.item(&format!("{number}. "), line);
+        section.item("   ", finding.evidence);
+        section.item("   ", finding.advice);
     }
-    text
+    section.titled("Findings")
 }
 
-pub(super) fn breakdown(report: &Report) -> String {
-    let parts = &report.parts;
-    let has_device = parts.launches > 0.0;
+pub(super) fn breakdown(view: &View, detail: Detail) -> Section {
+    let parts = &view.parts;
     let mut table = Table::new([
         Column::text("Part"),
         Column::number("Time"),
-        Column::number("Share"),
+        Figure::Share.column(),
     ]);
     let mut row = |name: &str, seconds: f64| {
         if seconds > 0.0 {
-            table.row([name, &units::seconds(seconds), &report.share(seconds)]);
+            table.row([name, &units::seconds(seconds), &view.share(seconds)]);
         }
     };
-    row(
-        if has_device {
-            "in host kernels"
-        } else {
-            "in kernels"
-        },
-        parts.kernels,
-    );
-    row("launching GPU kernels", parts.launches);
-    row("in deep copies", parts.copies);
-    row(
-        if has_device {
-            "waiting in fences"
-        } else {
-            "in fences"
-        },
-        parts.fences,
-    );
-    row("in folded nodes, kernels or not", parts.unresolved);
-    row("in no kernel", parts.outside);
-
-    let mut holders: Vec<_> = report
-        .ranking
-        .iter()
-        .filter(|entry| entry.outside > 0.0)
-        .collect();
-    holders.sort_by(|a, b| b.outside.total_cmp(&a.outside));
-    let (named, others) = holders.split_at(holders.len().min(report.rows(REGIONS)));
-    for entry in named {
-        row(
-            &format!(
-                "  {}",
-                if entry.node.kind == Kind::Root {
-                    "(in no region)"
-                } else {
-                    &entry.node.name
-                }
-            ),
-            entry.outside,
-        );
+    for (name, seconds) in parts.named() {
+        row(name, seconds);
     }
-    row(
-        &format!(
-            "  ({})",
-            units::counted(others.len() as u64, "other region")
-        ),
-        others.iter().map(|entry| entry.outside).sum(),
-    );
 
-    let mut text = report.table(
-        if has_device {
-            "The host's time, during which the GPU may be busy"
-        } else {
-            "Where the time went"
-        },
-        &table,
-    );
+    let mut holders: Vec<_> = view.ranking.iter().collect();
+    holders.retain(|entry| entry.outside > 0.0);
+    holders.sort_by(|a, b| b.outside.total_cmp(&a.outside));
+    let (named, others) = holders.split_at(holders.len().min(detail.rows(REGIONS)));
+    for entry in named {
+        match entry.node.kind {
+            Kind::Root => row("  (in no region)", entry.outside),
+            _ => row(&format!("  {}", entry.node.name), entry.outside),
+        }
+    }
+    let rest = units::counted(others.len() as u64, "other region");
+    let seconds = others.iter().map(|entry| entry.outside).sum();
+    row(&format!("  ({rest})"), seconds);
+
+    let mut section = Section::from(table).titled(if parts.launches > 0.0 {
+        "The host's time, during which the GPU may be busy"
+    } else {
+        "Where the time went"
+    });
     if parts.whole() > 1.01 * parts.run {
-        text += &report.line(&format!(
+        section.text(format!(
             "Threads launched at once, so all shares are of their {} together.",
             units::seconds(parts.whole())
         ));
     }
-    text
+    section
 }
 
-pub(super) fn components(report: &Report) -> String {
-    let mut text = String::new();
-    for component in &report.profile.components {
-        let state = match component.status {
-            Status::Active => None,
-            Status::Unavailable => Some("is unavailable"),
-            Status::Failed => Some("failed during the run"),
-        };
-        if let Some(state) = state {
-            let reason = component
-                .reason
-                .as_deref()
-                .unwrap_or("no reason was recorded");
-            text += &report
-                .terminal
-                .paragraph("- ", &format!("{} {state}: {reason}", component.name));
+/// What went wrong with `components`, the remedies, and their notes.
+pub fn components<'a>(components: impl IntoIterator<Item = &'a ComponentStatus>) -> Section {
+    let mut section = Section::default();
+    for component in components {
+        let (name, reason) = (&component.name, component.reason.as_deref());
+        let reason = reason.unwrap_or("no reason was recorded");
+        match component.status {
+            Status::Active => {}
+            Status::Unavailable => section.item("- ", format!("{name} is unavailable: {reason}")),
+            Status::Failed => section.item("- ", format!("{name} failed during the run: {reason}")),
         }
         if let Some(remedy) = &component.remedy {
-            text += &report
-                .terminal
-                .paragraph("  ", &format!("Remedy: {remedy}"));
+            section.item("  ", format!("Remedy: {remedy}"));
         }
         for note in &component.notes {
-            text += &report
-                .terminal
-                .paragraph("- ", &format!("{}: {note}", component.name));
+            section.item("- ", format!("{name}: {note}"));
         }
     }
-    if text.is_empty() {
-        text
-    } else {
-        report.terminal.heading("Components") + &text
-    }
+    section.titled("Components")
 }
 
-pub(super) fn warnings(report: &Report) -> String {
-    let lines = report.profile.warnings.iter().map(|warning| {
-        let times = if warning.count > 1 {
-            format!(", {} times", warning.count)
-        } else {
-            String::new()
+/// Each kind of oddity, and how often it happened.
+pub fn warnings(view: &View) -> Section {
+    let mut section = Section::default();
+    for warning in &view.profile.warnings {
+        let times = match warning.count {
+            ..=1 => String::new(),
+            count => format!(", {count} times"),
         };
-        report.terminal.paragraph(
+        section.item(
             "- ",
-            &format!("{} ({}{times})", warning.message, warning.code),
-        )
-    });
-    let text: String = lines.collect();
-    if text.is_empty() {
-        text
-    } else {
-        report.terminal.heading("Warnings") + &text
+            format!("{} ({}{times})", warning.message, warning.code),
+        );
     }
+    section.titled("Warnings")
 }

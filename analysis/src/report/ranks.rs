@@ -1,29 +1,26 @@
 //! The spread across the ranks of a merged profile.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use kroof_core::profile::{Profile, RankSpread};
+use kroof_core::profile::{RankSpread, Ranks};
 
-use super::{Detail, Report, title};
+use crate::section::{Detail, Section};
 use crate::table::{Column, Table};
-use crate::terminal::Terminal;
 use crate::units;
+use crate::view::{Figure, View};
 
 const ROWS: usize = 10;
 
-/// The section on ranks by itself; empty for a run of one rank.
-pub fn render_ranks(profile: &Profile, terminal: Terminal) -> String {
-    section(&Report::new(profile, terminal, Detail::Largest))
-}
-
-pub(super) fn section(report: &Report) -> String {
-    let Some(ranks) = &report.profile.ranks else {
-        return String::new();
+/// Empty for a run of one rank.
+pub fn section(view: &View, detail: Detail) -> Section {
+    let mut section = Section::default();
+    let Some(ranks) = &view.profile.ranks else {
+        return section;
     };
-    let mut text = report.terminal.heading("Ranks");
+    section.heading("Ranks");
     if !ranks.missing.is_empty() {
         let started = ranks.missing.len() as u64 + u64::from(ranks.count);
-        text += &report.line(&format!(
+        section.text(format!(
             "Missing {}: {} of {started} left a profile.",
             units::ranks(&ranks.missing),
             ranks.count
@@ -34,69 +31,78 @@ pub(super) fn section(report: &Report) -> String {
         endings.entry(&rank.ended_by).or_default().push(rank.rank);
     }
     for (ending, ranks) in endings {
-        text += &report.line(&format!("Incomplete ({ending}): {}.", units::ranks(&ranks)));
+        section.text(format!("Incomplete ({ending}): {}.", units::ranks(&ranks)));
     }
-    let Some(slowest) = ranks.slowest_rank else {
-        return text;
+    let Some(slowest) = view.slowest_rank() else {
+        return section;
     };
 
-    let spreads: HashMap<_, _> = ranks
-        .labels
-        .iter()
-        .map(|entry| ((entry.kind, &entry.label), &entry.spread))
-        .collect();
-    let nodes = report.ranking.iter().map(|entry| &entry.node);
-    let mut labels: Vec<_> = nodes
-        .filter_map(|node| Some((node, *spreads.get(&(node.kind, &node.label))?)))
-        .collect();
+    let labels = view.labels().into_iter();
+    let mut labels: Vec<_> = labels.filter_map(|row| Some((row, row.ranks?))).collect();
     labels.sort_by(|a, b| b.1.max.total_cmp(&a.1.max));
-
-    let host = ranks
-        .each
-        .iter()
-        .find(|rank| rank.rank == slowest && !rank.host.is_empty())
-        .map(|rank| format!(" on {}", rank.host));
     let place = labels
         .iter()
-        .find(|(node, _)| Some(&node.label) == ranks.slowest_in.as_ref());
-    text += &report.line(&format!(
-        "The slowest is rank {slowest}{}: {} behind the mean{}.",
-        host.unwrap_or_default(),
+        .find(|(row, _)| Some(&row.node.label) == ranks.slowest_in.as_ref())
+        .map(|(row, _)| format!(", most of all in {}", row.title()));
+    section.text(format!(
+        "The slowest is {slowest}: {} behind the mean{}.",
         units::seconds(ranks.slowest_by),
-        place
-            .map(|(node, _)| format!(", most of all in {}", title(node)))
-            .unwrap_or_default()
+        place.unwrap_or_default()
     ));
 
+    let most = detail.rows(ROWS);
+    let run = view.profile.tree.ranks.as_deref();
+    let rows = (run.map(|run| ("(the whole run)".into(), run)).into_iter())
+        .chain([("(all kernels)".into(), &ranks.kernel_time)])
+        .chain((labels.iter().take(most)).map(|(row, spread)| (row.title(), *spread)));
+    section.table(spreads(rows));
+    section.rest(most, labels.len());
+    section.text("Imbalance is max over mean.");
+    section
+}
+
+fn spreads<'a>(rows: impl Iterator<Item = (String, &'a RankSpread)>) -> Table {
     let mut table = Table::new([
         Column::text("Self time of a rank"),
         Column::number("Min").optional(0),
         Column::number("Mean").optional(2),
         Column::number("Max"),
-        Column::number("Imbalance").optional(1),
+        Figure::Imbalance.column().optional(1),
         Column::number("Slowest").optional(3),
     ]);
-    let mut row = |name: String, spread: &RankSpread| {
+    for (name, spread) in rows {
         let [min, mean, max] = [spread.min, spread.mean, spread.max].map(units::seconds);
+        let slowest = format!("rank {}", spread.slowest_rank);
         table.row([
             name,
             min,
             mean,
             max,
-            format!("{}x", units::significant(spread.imbalance)),
-            format!("rank {}", spread.slowest_rank),
+            units::ratio(spread.imbalance),
+            slowest,
         ]);
-    };
-    if let Some(run) = &report.profile.tree.ranks {
-        row("(the whole run)".into(), run);
     }
-    row("(all kernels)".into(), &ranks.kernel_time);
-    let rows = report.rows(ROWS);
-    labels
-        .iter()
-        .take(rows)
-        .for_each(|(node, spread)| row(title(node), spread));
-    text + &table.render(&report.terminal)
-        + &report.rest(rows, labels.len())
-        + &report.line("Imbalance is max over mean.")
+    table
+}
+
+/// Each rank's times, the busiest first.
+pub fn each(ranks: &Ranks, detail: Detail) -> Section {
+    let mut table = Table::new([
+        Column::text("Rank"),
+        Column::number("In kernels"),
+        Column::number("Run time"),
+        Column::text("Ended by"),
+    ]);
+    let mut each: Vec<_> = ranks.each.iter().collect();
+    each.sort_by(|a, b| b.kernel_seconds.total_cmp(&a.kernel_seconds));
+    each.truncate(detail.rows(ROWS));
+    for rank in &each {
+        let [kernels, run] = [rank.kernel_seconds, rank.seconds].map(units::seconds);
+        let name = format!("{} on {}", rank.rank, rank.host);
+        table.row([&name, &kernels, &run, &rank.ended_by]);
+    }
+    Section::from(table).titled(match each.len() {
+        most if most < ranks.each.len() => format!("The {most} busiest ranks"),
+        _ => "Ranks, busiest first".into(),
+    })
 }

@@ -60,6 +60,7 @@ fn cells(point: &Point) -> Vec<(String, String)> {
         ("rank_seconds_min", ranks(|ranks| ranks.seconds.min)),
         ("rank_seconds_max", ranks(|ranks| ranks.seconds.max)),
         ("slowest_rank", ranks(|ranks| ranks.slowest_rank.into())),
+        ("measured_seconds", number(known(point.measured_seconds))),
     ];
     let named = |(name, cell): (&str, String)| (name.to_owned(), cell);
     let bytes = Level::ALL.map(|level| {

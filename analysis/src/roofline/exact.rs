@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use kroof_core::profile::{Node, Note, Profile, Source, Warning, Work};
 
-use super::kernel::{device_of, own_seconds};
+use super::kernel::{device_of, measured_and_native_seconds};
 use crate::units;
 
 pub(super) const RUNS_DIFFER: &str = "exact_runs_differ";
@@ -74,7 +74,7 @@ fn graft(timed: &mut Node, counted: Option<&Node>, differences: &mut Vec<String>
     let counted_calls = counted.map_or(0, |node| node.calls);
     let difference =
         (counted_calls != timed.calls).then(|| describe(&timed.name, timed.calls, counted_calls));
-    let seconds = Some(own_seconds(timed));
+    let [_, seconds] = measured_and_native_seconds(timed).map(Some);
     timed.work = match (counted.and_then(|node| node.work.as_deref()), &difference) {
         (Some(work), None) => Some(Box::new(retimed(work, seconds))),
         (Some(work), Some(difference)) => {

@@ -7,18 +7,24 @@ use kroof_core::profile::{
 };
 
 use super::machines::Shares;
-use super::survey::Excuse;
 use super::{AcrossRanks, Point, Range};
-use crate::times::{is_on_device, kernel_seconds, self_seconds, wall_seconds};
+use crate::times::{is_on_device, is_slowed, kernel_seconds, self_seconds, wall_seconds};
 
 /// A kernel with less of the run is not worth a note on its threads.
 const NOTABLE_SHARE: f64 = 0.01;
+
+/// Why a device's kernels have no counts, and what to do.
+pub(super) struct Uncounted {
+    pub reason: String,
+    pub remedy: Option<String>,
+}
 
 pub(super) struct Kernel {
     /// The names and the sums of calls and time.
     point: Point,
     work: Option<Work>,
     has_uncounted_calls: bool,
+    has_native_calls: bool,
     /// By the rank's place in the survey.
     ranks: Vec<OnRank>,
     /// What a merged profile says of the ranks.
@@ -26,38 +32,38 @@ pub(super) struct Kernel {
 }
 
 /// One rank's part, kept small: there may be millions.
+#[derive(Default)]
 struct OnRank {
     rank: u32,
+    measured_seconds: f32,
     seconds: f32,
     flops: f32,
     bytes: [f32; Level::ALL.len()],
 }
 
 pub(super) fn device_of(node: &Node) -> Device {
-    let on_card = match (
-        node.work.as_ref().and_then(|work| work.device),
-        node.backend.as_deref(),
-    ) {
-        (Some(device), _) => device == Device::Gpu,
-        (_, Some(backend)) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
-        _ => node.total(GPU_TIME).is_some(),
+    let is_gpu = match node.backend.as_deref() {
+        Some(backend) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
+        None => node.total(GPU_TIME).is_some(),
     };
-    if on_card { Device::Gpu } else { Device::Cpu }
+    let stated = node.work.as_ref().and_then(|work| work.device);
+    if stated.map_or(is_gpu, |device| device == Device::Gpu) {
+        Device::Gpu
+    } else {
+        Device::Cpu
+    }
 }
 
-/// The time of `node`'s own work, without what counting it cost. A kernel's work takes in all that
-/// happens inside it but for nested kernels.
-pub(super) fn own_seconds(node: &Node) -> f64 {
-    let measured = || match node.kind.is_kernel() && !is_on_device(node) {
-        true => Some(wall_seconds(node)? - node.children.iter().map(kernel_seconds).sum::<f64>()),
-        false => self_seconds(node),
+/// The time of `node`'s own work, as the call tree has it and as it would be without counting.
+/// A kernel's work takes in all that happens inside it but for nested kernels.
+pub(super) fn measured_and_native_seconds(node: &Node) -> [f64; 2] {
+    let measured = if node.kind.is_kernel() && !is_on_device(node) {
+        wall_seconds(node).map(|wall| wall - node.children.iter().map(kernel_seconds).sum::<f64>())
+    } else {
+        self_seconds(node)
     };
-    node.work
-        .as_ref()
-        .and_then(|work| work.seconds)
-        .or_else(measured)
-        .unwrap_or(0.0)
-        .max(0.0)
+    let native = node.work.as_ref().and_then(|work| work.seconds);
+    [measured.or(native), native.or(measured)].map(|seconds| seconds.unwrap_or(0.0).max(0.0))
 }
 
 impl Kernel {
@@ -73,6 +79,7 @@ impl Kernel {
             point,
             work: None,
             has_uncounted_calls: false,
+            has_native_calls: false,
             ranks: Vec::new(),
             merged: None,
         }
@@ -105,18 +112,20 @@ impl Kernel {
     }
 
     pub fn add(&mut self, node: &Node, rank: u32) {
-        let seconds = own_seconds(node);
+        let [measured, seconds] = measured_and_native_seconds(node);
         self.point.calls = self.point.calls.saturating_add(node.calls);
         self.point.seconds += seconds;
+        self.point.measured_seconds += measured;
+        self.point.time_is_estimate |= node.time().is_some_and(|time| time.estimate);
+        self.has_native_calls |= !is_slowed(node);
         if self.ranks.last().is_none_or(|last| last.rank != rank) {
             self.ranks.push(OnRank {
                 rank,
-                seconds: 0.0,
-                flops: 0.0,
-                bytes: [0.0; _],
+                ..OnRank::default()
             });
         }
         if let Some(part) = self.ranks.last_mut() {
+            part.measured_seconds += measured as f32;
             part.seconds += seconds as f32;
             if let Some(work) = &node.work {
                 part.flops += work.flops.unwrap_or(0.0) as f32;
@@ -137,7 +146,7 @@ impl Kernel {
         mut self,
         run_seconds: f64,
         run_ranks: u32,
-        excuse: &Excuse,
+        uncounted: &Uncounted,
         roofs: &[Roof],
         shares: &Shares,
     ) -> Point {
@@ -153,20 +162,13 @@ impl Kernel {
         let per_rank_calls = |calls: u64| calls.div_ceil(u64::from(ranks));
 
         let work = self.work.take().unwrap_or_default();
-        let vector_fraction = work
-            .flops
+        let scalar = work.flops_by_width.get(&VectorWidth::Scalar);
+        let vector_fraction = (work.flops)
             .filter(|&flops| flops > 0.0 && !work.flops_by_width.is_empty())
-            .map(|flops| {
-                (1.0 - work
-                    .flops_by_width
-                    .get(&VectorWidth::Scalar)
-                    .unwrap_or(&0.0)
-                    / flops)
-                    .max(0.0)
-            });
+            .map(|flops| (1.0 - scalar.unwrap_or(&0.0) / flops).max(0.0));
         let (reason, remedy) = match work.incomplete {
             Some(reason) => (Some(reason), None),
-            None if !has_counts => (Some(excuse.0.clone()), excuse.1.clone()),
+            None if !has_counts => (Some(uncounted.reason.clone()), uncounted.remedy.clone()),
             None => (
                 self.has_uncounted_calls
                     .then(|| "its launches at some places or ranks were not counted".into()),
@@ -174,11 +176,13 @@ impl Kernel {
             ),
         };
         let summed = std::mem::take(&mut self.point);
-        let share_of_run = summed.seconds / f64::from(run_ranks) / run_seconds;
+        let share_of_run = summed.measured_seconds / f64::from(run_ranks) / run_seconds;
         let mut point = Point {
             calls: per_rank_calls(summed.calls),
             counted_calls: per_rank_calls(work.counted_calls),
             seconds: per_rank(summed.seconds),
+            measured_seconds: per_rank(summed.measured_seconds),
+            time_is_estimate: summed.time_is_estimate || !self.has_native_calls,
             share_of_run: if share_of_run > 0.0 {
                 share_of_run.min(1.0)
             } else {
@@ -223,6 +227,7 @@ impl Kernel {
         self.ranks.dedup_by(|next, kept| {
             let same = next.rank == kept.rank;
             if same {
+                kept.measured_seconds += next.measured_seconds;
                 (kept.seconds, kept.flops) = (kept.seconds + next.seconds, kept.flops + next.flops);
                 kept.bytes
                     .iter_mut()
@@ -234,11 +239,9 @@ impl Kernel {
     }
 
     fn across_ranks(&self, point: &Point, shares: &Shares) -> Option<AcrossRanks> {
-        let seconds = Range::of(self.ranks.iter().map(|part| f64::from(part.seconds)))?;
-        let slowest = self
-            .ranks
-            .iter()
-            .max_by(|a, b| a.seconds.total_cmp(&b.seconds))?;
+        let measured = |part: &OnRank| f64::from(part.measured_seconds);
+        let seconds = Range::of(self.ranks.iter().map(measured))?;
+        let slowest = (self.ranks.iter()).max_by(|a, b| measured(a).total_cmp(&measured(b)))?;
         let timed = || self.ranks.iter().filter(|part| part.seconds > 0.0);
         let flop_rate = |part: &OnRank| f64::from(part.flops) / f64::from(part.seconds);
         let fraction = |part: &OnRank| {

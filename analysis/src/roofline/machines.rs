@@ -1,4 +1,4 @@
-//! The nodes and cards of a run, and each rank's share of their roofs.
+//! The nodes and GPUs of a run, and each rank's share of their roofs.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -12,9 +12,9 @@ const MOST_RANKS: u32 = 1 << 24;
 pub struct Machine {
     /// Its name.
     pub host: String,
-    /// Its processors and card, with the placement of all its ranks together.
+    /// Its processors and GPU, with the placement of all its ranks together.
     pub hardware: Hardware,
-    /// The roofs of that whole placement, and of the whole card.
+    /// The roofs of that whole placement, and of the whole GPU.
     pub roofs: Vec<Roof>,
     /// The devices on which work was counted.
     pub counted_on: BTreeSet<Device>,
@@ -24,7 +24,7 @@ struct Rank {
     number: u32,
     machine: usize,
     threads: u32,
-    card: Option<String>,
+    gpu: Option<String>,
 }
 
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl Machines {
                 number: metadata.rank.unwrap_or(0),
                 machine: index,
                 threads: hardware.placement.threads / hardware.placement.ranks.unwrap_or(1).max(1),
-                card: hardware.gpu.as_ref().map(|card| card.uuid.clone()),
+                gpu: hardware.gpu.as_ref().map(|gpu| gpu.uuid.clone()),
             });
         }
         let machine = &mut self.machines[index];
@@ -136,17 +136,17 @@ impl Machines {
             machine.counted_on.clone_from(counted_on);
             supply_roofs(machine);
         }
-        let mut on_card: HashMap<_, u32> = HashMap::new();
+        let mut on_gpu: HashMap<_, u32> = HashMap::new();
         self.ranks
             .iter()
-            .for_each(|rank| *on_card.entry((rank.machine, &rank.card)).or_default() += 1);
+            .for_each(|rank| *on_gpu.entry((rank.machine, &rank.gpu)).or_default() += 1);
         let share = |rank: &Rank| {
             let hardware = &self.machines[rank.machine].hardware;
             let placement = &hardware.placement;
             let in_merged = hardware
                 .gpu
                 .as_ref()
-                .and_then(|card| card.ranks)
+                .and_then(|gpu| gpu.ranks)
                 .filter(|_| self.merged_ranks.is_some());
             let cpu = match placement.ranks {
                 Some(ranks) if rank.threads == 0 || placement.threads == 0 => {
@@ -158,7 +158,7 @@ impl Machines {
             let gpu = 1.0
                 / f64::from(
                     in_merged
-                        .unwrap_or(on_card[&(rank.machine, &rank.card)])
+                        .unwrap_or(on_gpu[&(rank.machine, &rank.gpu)])
                         .max(1),
                 );
             RankShare {

@@ -8,20 +8,21 @@ mod exact;
 mod kernel;
 mod machines;
 mod point;
+mod remarks;
 mod survey;
 mod table;
 mod triad;
 mod verdict;
 mod words;
 
-use kroof_core::profile::{Device, Profile, Roof};
+use kroof_core::profile::{Device, Roof};
 use serde::Serialize;
 
 pub use exact::add_counts;
 pub use machines::Machine;
 pub use point::{AcrossRanks, Key, Point, Range};
 pub use survey::Survey;
-pub use table::roofs_table;
+pub use table::{roofs_table, verdicts};
 pub use words::describe_roof;
 
 /// The roofs and points of one run.
@@ -47,13 +48,6 @@ pub struct Roofline {
 }
 
 impl Roofline {
-    /// The roofline of one profile, merged or not, under the roofs that it carries.
-    pub fn of(profile: &Profile) -> Self {
-        let mut survey = Survey::default();
-        survey.add(profile);
-        survey.finish(|_| {})
-    }
-
     /// Whether any work was counted.
     pub fn has_counts(&self) -> bool {
         self.points.iter().any(Point::has_counts)

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use kroof_core::profile::{Device, Kind, Level, Note, Precision, RoofName, Source, Spread};
 use serde::{Serialize, Serializer};
 
+/// A kernel with less of its FLOPs in vector instructions than this is scalar.
+const SCALAR_BELOW: f64 = 0.1;
+
 /// A kernel's work, time and limit. With several ranks, amounts are the mean of one rank.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Point {
@@ -20,9 +23,16 @@ pub struct Point {
     pub calls: u64,
     /// Launches whose work was counted.
     pub counted_calls: u64,
-    /// The time of all calls, free of the cost of counting. If unknown it is 0, and null in JSON.
+    /// The native time, on which the rates rest: that of all calls, had counting disturbed none.
+    /// If unknown it is 0, and null in JSON.
     #[serde(serialize_with = "null_if_unknown")]
     pub seconds: f64,
+    /// The time of all calls in this run, as the call tree has it; likewise.
+    #[serde(serialize_with = "null_if_unknown")]
+    pub measured_seconds: f64,
+    /// The call tree marks that time as an estimate.
+    #[serde(skip)]
+    pub time_is_estimate: bool,
     /// That time as a fraction of the run; likewise.
     #[serde(serialize_with = "null_if_unknown")]
     pub share_of_run: f64,
@@ -81,7 +91,7 @@ pub struct Point {
 pub struct AcrossRanks {
     /// Their number.
     pub count: u32,
-    /// A rank's time.
+    /// A rank's measured time.
     pub seconds: Range,
     /// A rank's FLOP/s; known only from the ranks' own profiles.
     pub flops_per_second: Option<Range>,
@@ -138,10 +148,9 @@ impl Point {
     /// The name, and what it is where that is not a kernel.
     pub fn title(&self) -> String {
         match self.kind {
-            Kind::Root | Kind::Region => format!("{} (outside kernels)", self.name),
             Kind::DeepCopy => format!("{} (copy)", self.name),
             Kind::Fence => format!("{} (fence)", self.name),
-            _ => self.name.clone(),
+            kind => crate::times::title(&self.name, kind),
         }
     }
 
@@ -152,6 +161,11 @@ impl Point {
             .into_iter()
             .filter(shown)
             .filter_map(|level| Some((level, *self.bytes.get(&level)?)))
+    }
+
+    /// Whether next to none of its FLOPs are in vector instructions.
+    pub fn is_scalar(&self) -> bool {
+        (self.vector_fraction).is_some_and(|fraction| fraction < SCALAR_BELOW)
     }
 
     /// Whether any of its work was counted.

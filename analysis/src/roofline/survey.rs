@@ -5,14 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use kroof_core::profile::{Device, Kind, Node, Profile, Status};
 
 use super::Roofline;
-use super::kernel::{Kernel, device_of};
+use super::kernel::{Kernel, Uncounted, device_of};
 use super::machines::{Machine, Machines};
 use super::point::key;
 use crate::times::Breakdown;
 use crate::units;
-
-/// Why a kernel has no counts, and the remedy.
-pub(super) type Excuse = (String, Option<String>);
 
 /// The kernels and machines of the profiles added so far.
 #[derive(Default)]
@@ -24,8 +21,17 @@ pub struct Survey {
     kernels: Vec<Kernel>,
     places: HashMap<(String, Device, Kind), usize>,
     machines: Machines,
-    excuses: HashMap<Device, Excuse>,
+    uncounted: HashMap<Device, Uncounted>,
     notes: BTreeSet<String>,
+}
+
+impl Roofline {
+    /// The roofline of one profile, merged or not, under the roofs that it carries.
+    pub fn of(profile: &Profile) -> Self {
+        let mut survey = Survey::default();
+        survey.add(profile);
+        survey.finish(|_| {})
+    }
 }
 
 impl Survey {
@@ -52,9 +58,9 @@ impl Survey {
             self.notes.insert(warning.message.clone());
         }
         for device in [Device::Cpu, Device::Gpu] {
-            self.excuses
+            self.uncounted
                 .entry(device)
-                .or_insert_with(|| excuse(profile, device));
+                .or_insert_with(|| why_uncounted(profile, device));
         }
 
         let labels = profile.ranks.iter().flat_map(|ranks| &ranks.labels);
@@ -103,14 +109,14 @@ impl Survey {
         let seconds = self.seconds / f64::from(ranks);
         let mut points: Vec<_> = (self.kernels.into_iter())
             .map(|kernel| {
-                let excuse = &self.excuses[&kernel.device()];
-                kernel.into_point(seconds, ranks, excuse, &roofs, &shares)
+                let uncounted = &self.uncounted[&kernel.device()];
+                kernel.into_point(seconds, ranks, uncounted, &roofs, &shares)
             })
             .collect();
         points.sort_by(|a, b| {
             b.share_of_run
                 .total_cmp(&a.share_of_run)
-                .then(b.seconds.total_cmp(&a.seconds))
+                .then(b.measured_seconds.total_cmp(&a.measured_seconds))
         });
 
         if roofs.iter().any(|roof| roof.contended) {
@@ -142,38 +148,24 @@ impl Survey {
     }
 }
 
-fn excuse(profile: &Profile, device: Device) -> Excuse {
-    let name = format!("{}_roofline", device.as_str());
-    match profile
-        .components
-        .iter()
-        .find(|component| component.name == name)
-    {
+fn why_uncounted(profile: &Profile, device: Device) -> Uncounted {
+    let name = format!("{device}_roofline");
+    let component = profile.components.iter().find(|it| it.name == name);
+    let is_filtered = (profile.metadata.settings).contains_key("KROOF_ROOFLINE_FILTER");
+    let (reason, remedy) = match component {
         None => (
             format!("{name} was not among the run's components"),
-            Some(
-                "run the program under `kroof roofline --`, or with KROOF_COMPONENTS=roofline"
-                    .into(),
-            ),
+            Some("run the program under `kroof roofline --`, or with KROOF_COMPONENTS=roofline"),
         ),
         Some(component) if component.status != Status::Active => (
-            component
-                .reason
-                .clone()
-                .unwrap_or_else(|| format!("{name} did not work")),
-            component.remedy.clone(),
+            (component.reason.clone()).unwrap_or_else(|| format!("{name} did not work")),
+            component.remedy.as_deref(),
         ),
-        Some(_)
-            if profile
-                .metadata
-                .settings
-                .contains_key("KROOF_ROOFLINE_FILTER") =>
-        {
-            (
-                "no launch was counted".into(),
-                Some("let KROOF_ROOFLINE_FILTER match its label".into()),
-            )
-        }
-        Some(_) => ("no launch was counted".into(), None),
-    }
+        Some(_) => (
+            "no launch was counted".into(),
+            is_filtered.then_some("let KROOF_ROOFLINE_FILTER match its label"),
+        ),
+    };
+    let remedy = remedy.map(Into::into);
+    Uncounted { reason, remedy }
 }

@@ -4,8 +4,6 @@ use kroof_core::profile::{Device, Level, Precision, Roof, RoofKind, RoofName};
 
 use super::{Point, triad};
 
-/// A kernel with less of its FLOPs in vector instructions than this lies under the scalar roof.
-const SCALAR_BELOW: f64 = 0.05;
 /// With nothing known of memory, a kernel must reach this much of a compute roof to be limited by it.
 const SURELY_COMPUTE_BOUND: f64 = 0.5;
 
@@ -78,10 +76,7 @@ impl Point {
             .filter(|roof| roof.device == self.device)
             .collect();
         let mut limits = Vec::from_iter(self.compute_limit(&roofs, RoofName::Peak));
-        if self
-            .vector_fraction
-            .is_some_and(|fraction| fraction < SCALAR_BELOW)
-        {
+        if self.is_scalar() {
             limits.extend(self.compute_limit(&roofs, RoofName::Scalar));
         }
         // Some counters do not tell the precision; then only the higher peak is sure to hold.
@@ -120,7 +115,7 @@ impl Point {
         limits
     }
 
-    /// Precisions take turns on a processor's units, so their times add. A card has units for
+    /// Precisions take turns on a processor's units, so their times add. A GPU has units for
     /// each, so its busiest one counts. The roof of the busiest precision gives the name.
     fn compute_limit(&self, roofs: &[&Roof], name: fn(Precision) -> RoofName) -> Option<Limit> {
         let fractions = self

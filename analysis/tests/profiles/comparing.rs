@@ -1,6 +1,6 @@
 use kroof_analysis::diff::{Change, Diff, Sample, Verdict, match_levels};
-use kroof_analysis::report::Detail;
 use kroof_analysis::roofline::Roofline;
+use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_core::profile::{Kind, Metric, NATIVE_TIME, Node, Profile, Work};
 

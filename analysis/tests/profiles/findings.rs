@@ -1,12 +1,17 @@
-use kroof_analysis::findings::find;
+use kroof_analysis::findings::{Finding, find};
+use kroof_analysis::view::View;
 use kroof_core::profile::{Device, Kind, Node, Profile, Roof, RoofKind, Work};
 
 use crate::made_up::*;
 
-/// The profile has just this finding, with these seconds at stake to within a histogram's bin.
+fn findings_of(profile: &Profile) -> Vec<Finding> {
+    find(&View::of(profile))
+}
+
+/// The profile has just this finding, with this possible gain to within a histogram's bin.
 #[track_caller]
 fn assert_finds(profile: &Profile, code: &str, label: &str, seconds: f64) {
-    let findings = find(profile);
+    let findings = findings_of(profile);
     let found: Vec<_> = findings
         .iter()
         .map(|finding| (finding.code, finding.label.as_deref()))
@@ -85,7 +90,7 @@ fn healthy_runs_have_none() {
         counted(8e10, "256", 1e9),
         counted(2e9, "scalar", 1.6e10),
     ] {
-        assert_eq!(find(&profile), []);
+        assert_eq!(findings_of(&profile), []);
     }
 }
 
@@ -97,7 +102,7 @@ fn a_host_that_waits_for_a_busy_gpu_is_healthy() {
         leaf(Kind::DeepCopy, "result", &[1.0]),
         region("overlapped", 1.0, []),
     ] {
-        assert_eq!(find(&busy(host)), []);
+        assert_eq!(findings_of(&busy(host)), []);
     }
     assert_finds(
         &with_gpu(run(0.0, [gpu_kernel("a", 1.0), fence(2.0)]), 1.0),
@@ -120,7 +125,7 @@ fn a_host_that_waits_for_a_busy_gpu_is_healthy() {
 }
 
 #[test]
-fn each_finding_names_its_label_and_the_time_at_stake() {
+fn each_finding_names_its_label_and_its_possible_gain() {
     let with = |node| run(0.0, [kernel("other", 0.05), node]);
     let tiny = leaf(Kind::ParallelFor, "tiny", &[1e-6; 50_000]);
     assert_finds(
@@ -178,7 +183,7 @@ fn waiting_for_a_slow_rank_is_not_found_twice() {
     };
     let merged = ranks([0.0, 0.0, 4.0, 0.0].map(rank));
     assert_finds(&merged, "rank_imbalance", "work", 3.0);
-    assert_has(&find(&merged)[0].title, "rank 2");
+    assert_has(&findings_of(&merged)[0].title, "rank 2");
 }
 
 #[test]
@@ -193,7 +198,7 @@ fn without_a_histogram_the_number_of_outliers_is_a_lower_bound() {
         .values_mut()
         .for_each(|time| time.histogram = Default::default());
     assert_has(
-        &find(&run(0.0, [spiky]))[0].evidence,
+        &findings_of(&run(0.0, [spiky]))[0].evidence,
         "At least 1 of its 100 calls",
     );
 }

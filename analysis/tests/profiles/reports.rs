@@ -1,4 +1,5 @@
-use kroof_analysis::report::{Detail, render};
+use kroof_analysis::report::render;
+use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_analysis::times::{Breakdown, ranking};
 use kroof_core::profile::{
@@ -96,12 +97,12 @@ fn gpu_kernels_are_ranked_by_their_time_on_the_device() {
         .into(),
         ..Node::new(Kind::GpuKernel, label)
     };
-    let launcher = Node {
+    let axpy = Node {
         children: vec![on_device("listed", 0.0)],
         ..gpu_kernel("axpy", 3.0)
     };
     let profile = with_gpu(
-        run(1.999_5, [launcher, on_device("gemm", 2.0), fence(6.0)]),
+        run(1.999_5, [axpy, on_device("gemm", 2.0), fence(6.0)]),
         6.0,
     );
     let names: Vec<_> = ranking(&profile.tree)

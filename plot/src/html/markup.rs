@@ -1,5 +1,7 @@
 //! The page's building blocks. Each takes plain text, and escapes it.
 
+use kroof_analysis::section::Block;
+use kroof_analysis::table::{Column, Table};
 use kroof_core::text::markup;
 
 /// `template` with each placeholder, in their order in it, replaced. What is put in is never searched.
@@ -24,11 +26,19 @@ pub(super) fn note(text: &str) -> String {
 
 /// A note that ends with something to type.
 pub(super) fn advice(text: &str, command: &str) -> String {
-    format!(
-        "<p class=\"quiet\">{} <code>{}</code></p>\n",
-        markup(text),
-        markup(command)
-    )
+    let [text, command] = [text, command].map(markup);
+    format!("<p class=\"quiet\">{text} <code>{command}</code></p>\n")
+}
+
+/// Blocks of the report, as the terminal has them.
+pub(super) fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
+    let element = |block: &Block| match block {
+        Block::Heading(title) => heading(title),
+        Block::Text(lead, text) => note(&format!("{}{text}", lead.trim_start_matches("- "))),
+        Block::Table(cells) => table(cells),
+        Block::Gap => "<p></p>".into(),
+    };
+    blocks.into_iter().map(element).collect()
 }
 
 /// Names and values, as a list of the class `class`. Empty values are left out.
@@ -36,49 +46,31 @@ pub(super) fn pairs<N: AsRef<str>, V: AsRef<str>>(
     class: &str,
     pairs: impl IntoIterator<Item = (N, V)>,
 ) -> String {
-    let (open, close) = if class == "tiles" {
-        ("<div>", "</div>")
-    } else {
-        ("", "")
-    };
     let given = pairs.into_iter().filter(|pair| !pair.1.as_ref().is_empty());
     let items = given.map(|(name, value)| {
-        format!(
-            "{open}<dt>{}</dt><dd>{}</dd>{close}",
-            markup(name.as_ref()),
-            markup(value.as_ref())
-        )
+        let [name, value] = [name.as_ref(), value.as_ref()].map(markup);
+        format!("<div><dt>{name}</dt><dd>{value}</dd></div>")
     });
     format!("<dl class=\"{class}\">{}</dl>\n", items.collect::<String>())
 }
 
-/// A table from headings, each with whether its column holds numbers. It is empty without rows.
-pub(super) fn table(
-    columns: &[(&str, bool)],
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> String {
-    let line = |tag: &str, cells: &[String]| {
-        let cell = |(text, &(_, number)): (&String, &(&str, bool))| {
-            format!(
-                "<{tag}{}>{}</{tag}>",
-                if number { " class=\"number\"" } else { "" },
-                markup(text)
-            )
+fn table(table: &Table) -> String {
+    let columns = table.columns();
+    let line = |tag: &str, cells: Vec<String>| {
+        let cell = |(text, column): (&String, &Column)| {
+            let class = if column.is_text {
+                ""
+            } else {
+                " class=\"number\""
+            };
+            format!("<{tag}{class}>{}</{tag}>", markup(text))
         };
-        format!(
-            "<tr>{}</tr>\n",
-            cells.iter().zip(columns).map(cell).collect::<String>()
-        )
+        let cells: String = cells.iter().zip(&columns).map(cell).collect();
+        format!("<tr>{cells}</tr>\n")
     };
-    let body: String = rows.into_iter().map(|row| line("td", &row)).collect();
-    if body.is_empty() {
-        return body;
-    }
-    let headings: Vec<String> = columns.iter().map(|column| column.0.into()).collect();
-    format!(
-        "<div class=\"scroll\"><table>{}{body}</table></div>\n",
-        line("th", &headings)
-    )
+    let head = line("th", columns.iter().map(|it| it.heading.clone()).collect());
+    let body: String = (table.rows().into_iter().map(|row| line("td", row))).collect();
+    format!("<div class=\"scroll\"><table>{head}{body}</table></div>\n")
 }
 
 pub(super) struct Bar {
@@ -89,20 +81,14 @@ pub(super) struct Bar {
 }
 
 /// Bars that rise from 0 to the highest, over the texts for the left end, the middle and the right end.
-pub(super) fn bars(bars: &[Bar], apart: bool, [left, middle, right]: [&str; 3]) -> String {
-    let highest = bars
-        .iter()
-        .map(|bar| bar.value)
-        .fold(f64::MIN_POSITIVE, f64::max);
+pub(super) fn bars(bars: &[Bar], apart: bool, ends: [&str; 3]) -> String {
+    let highest = (bars.iter().map(|bar| bar.value)).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |bar: &Bar| {
         let class = if bar.marked { "marked" } else { "kernel" };
-        format!(
-            "<i class=\"{class}\" style=\"height:{:.1}%\" title=\"{}\"></i>",
-            100.0 * bar.value / highest,
-            markup(&bar.text)
-        )
+        let (height, title) = (100.0 * bar.value / highest, markup(&bar.text));
+        format!("<i class=\"{class}\" style=\"height:{height:.1}%\" title=\"{title}\"></i>")
     };
-    let [left, middle, right] = [left, middle, right].map(markup);
+    let [left, middle, right] = ends.map(markup);
     format!(
         "<div class=\"bars{}\" role=\"img\" aria-label=\"{middle}\">{}</div>\
          <div class=\"ends\"><span>{left}</span><span>{middle}</span><span>{right}</span></div>\n",
@@ -111,13 +97,8 @@ pub(super) fn bars(bars: &[Bar], apart: bool, [left, middle, right]: [&str; 3]) 
     )
 }
 
-/// Blocks side by side, as far as the window is wide enough.
-pub(super) fn columns(blocks: impl IntoIterator<Item = String>) -> String {
-    let blocks = blocks
-        .into_iter()
-        .map(|block| format!("<div>{block}</div>"));
-    format!(
-        "<div class=\"columns\">{}</div>\n",
-        blocks.collect::<String>()
-    )
+/// Parts side by side, as far as the window is wide enough.
+pub(super) fn columns(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: String = (parts.into_iter().map(|part| format!("<div>{part}</div>"))).collect();
+    format!("<div class=\"columns\">{parts}</div>\n")
 }

@@ -1,23 +1,24 @@
 //! The report as one page that needs no other file.
 //!
-//! What stands still is written here as markup. The scripts in `assets/` draw the tree, the flame
-//! graph and the roofline from one JSON document in the page.
+//! What stands still is written here as markup. The scripts in `assets/` arrange the tree, the flame
+//! graph and the roofline's tables from one JSON document in the page, whose figures are already text.
 
+mod charts;
+mod details;
 mod markup;
-mod memory;
 mod nodes;
 mod points;
-mod ranks;
 mod run;
 mod summary;
 
-use kroof_analysis::roofline::Roofline;
-use kroof_analysis::times::Breakdown;
-use kroof_core::profile::{GPU_TIME, Profile};
+use kroof_analysis::report::{gpu, overview};
+use kroof_analysis::section::{Detail, Section};
+use kroof_analysis::view::View;
+use kroof_core::profile::Profile;
 use kroof_core::text::markup;
 use serde::Serialize;
 
-use markup::{advice, note, substitute};
+use markup::{blocks, substitute};
 
 const STYLE: &str = concat!(
     include_str!("assets/page.css"),
@@ -28,62 +29,38 @@ const SCRIPT: &str = concat!(
     include_str!("assets/details.js"),
     include_str!("assets/tree.js"),
     include_str!("assets/flame.js"),
-    include_str!("assets/chart.js"),
     include_str!("assets/roofline.js"),
 );
 
 /// What the scripts draw.
 #[derive(Serialize)]
 struct Data<'a> {
-    /// The seconds that shares are shares of: the run, or more where threads or streams overlap.
-    whole: f64,
-    nodes: Vec<nodes::Row<'a>>,
-    labels: Vec<nodes::Row<'a>>,
-    rooflines: Vec<points::DeviceRoofline>,
+    tree: nodes::Grid<'a>,
+    labels: nodes::Grid<'a>,
+    verdicts: Vec<points::Verdicts>,
 }
 
 /// The page for one profile, or for the merged ranks of one run.
 pub fn page(profile: &Profile) -> String {
-    let (breakdown, roofline) = (Breakdown::of(&profile.tree), Roofline::of(profile));
-    let ranking = kroof_analysis::times::ranking(&profile.tree);
+    let view = &View::of(profile);
     let data = Data {
-        whole: breakdown
-            .whole()
-            .max(profile.tree.total(GPU_TIME).unwrap_or(0.0)),
-        nodes: nodes::tree(&profile.tree),
-        labels: nodes::labels(&ranking, profile.ranks.as_ref()),
-        rooflines: points::by_device(&roofline),
+        tree: nodes::tree(view),
+        labels: nodes::labels(view),
+        verdicts: view.roofline.iter().flat_map(points::by_device).collect(),
     };
-    let roofline = if data.rooflines.is_empty() {
-        advice(
-            "No FLOPs or bytes were counted. For a roofline:",
-            "kroof roofline -- ./app",
-        )
-    } else {
-        include_str!("assets/roofline.html").to_owned()
-            + &roofline
-                .notes
-                .iter()
-                .map(|text| note(text))
-                .collect::<String>()
-    };
+    let untitled = |section: Section| blocks(section.0.iter().skip(1));
+    let tree = summary::how_to_read_times(view) + include_str!("assets/tree.html");
+    let flame = include_str!("assets/flame.html").into();
+    let roofline = points::section(view.roofline.as_ref());
     let sections = [
-        ("findings", "Findings", summary::findings(profile)),
+        ("findings", "Findings", summary::findings(view)),
         ("roofline", "Roofline", roofline),
-        (
-            "tree",
-            "Call tree",
-            summary::how_to_read_times(profile, &breakdown) + include_str!("assets/tree.html"),
-        ),
-        (
-            "flame",
-            "Flame graph",
-            include_str!("assets/flame.html").into(),
-        ),
-        ("gpu", "GPU", memory::device(profile)),
-        ("memory", "Memory", memory::section(profile)),
-        ("ranks", "Ranks", ranks::section(profile)),
-        ("warnings", "Warnings", run::warnings(profile)),
+        ("tree", "Call tree", tree),
+        ("flame", "Flame graph", flame),
+        ("gpu", "GPU", untitled(gpu::section(view, Detail::Page))),
+        ("memory", "Memory", charts::memory(view)),
+        ("ranks", "Ranks", charts::ranks(view)),
+        ("warnings", "Warnings", untitled(overview::warnings(view))),
         ("run", "Run", run::section(profile)),
     ];
     let (mut links, mut body) = (String::new(), String::new());
@@ -103,7 +80,7 @@ pub fn page(profile: &Profile) -> String {
             ("{title}", &markup(&profile.tree.name)),
             ("{style}", STYLE),
             ("{links}", &links),
-            ("{header}", &summary::header(profile, &breakdown)),
+            ("{header}", &summary::header(view)),
             ("{sections}", &body),
             ("{data}", &data),
             ("{script}", SCRIPT),

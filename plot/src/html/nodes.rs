@@ -1,88 +1,141 @@
-//! The call tree as the scripts read it: a flat list, parents first.
+//! The call tree and the ranking as the scripts read them: flat lists of rows, parents first.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use kroof_analysis::times::{
-    Entry, is_on_device, is_slowed, self_seconds, total_seconds, wall_seconds,
-};
-use kroof_core::profile::{GpuDetails, Kind, Metric, Node, RankSpread, Ranks};
+use kroof_analysis::table::Column;
+use kroof_analysis::times::{is_estimate, is_on_device, wall_seconds};
+use kroof_analysis::units::{self, NOT_MEASURED};
+use kroof_analysis::view::{Cell, Figure, Row, View};
+use kroof_core::profile::{Kind, WALL_TIME};
 use kroof_core::text::printable;
 use serde::Serialize;
 
+use super::details::{Details, spell};
+
 #[derive(Serialize)]
-pub(super) struct Row<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    parent: Option<usize>,
-    name: String,
-    /// Absent where it is the name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    label: Option<String>,
-    kind: Kind,
-    calls: u64,
-    unfinished_calls: u64,
-    backend: Option<String>,
-    folded: bool,
-    on_device: bool,
-    slowed: bool,
-    total: Option<f64>,
-    #[serde(rename = "self")]
-    own: Option<f64>,
-    wall: Option<f64>,
-    metrics: &'a BTreeMap<String, Metric>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    gpu: Option<&'a GpuDetails>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    ranks: Option<&'a RankSpread>,
+pub(super) struct Grid<'a> {
+    columns: Vec<Column>,
+    /// The column that stands for the rows' weights.
+    share: Option<usize>,
+    rows: Vec<Line<'a>>,
 }
 
-impl<'a> Row<'a> {
-    fn new(node: &'a Node, parent: Option<usize>) -> Self {
+#[derive(Serialize)]
+struct Line<'a> {
+    parent: Option<usize>,
+    name: String,
+    /// Null where it is the name.
+    label: Option<String>,
+    kind: Kind,
+    /// The class that colours it.
+    colour: &'static str,
+    weight: f64,
+    own: Option<f64>,
+    cells: Vec<Cell>,
+    /// What may be added as a column: each metric as it was recorded.
+    metrics: BTreeMap<&'a str, Cell>,
+    /// For each metric of the flame graph: its width, its value, and that as a part of the root's width.
+    frames: BTreeMap<&'a str, (f64, String, String)>,
+    details: Details,
+}
+
+pub(super) fn tree<'a>(view: &'a View) -> Grid<'a> {
+    let rows = view.tree();
+    let more = [Figure::Mean, Figure::Max, Figure::Imbalance];
+    let mut grid = Grid::new(&rows, Figure::TREE, &more);
+    let widths = widths(&rows);
+    for ((line, row), own) in grid.rows.iter_mut().zip(&rows).zip(&widths) {
+        for (&metric, &width) in own {
+            let Cell(text, value) = frame_value(row, metric);
+            let (text, part) = match value {
+                Some(value) => (text, units::percent(value / widths[0][metric])),
+                None => (NOT_MEASURED.into(), NOT_MEASURED.into()),
+            };
+            line.frames.insert(metric, (width, text, part));
+        }
+    }
+    grid
+}
+
+pub(super) fn labels<'a>(view: &'a View) -> Grid<'a> {
+    Grid::new(&view.labels(), Figure::RANKING, &[Figure::Imbalance])
+}
+
+impl<'a> Grid<'a> {
+    /// It has the columns of the terminal's `table`, and `more`, as far as any row fills them.
+    fn new(rows: &[Row<'a>], table: &[(Figure, Option<u8>)], more: &[Figure]) -> Self {
+        let mut figures: Vec<_> = table.iter().map(|column| column.0).collect();
+        figures.extend(more);
+        figures.retain(|figure| rows.iter().any(|row| !figure.of(row).0.is_empty()));
+        let line = |row: &Row<'a>| {
+            let (node, name) = (row.node, row.title());
+            let metrics = node.metrics.iter();
+            Line {
+                parent: row.parent,
+                label: (node.label != name).then(|| printable(&node.label)),
+                name: printable(&name),
+                kind: node.kind,
+                colour: match node.kind {
+                    Kind::DeepCopy | Kind::GpuCopy => "copy",
+                    Kind::Fence => "fence",
+                    _ if is_on_device(node) => "device",
+                    kind if kind.is_kernel() => "kernel",
+                    _ => "region",
+                },
+                weight: row.weight(),
+                own: row.own,
+                cells: figures.iter().map(|figure| figure.of(row)).collect(),
+                metrics: metrics
+                    .map(|(name, it)| (&**name, spell(name, it, it.total.or(it.mean))))
+                    .collect(),
+                frames: BTreeMap::new(),
+                details: Details::of(row),
+            }
+        };
         Self {
-            parent,
-            name: printable(&node.name),
-            label: (node.label != node.name).then(|| printable(&node.label)),
-            kind: node.kind,
-            calls: node.calls,
-            unfinished_calls: node.unfinished_calls,
-            backend: node.backend.as_deref().map(printable),
-            folded: node.folded,
-            on_device: is_on_device(node),
-            slowed: is_slowed(node),
-            total: total_seconds(node),
-            own: self_seconds(node),
-            wall: wall_seconds(node),
-            metrics: &node.metrics,
-            gpu: node.gpu.as_deref(),
-            ranks: node.ranks.as_deref(),
+            columns: figures.iter().map(|figure| figure.column()).collect(),
+            share: (figures.iter()).position(|it| matches!(it, Figure::Share | Figure::OwnShare)),
+            rows: rows.iter().map(line).collect(),
         }
     }
 }
 
-pub(super) fn tree(root: &Node) -> Vec<Row<'_>> {
-    let mut rows = Vec::new();
-    let mut pending = vec![(root, None)];
-    while let Some((node, parent)) = pending.pop() {
-        pending.extend(
-            node.children
-                .iter()
-                .rev()
-                .map(|child| (child, Some(rows.len()))),
-        );
-        rows.push(Row::new(node, parent));
+/// In a flat profile a region stands beside its kernels, so a node without children counts only its own part.
+fn frame_value(row: &Row, name: &str) -> Cell {
+    let (node, is_leaf) = (row.node, row.node.children.is_empty());
+    match node.metrics.get(name) {
+        None => Cell::default(),
+        Some(_) if name == WALL_TIME && is_on_device(node) => Figure::HostTime.of(row),
+        Some(_) if name == WALL_TIME && is_leaf => Figure::Own.of(row),
+        Some(_) if name == WALL_TIME => {
+            Cell::of(wall_seconds(node), is_estimate(node), units::seconds)
+        }
+        Some(it) => spell(name, it, it.exclusive.filter(|_| is_leaf).or(it.total)),
     }
-    rows
 }
 
-/// One row for each label, over all of its places.
-pub(super) fn labels<'a>(ranking: &'a [Entry], ranks: Option<&'a Ranks>) -> Vec<Row<'a>> {
-    let spreads = ranks.iter().flat_map(|ranks| &ranks.labels);
-    let spreads: HashMap<_, _> = spreads
-        .map(|entry| ((entry.kind, &entry.label), &entry.spread))
-        .collect();
-    let row = |Entry { node, seconds, .. }: &'a Entry| Row {
-        own: Some(*seconds),
-        ranks: spreads.get(&(node.kind, &node.label)).copied(),
-        ..Row::new(node, None)
-    };
-    ranking.iter().map(row).collect()
+/// Each row's width by metric. Calls on several threads may sum to more than the call around them, which then widens.
+fn widths<'a>(rows: &[Row<'a>]) -> Vec<BTreeMap<&'a str, f64>> {
+    let mut widths = vec![BTreeMap::<&str, f64>::new(); rows.len()];
+    for (index, row) in rows.iter().enumerate().rev() {
+        let mut own = std::mem::take(&mut widths[index]);
+        if row.node.kind == Kind::Section {
+            continue;
+        }
+        for name in row.node.metrics.keys() {
+            if let Some(value) = frame_value(row, name).1.filter(|&value| value > 0.0) {
+                let width = own.entry(name).or_default();
+                *width = width.max(value);
+            }
+        }
+        for (parent, (name, width)) in row
+            .parent
+            .iter()
+            .flat_map(|&at| std::iter::repeat(at).zip(&own))
+        {
+            *widths[parent].entry(name).or_default() += width;
+        }
+        widths[index] = own;
+    }
+    widths
 }

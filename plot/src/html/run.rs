@@ -1,113 +1,49 @@
-//! What ran where, how it was measured, and what was odd.
+//! What ran where, and how it was measured.
 
 use std::collections::BTreeMap;
 
+use kroof_analysis::report::overview;
 use kroof_analysis::units::{counted, date};
-use kroof_core::profile::{ComponentStatus, Profile, Status, Warning};
+use kroof_core::profile::{Profile, Status};
 
-use super::markup::{columns, heading, pairs, table};
-
-pub(super) fn warnings(profile: &Profile) -> String {
-    let row = |warning: &Warning| {
-        vec![
-            warning.code.clone(),
-            warning.count.to_string(),
-            warning.message.clone(),
-        ]
-    };
-    table(
-        &[("Kind", false), ("Times", true), ("What happened", false)],
-        profile.warnings.iter().map(row),
-    )
-}
+use super::markup::{blocks, columns, heading, pairs};
 
 pub(super) fn section(profile: &Profile) -> String {
     let (metadata, hardware) = (&profile.metadata, &profile.hardware);
-    let caches = hardware
-        .cpu
-        .caches
-        .iter()
-        .map(|cache| format!("L{} {} KiB", cache.level, cache.bytes / 1024));
-    let timing = metadata
-        .timing
-        .iter()
-        .map(|(backend, how)| format!("{backend}: {how}"));
+    let started = (metadata.started > 0.0).then(|| date(metadata.started));
+    let processor = format!("{} {}", hardware.cpu.model, hardware.cpu.vectors);
+    let caches = hardware.cpu.caches.iter();
+    let caches = caches.map(|cache| format!("L{} {} KiB", cache.level, cache.bytes / 1024));
+    let threads = (metadata.threads).map(|threads| counted(threads.into(), "thread"));
+    let gpu = hardware.gpu.as_ref().map(|gpu| gpu.model.clone());
+    let timing = (metadata.timing.iter()).map(|(backend, how)| format!("{backend}: {how}"));
+    let active = (profile.components.iter()).filter(|it| it.status == Status::Active);
     let facts = [
         ("Command", metadata.command.join(" ")),
-        (
-            "Started",
-            if metadata.started > 0.0 {
-                date(metadata.started)
-            } else {
-                String::new()
-            },
-        ),
+        ("Started", started.unwrap_or_default()),
         ("Ended by", profile.ended_by.clone()),
         ("Run", metadata.run.clone()),
         ("Host", metadata.host.clone()),
-        (
-            "Processor",
-            [&*hardware.cpu.model, &hardware.cpu.vectors]
-                .join(" ")
-                .trim()
-                .into(),
-        ),
-        ("Caches", caches.collect::<Vec<_>>().join(", ")),
-        (
-            "Threads",
-            metadata
-                .threads
-                .map(|threads| counted(threads.into(), "thread"))
-                .unwrap_or_default(),
-        ),
+        ("Processor", processor.trim().into()),
+        ("Caches", list(caches)),
+        ("Threads", threads.unwrap_or_default()),
         ("CPUs", hardware.placement.cpus.to_string()),
-        (
-            "GPU",
-            hardware
-                .gpu
-                .as_ref()
-                .map(|card| card.model.clone())
-                .unwrap_or_default(),
-        ),
-        ("Kernel timing", timing.collect::<Vec<_>>().join(", ")),
-        (
-            "Kokkos",
-            metadata.kokkos_version.clone().unwrap_or_default(),
-        ),
+        ("GPU", gpu.unwrap_or_default()),
+        ("Kernel timing", list(timing)),
+        ("Active components", list(active.map(|it| it.name.clone()))),
+        ("Kokkos", list(metadata.kokkos_version.clone())),
         ("kroof", metadata.kroof_version.clone()),
     ];
-    let components = table(
-        &[("Component", false), ("State", false)],
-        profile.components.iter().map(component),
-    );
     columns([
         pairs("facts", facts),
-        components
+        blocks(&overview::components(&profile.components).0)
             + &folded("Settings", &metadata.settings)
             + &folded("Declared by Kokkos and the program", &metadata.declared),
     ])
 }
 
-fn component(component: &ComponentStatus) -> Vec<String> {
-    let state = match component.status {
-        Status::Active => "active",
-        Status::Unavailable => "unavailable",
-        Status::Failed => "failed",
-    };
-    let remarks = component
-        .reason
-        .iter()
-        .chain(&component.remedy)
-        .chain(&component.notes)
-        .map(String::as_str);
-    vec![
-        component.name.clone(),
-        [state]
-            .into_iter()
-            .chain(remarks)
-            .collect::<Vec<_>>()
-            .join("; "),
-    ]
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(items).join(", ")
 }
 
 /// A list that opens on request where it is long.

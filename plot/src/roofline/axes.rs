@@ -3,7 +3,8 @@
 use std::f64::consts::FRAC_PI_2;
 
 use super::style::{FRAME, GRID, LABEL, TICK};
-use crate::scene::{Scene, Text, Xy};
+use crate::scene::Anchor::{End, Middle};
+use crate::scene::{Scene, Xy};
 
 /// One logarithmic axis.
 #[derive(Clone, Copy)]
@@ -106,7 +107,12 @@ impl Axes {
             scene.line((x, bottom), (x, bottom + length(exponent)), 0.75, FRAME);
             if let Some(exponent) = exponent {
                 scene.line((x, top), (x, bottom), 0.75, GRID);
-                scene.write(self.x.tick_label(exponent), TICK, (x, bottom + 22.0), 0.5);
+                scene.write(
+                    &self.x.tick_label(exponent),
+                    TICK,
+                    (x, bottom + 22.0),
+                    Middle,
+                );
             }
         }
         for (y, exponent) in self.y.ticks() {
@@ -114,10 +120,10 @@ impl Axes {
             if let Some(exponent) = exponent {
                 scene.line((left, y), (right, y), 0.75, GRID);
                 scene.write(
-                    self.y.tick_label(exponent),
+                    &self.y.tick_label(exponent),
                     TICK,
                     (left - 9.0, y + 4.5),
-                    1.0,
+                    End,
                 );
             }
         }
@@ -131,15 +137,8 @@ impl Axes {
         corners
             .windows(2)
             .for_each(|side| scene.line(side[0], side[1], 1.0, FRAME));
-        let font = LABEL;
-        scene.write(x_title, font, ((left + right) / 2.0, bottom + 45.0), 0.5);
-        let at = (left - 62.0, (top + bottom) / 2.0);
-        scene.add(Text {
-            text: y_title.into(),
-            font,
-            at,
-            anchor: 0.5,
-            angle: FRAC_PI_2,
-        });
+        let (centre, middle) = (left.midpoint(right), top.midpoint(bottom));
+        scene.write(x_title, LABEL, (centre, bottom + 45.0), Middle);
+        scene.write_turned(y_title, LABEL, (left - 62.0, middle), Middle, FRAC_PI_2);
     }
 }

@@ -2,14 +2,13 @@
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, TAU};
 
-use kroof_analysis::roofline::Point;
+use kroof_analysis::roofline::{Point, Range};
 use kroof_core::profile::Level;
-use plotters::style::RGBColor;
 
 use super::axes::Axes;
 use super::labels::{Labels, Place};
 use super::style::{BODY, MUTED, Marker, PALETTE, UNNAMED, arrow, radius};
-use crate::scene::{Scene, Xy, offset};
+use crate::scene::{Colour, Scene, Xy, offset};
 
 /// The legend names this many kernels; the rest are grey.
 pub(super) const NAMED: usize = 16;
@@ -17,6 +16,8 @@ pub(super) const NAMED: usize = 16;
 /// A point that has a place on the plot.
 pub(super) struct Kernel<'a> {
     pub point: &'a Point,
+    /// The point's place in the roofline.
+    id: usize,
     /// Its number in the legend.
     pub number: Option<usize>,
     radius: f64,
@@ -50,7 +51,12 @@ pub(super) fn places_of(point: &Point) -> Vec<(Level, Xy)> {
 
 impl<'a> Kernel<'a> {
     /// `nth` counts from 0, longest first.
-    pub fn new(nth: usize, point: &'a Point, longest: &Point, before: Option<&Point>) -> Self {
+    pub fn new(
+        nth: usize,
+        (id, point): (usize, &'a Point),
+        longest: &Point,
+        before: Option<&Point>,
+    ) -> Self {
         let mut places = places_of(point);
         // An arrow joins the outermost level that both runs know.
         let before = before.and_then(|before| {
@@ -58,12 +64,15 @@ impl<'a> Kernel<'a> {
             let (level, place) =
                 earlier.find(|(level, _)| places.iter().any(|(now, _)| now == level))?;
             places.retain(|(now, _)| *now == level);
-            Some((level, place, before.seconds))
+            Some((level, place, before.measured_seconds))
         });
-        let radius =
-            radius(point.seconds / longest.seconds * if longest.has_levels() { 0.6 } else { 1.0 });
+        let radius = radius(
+            point.measured_seconds / longest.measured_seconds
+                * if longest.has_levels() { 0.6 } else { 1.0 },
+        );
         Self {
             point,
+            id,
             radius,
             number: (nth < NAMED).then_some(nth + 1),
             places,
@@ -71,7 +80,7 @@ impl<'a> Kernel<'a> {
         }
     }
 
-    pub fn colour(&self) -> RGBColor {
+    pub fn colour(&self) -> Colour {
         self.number
             .map_or(UNNAMED, |number| PALETTE[(number - 1) % PALETTE.len()])
     }
@@ -83,14 +92,26 @@ impl<'a> Kernel<'a> {
         }
     }
 
+    /// The attribute by which the page finds all that is drawn of it.
+    pub fn tag(&self) -> String {
+        format!("data-point=\"{}\"", self.id)
+    }
+
+    /// Its number, and whether it is above its roof.
+    pub fn label(&self) -> Option<String> {
+        let mark = if self.point.above_roof { "!" } else { "" };
+        Some(format!("{}{mark}", self.number?))
+    }
+
+    /// The FLOP/s of its slowest and fastest rank.
+    pub fn ranks(&self) -> Option<Range> {
+        self.point.ranks.as_ref()?.flops_per_second
+    }
+
     /// Every place that its marks reach.
     pub fn extent(&self) -> impl Iterator<Item = Xy> + '_ {
-        let ranks = self
-            .point
-            .ranks
-            .as_ref()
-            .and_then(|ranks| ranks.flops_per_second);
-        let slowest = ranks
+        let slowest = self
+            .ranks()
             .zip(self.places.last())
             .map(|(range, (_, (x, _)))| (*x, range.min / 1e9));
         let before = self.before.map(|(_, place, _)| place);
@@ -135,18 +156,11 @@ impl<'a> Kernel<'a> {
             scene.line(from, to, 1.0, self.colour());
             labels.avoid_line(from, to, 0.3);
         };
-        if self.number.is_none() {
-            return;
-        }
+        let start = scene.checkpoint();
         self.places
             .windows(2)
             .for_each(|pair| line(scene, at(pair[0].1), at(pair[1].1)));
-        let ranks = self
-            .point
-            .ranks
-            .as_ref()
-            .and_then(|ranks| ranks.flops_per_second);
-        if let (Some(range), Some(&(_, (intensity, _)))) = (ranks, self.places.last())
+        if let (Some(range), Some(&(_, (intensity, _)))) = (self.ranks(), self.places.last())
             && !self.is_off_scale(axes)
         {
             let ends = [range.min, range.max].map(|rate| at((intensity, rate / 1e9)));
@@ -159,35 +173,28 @@ impl<'a> Kernel<'a> {
             let length = (to.0 - from.0).hypot(to.1 - from.1) - self.marker(level).reach() - 1.5;
             let angle = direction(from, to);
             if length > 3.0 {
-                arrow(
-                    scene,
-                    offset(from, angle, length, 0.0),
-                    angle,
-                    length,
-                    self.colour(),
-                );
+                let tip = offset(from, angle, length, 0.0);
+                arrow(scene, tip, angle, length, self.colour());
                 labels.avoid_line(from, to, 2.0);
             }
             if on_scale(axes, before).1 {
                 Marker::of_level(level, 3.0, MUTED).draw(scene, from);
             }
         }
+        scene.group(start, &self.tag());
     }
 
     pub fn draw_markers(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
+        let start = scene.checkpoint();
         for &(level, place) in &self.places {
+            let of_level = scene.checkpoint();
             let (at, is_on_scale) = on_scale(axes, place);
             let marker = self.marker(level);
             if is_on_scale {
                 marker.draw(scene, at);
                 if self.point.incomplete && self.number.is_some() {
-                    arrow(
-                        scene,
-                        (at.0, at.1 - marker.reach() - 15.0),
-                        FRAC_PI_2,
-                        14.0,
-                        self.colour(),
-                    );
+                    let tip = (at.0, at.1 - marker.reach() - 15.0);
+                    arrow(scene, tip, FRAC_PI_2, 14.0, self.colour());
                 }
             } else {
                 // A marker on the frame would be a false point; an arrow says where the point is.
@@ -200,14 +207,10 @@ impl<'a> Kernel<'a> {
                     }
                 };
                 let angle = direction(at, (outward(at.0, beyond.0), outward(at.1, beyond.1)));
-                arrow(
-                    scene,
-                    offset(at, angle, MARGIN - 1.0, 0.0),
-                    angle,
-                    18.0,
-                    self.colour(),
-                );
+                let tip = offset(at, angle, MARGIN - 1.0, 0.0);
+                arrow(scene, tip, angle, 18.0, self.colour());
             }
+            scene.group(of_level, &format!("data-level=\"{level}\""));
             match self.number {
                 Some(_) => labels.avoid_disc(at, marker.reach(), 60.0),
                 None if self.point.share_of_run > 1e-3 => {
@@ -216,10 +219,11 @@ impl<'a> Kernel<'a> {
                 None => {}
             }
         }
+        scene.group(start, &format!("class=\"point\" {}", self.tag()));
     }
 
     pub fn draw_number(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
-        let (Some(number), Some(&(level, place))) = (self.number, self.places.last()) else {
+        let (Some(text), Some(&(level, place))) = (self.label(), self.places.last()) else {
             return;
         };
         let (centre, is_on_scale) = on_scale(axes, place);
@@ -229,7 +233,6 @@ impl<'a> Kernel<'a> {
             MARGIN
         };
         let font = BODY.bold();
-        let text = format!("{number}{}", if self.point.above_roof { "!" } else { "" });
         let half = (font.width(&text) / 2.0, font.size * Labels::HEIGHT / 2.0);
         let ways: Vec<(f64, f64)> = [4.0, 16.0, 30.0]
             .into_iter()
@@ -247,8 +250,9 @@ impl<'a> Kernel<'a> {
             }
         };
         let places: Vec<Place> = ways.iter().map(place).collect();
+        let start = scene.checkpoint();
         if let Some((gap, angle)) = labels
-            .write(scene, text, font, &places)
+            .write(scene, &text, font, &places)
             .map(|index| ways[index])
             && gap > ways[0].0
         {
@@ -256,6 +260,7 @@ impl<'a> Kernel<'a> {
             scene.line(ends[0], ends[1], 0.75, MUTED);
             labels.avoid_line(ends[0], ends[1], 5.0);
         }
+        scene.group(start, &self.tag());
     }
 }
 

@@ -1,9 +1,7 @@
 //! Puts each label where it covers least.
 
-use plotters::style::WHITE;
-
 use super::axes::Axes;
-use crate::scene::{Font, Scene, Text, Xy, between, offset};
+use crate::scene::{Anchor, Font, Scene, WHITE, Xy, between, offset};
 
 /// Something that a label should not cover.
 struct Obstacle {
@@ -52,11 +50,11 @@ impl<'a> Labels<'a> {
     pub fn write(
         &mut self,
         scene: &mut Scene,
-        text: String,
+        text: &str,
         font: Font,
         places: &[Place],
     ) -> Option<usize> {
-        let (width, half) = (font.width(&text), font.size * Self::HEIGHT / 2.0);
+        let (width, half) = (font.width(text), font.size * Self::HEIGHT / 2.0);
         let spine = |place: &Place| {
             let inset = half.min(width / 2.0);
             let end = |ahead| offset(place.start, place.angle, ahead, half);
@@ -83,14 +81,8 @@ impl<'a> Labels<'a> {
             (width + 1.5, high),
             (-1.5, high),
         ];
-        scene.polygon(ground.map(corner).into(), WHITE, 1.0);
-        scene.add(Text {
-            text,
-            font,
-            at: place.start,
-            anchor: 0.0,
-            angle: place.angle,
-        });
+        scene.polygon(&ground.map(corner), WHITE);
+        scene.write_turned(text, font, place.start, Anchor::Start, place.angle);
         Some(index)
     }
 

@@ -8,7 +8,8 @@ use kroof_core::text::printable;
 use super::axes::Axes;
 use super::kernels::{Kernel, NAMED};
 use super::style::{BODY, FRAME, MUTED, Marker, NOTE, UNNAMED};
-use crate::scene::Scene;
+use crate::scene::Anchor::{self, End, Start};
+use crate::scene::{Font, Scene};
 
 const ROW: f64 = 19.0;
 const NAME_INDENT: f64 = 41.0;
@@ -26,26 +27,23 @@ impl Legend<'_> {
     pub fn list(&mut self, kernels: &[Kernel]) {
         let compares = kernels.iter().any(|kernel| kernel.before.is_some());
         self.y += 10.0;
-        self.scene
-            .write("Kernel", BODY.bold(), (self.left, self.y), 0.0);
         let heading = if compares {
             "Change in time"
         } else {
             "Share of run"
         };
-        self.scene
-            .write(heading, BODY.bold(), (self.right, self.y), 1.0);
-        self.y += 6.0;
-        self.scene
-            .line((self.left, self.y), (self.right, self.y), 0.75, FRAME);
+        self.write("Kernel", BODY.bold(), self.left, Start);
+        self.write(heading, BODY.bold(), self.right, End);
+        self.rule(6.0);
         // The longest kernels may take a second line, for as long as there is room beside the frame.
         let mut spare_lines = (NAMED + 5).saturating_sub(kernels.len().min(NAMED + 1));
         for kernel in kernels {
-            let Some(number) = kernel.number else { break };
-            let point = kernel.point;
+            let Some(number) = kernel.label() else { break };
+            let (point, start) = (kernel.point, self.scene.checkpoint());
             let figure = match kernel.before {
                 Some((.., seconds)) => {
-                    format!("{:+.0}%", (point.seconds / seconds - 1.0) * 100.0).replace('-', "−")
+                    format!("{:+.0}%", (point.measured_seconds / seconds - 1.0) * 100.0)
+                        .replace('-', "−")
                 }
                 None if compares => "new".to_owned(),
                 None => percent(point.share_of_run),
@@ -55,42 +53,33 @@ impl Legend<'_> {
                 ..kernel.marker(Level::Core)
             };
             let rest = self.row(marker, &printable(&point.title()), &figure, spare_lines > 0);
-            let number = format!("{number}{}", if point.above_roof { "!" } else { "" });
-            self.scene
-                .write(number, BODY.bold(), (self.left + 18.0, self.y), 1.0);
+            self.write(&number, BODY.bold(), self.left + 18.0, End);
             if let Some(rest) = rest {
                 (self.y, spare_lines) = (self.y + NOTE_ROW, spare_lines - 1);
-                let start = self.left + NAME_INDENT;
-                self.scene.write(
-                    BODY.fit(&rest, self.right - start),
-                    BODY,
-                    (start, self.y),
-                    0.0,
-                );
+                let x = self.left + NAME_INDENT;
+                self.write(&BODY.fit(&rest, self.right - x), BODY, x, Start);
             }
+            self.scene.group(start, &kernel.tag());
         }
-        let unnamed: Vec<&Point> = kernels
-            .iter()
-            .filter(|k| k.number.is_none())
-            .map(|k| k.point)
-            .collect();
+        let unnamed: Vec<&Point> = kernels.iter().skip(NAMED).map(|it| it.point).collect();
         if !unnamed.is_empty() {
-            let share = if compares {
-                String::new()
-            } else {
-                share_of(&unnamed)
-            };
-            self.row(
-                Marker::of_level(Level::Core, 4.0, UNNAMED),
-                &format!("{} more", unnamed.len()),
-                &share,
-                false,
-            );
+            let marker = Marker::of_level(Level::Core, 4.0, UNNAMED);
+            let share = if compares { "" } else { &share_of(&unnamed) };
+            self.row(marker, &format!("{} more", unnamed.len()), share, false);
         }
-        self.y += 8.0;
-        self.scene
-            .line((self.left, self.y), (self.right, self.y), 0.75, FRAME);
+        self.rule(8.0);
         self.y += 4.0;
+    }
+
+    /// Text on the current line.
+    fn write(&mut self, text: &str, font: Font, x: f64, anchor: Anchor) {
+        self.scene.write(text, font, (x, self.y), anchor);
+    }
+
+    /// A line across the column, `gap` further down.
+    fn rule(&mut self, gap: f64) {
+        self.y += gap;
+        (self.scene).line((self.left, self.y), (self.right, self.y), 0.75, FRAME);
     }
 
     /// Returns what is left of a name that `may_break`; any other is shortened.
@@ -103,13 +92,8 @@ impl Legend<'_> {
         } else {
             (name, "")
         };
-        self.scene.write(
-            BODY.fit(first, room),
-            BODY,
-            (self.left + NAME_INDENT, self.y),
-            0.0,
-        );
-        self.scene.write(figure, BODY, (self.right, self.y), 1.0);
+        self.write(&BODY.fit(first, room), BODY, self.left + NAME_INDENT, Start);
+        self.write(figure, BODY, self.right, End);
         (!rest.is_empty()).then(|| rest.to_owned())
     }
 
@@ -129,8 +113,7 @@ impl Legend<'_> {
         let mut x = self.left;
         for level in levels {
             Marker::of_level(level, 4.5, MUTED).draw(self.scene, (x + 6.0, self.y - 4.0));
-            self.scene
-                .write(level.as_str(), BODY, (x + 16.0, self.y), 0.0);
+            self.write(level.as_str(), BODY, x + 16.0, Start);
             x += BODY.width(level.as_str()) + 29.0;
         }
         self.y += 4.0;
@@ -139,19 +122,13 @@ impl Legend<'_> {
     /// Explains each mark that is on the plot, and the points that are not.
     pub fn explain(&mut self, kernels: &[Kernel], absent: &[&Point], axes: &Axes) {
         let any = |test: &dyn Fn(&Kernel) -> bool| kernels.iter().any(test);
-        let has_range = |k: &Kernel| {
-            k.point
-                .ranks
-                .as_ref()
-                .is_some_and(|r| r.flops_per_second.is_some())
-        };
         let marks = [
             (!kernels.is_empty(), "A marker's area follows its time."),
             (
                 any(&|k| k.before.is_some()),
                 "Arrows run from before to after.",
             ),
-            (any(&has_range), "Bars span the ranks."),
+            (any(&|k| k.ranks().is_some()), "Bars span the ranks."),
             (any(&|k| k.point.estimate), "Hollow: an estimate."),
             (
                 any(&|k| k.point.incomplete),
@@ -187,7 +164,7 @@ impl Legend<'_> {
     pub fn note(&mut self, text: &str) {
         for line in NOTE.wrap(text, self.right - self.left) {
             self.y += NOTE_ROW;
-            self.scene.write(line, NOTE, (self.left, self.y), 0.0);
+            self.write(&line, NOTE, self.left, Start);
         }
     }
 }

@@ -17,7 +17,7 @@ use kroof_analysis::units::percent;
 use kroof_core::profile::Device;
 use kroof_core::text::printable;
 
-use crate::scene::{DrawError, Font, Scene, Xy};
+use crate::scene::{self, Anchor::Start, DrawError, Font, Scene, Xy};
 use axes::{Axes, Axis};
 use kernels::{Kernel, NAMED, places_of};
 use labels::Labels;
@@ -35,7 +35,7 @@ const MOST_MARKERS: usize = 2000;
 const MOST_DESCRIBED: usize = 100;
 
 /// A roofline, laid out and ready to be written.
-pub struct RooflinePlot(Scene);
+pub struct RooflinePlot(String);
 
 impl RooflinePlot {
     /// The plot of one run.
@@ -52,28 +52,21 @@ impl RooflinePlot {
         )
     }
 
-    /// The plot as an SVG document.
-    pub fn svg(&self) -> Result<String, DrawError> {
-        self.0.svg()
+    /// The plot as an SVG document. What belongs to a point has its place in the roofline as `data-point`.
+    pub fn svg(&self) -> &str {
+        &self.0
     }
 
     /// The plot as a PNG file.
     pub fn png(&self) -> Result<Vec<u8>, DrawError> {
-        self.0.png()
+        scene::png(&self.0)
     }
 
     fn new(title: String, roofline: &Roofline, before: &[Point]) -> Self {
         let title = TITLE.fit(&printable(&title), WIDTH - 2.0 * MARGIN);
-        let mut scene = Scene::new(WIDTH, title.clone());
-        scene.write(title, TITLE, (MARGIN, 30.0), 0.0);
-        scene.size.1 = 34.0;
-        scene.description = roofline
-            .points
-            .iter()
-            .take(MOST_DESCRIBED)
-            .map(describe)
-            .collect::<Vec<_>>()
-            .join(" ");
+        let mut scene = Scene::default();
+        scene.write(&title, TITLE, (MARGIN, 30.0), Start);
+        scene.size = (WIDTH, 34.0);
         let has_places = |&device: &Device| {
             roofline
                 .points_on(device)
@@ -84,17 +77,14 @@ impl RooflinePlot {
             .filter(has_places)
             .collect();
         if devices.is_empty() {
-            devices.push(
-                roofline
-                    .points
-                    .first()
-                    .map_or(Device::Cpu, |point| point.device),
-            );
+            let first = roofline.points.first();
+            devices.push(first.map_or(Device::Cpu, |point| point.device));
         }
         devices
             .into_iter()
             .for_each(|device| add_panel(&mut scene, roofline, device, before));
-        Self(scene)
+        let described = roofline.points.iter().take(MOST_DESCRIBED).map(describe);
+        Self(scene.svg(&title, &Vec::from_iter(described).join(" ")))
     }
 }
 
@@ -130,39 +120,33 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
             .take(3)
         {
             y += font.size + 6.0;
-            scene.write(line, font, (MARGIN, y), 0.0);
+            scene.write(&line, font, (MARGIN, y), Start);
         }
     }
     let top = y + 16.0;
 
-    let (mut drawn, absent): (Vec<&Point>, Vec<&Point>) = roofline
+    let (absent, drawn): (Vec<&Point>, Vec<&Point>) = roofline
         .points_on(device)
-        .partition(|point| !places_of(point).is_empty());
+        .partition(|point| places_of(point).is_empty());
+    let mut numbered: Vec<_> = roofline.points.iter().enumerate().collect();
+    numbered.retain(|(_, point)| point.device == device && !places_of(point).is_empty());
     let before: HashMap<_, _> = before.iter().map(|point| (point.key(), point)).collect();
-    let longest = drawn.first().copied();
     // A kernel that was long before the change keeps its place in the legend.
     let weight = |point: &Point| {
         let earlier = before
             .get(&point.key())
-            .map_or(0.0, |earlier| earlier.seconds);
-        earlier.max(point.seconds)
+            .map_or(0.0, |earlier| earlier.measured_seconds);
+        earlier.max(point.measured_seconds)
     };
     if !before.is_empty() {
-        drawn.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+        numbered.sort_by(|a, b| weight(b.1).total_cmp(&weight(a.1)));
     }
-    let mut kernels: Vec<Kernel> = (drawn.iter().enumerate())
-        .map(|(nth, point)| {
-            Kernel::new(
-                nth,
-                point,
-                longest.unwrap_or(point),
-                before.get(&point.key()).copied(),
-            )
-        })
+    let mut kernels: Vec<Kernel> = (numbered.into_iter().enumerate())
+        .map(|(nth, it)| Kernel::new(nth, it, drawn[0], before.get(&it.1.key()).copied()))
         .collect();
     let triad = roofline.triad(device);
     let roofs = Roofs::for_points(roofline.roofs_on(device).chain(&triad), &drawn);
-    let axes = choose_axes(&roofs.landmarks(), &kernels, top);
+    let axes = choose_axes(&roofs.extent(), &kernels, top);
     kernels
         .iter_mut()
         .for_each(|kernel| kernel.drop_distant_levels(&axes));
@@ -178,18 +162,16 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
     // Grey markers lie beneath all others, and large ones beneath small ones.
     let (named, unnamed) =
         kernels[..kernels.len().min(MOST_MARKERS)].split_at(kernels.len().min(NAMED));
-    unnamed
-        .iter()
-        .for_each(|kernel| kernel.draw_markers(scene, &axes, &mut labels));
-    named
-        .iter()
-        .for_each(|kernel| kernel.draw_lines(scene, &axes, &mut labels));
-    named
-        .iter()
-        .for_each(|kernel| kernel.draw_markers(scene, &axes, &mut labels));
-    named
-        .iter()
-        .for_each(|kernel| kernel.draw_number(scene, &axes, &mut labels));
+    for kernel in unnamed {
+        kernel.draw_markers(scene, &axes, &mut labels);
+    }
+    for draw in [
+        Kernel::draw_lines,
+        Kernel::draw_markers,
+        Kernel::draw_number,
+    ] {
+        (named.iter()).for_each(|kernel| draw(kernel, scene, &axes, &mut labels));
+    }
     roofs.draw_labels(scene, &axes, &mut labels);
 
     let mut legend = Legend {
@@ -209,9 +191,9 @@ fn add_panel(scene: &mut Scene, roofline: &Roofline, device: Device, before: &[P
 }
 
 /// Axes for the roofs and the kernels. A stray point may not squeeze the rest into a corner.
-fn choose_axes(landmarks: &[Xy], kernels: &[Kernel], top: f64) -> Axes {
+fn choose_axes(of_roofs: &[Xy], kernels: &[Kernel], top: f64) -> Axes {
     let usable = |value: f64| (1e-30..1e30).contains(&value);
-    let mut anchors = landmarks.to_vec();
+    let mut anchors = of_roofs.to_vec();
     if anchors.is_empty() {
         let mut places = kernels.iter().flat_map(Kernel::extent);
         anchors.extend(places.find(|&(x, y)| usable(x) && usable(y)));
@@ -226,7 +208,7 @@ fn choose_axes(landmarks: &[Xy], kernels: &[Kernel], top: f64) -> Axes {
         .filter(|kernel| kernel.number.is_some() || kernel.point.share_of_run > 1e-3)
     {
         // The longer a kernel, the further the axes stretch for it.
-        let reach = if kernel.point.share_of_run > 0.01 || landmarks.is_empty() {
+        let reach = if kernel.point.share_of_run > 0.01 || of_roofs.is_empty() {
             1e3
         } else {
             30.0
@@ -237,7 +219,7 @@ fn choose_axes(landmarks: &[Xy], kernels: &[Kernel], top: f64) -> Axes {
         );
         let near = span(|place| place.0, reach, 10.0);
         let has_near_level = kernel.places.iter().any(|(_, (x, _))| near.contains(x));
-        let xs = if has_near_level && !landmarks.is_empty() {
+        let xs = if has_near_level && !of_roofs.is_empty() {
             near
         } else {
             xs

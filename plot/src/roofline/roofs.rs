@@ -70,7 +70,7 @@ impl<'a> Roofs<'a> {
     }
 
     /// The places that the frame must hold for every roof and its label to show.
-    pub fn landmarks(&self) -> Vec<Xy> {
+    pub fn extent(&self) -> Vec<Xy> {
         let ridges = self.values(RoofKind::Compute).flat_map(|peak| {
             self.values(RoofKind::Bandwidth)
                 .map(move |bandwidth| (peak / bandwidth, peak))
@@ -171,7 +171,7 @@ impl<'a> Roofs<'a> {
                     });
                 }
             }
-            labels.write(scene, text, font, &places);
+            labels.write(scene, &text, font, &places);
         }
     }
 }

@@ -3,28 +3,20 @@
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI, TAU};
 
 use kroof_core::profile::Level;
-use plotters::style::{RGBColor, WHITE};
 
-use crate::scene::{Font, Scene, Xy, offset};
+use crate::scene::{Colour, Font, Scene, WHITE, Xy, offset};
 
-pub(super) const INK: RGBColor = RGBColor(0x1a, 0x1a, 0x1a);
-pub(super) const MUTED: RGBColor = RGBColor(0x59, 0x59, 0x59);
-pub(super) const FRAME: RGBColor = RGBColor(0x40, 0x40, 0x40);
-pub(super) const GRID: RGBColor = RGBColor(0xe8, 0xe8, 0xe8);
+pub(super) const INK: Colour = "#1A1A1A";
+pub(super) const MUTED: Colour = "#595959";
+pub(super) const FRAME: Colour = "#404040";
+pub(super) const GRID: Colour = "#E8E8E8";
 /// Kernels that the legend does not name.
-pub(super) const UNNAMED: RGBColor = RGBColor(0xa8, 0xa8, 0xa8);
+pub(super) const UNNAMED: Colour = "#A8A8A8";
 
 /// Six of Okabe and Ito's colours, which stay apart under every common colour blindness, and two
 /// of Tol's that are darker than all of them. Numbers tell kernels of one colour apart.
-pub(super) const PALETTE: [RGBColor; 8] = [
-    RGBColor(0x00, 0x72, 0xb2),
-    RGBColor(0xd5, 0x5e, 0x00),
-    RGBColor(0x00, 0x9e, 0x73),
-    RGBColor(0xcc, 0x79, 0xa7),
-    RGBColor(0xe6, 0x9f, 0x00),
-    RGBColor(0x56, 0xb4, 0xe9),
-    RGBColor(0x33, 0x22, 0x88),
-    RGBColor(0x88, 0x22, 0x55),
+pub(super) const PALETTE: [Colour; 8] = [
+    "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255",
 ];
 
 pub(super) const TITLE: Font = Font::new(19.0, INK).bold();
@@ -38,6 +30,9 @@ pub(super) fn radius(part_of_longest: f64) -> f64 {
     (11.5 * part_of_longest.clamp(0.0, 1.0).sqrt()).max(3.25)
 }
 
+/// A marker with this many corners is drawn as a disc.
+const ROUND: u32 = 40;
+
 /// A regular polygon.
 #[derive(Clone, Copy)]
 pub(super) struct Marker {
@@ -45,18 +40,18 @@ pub(super) struct Marker {
     /// The direction of the first corner.
     pub angle: f64,
     pub radius: f64,
-    pub colour: RGBColor,
+    pub colour: Colour,
     pub hollow: bool,
 }
 
 impl Marker {
     /// The shape tells the memory level.
-    pub fn of_level(level: Level, radius: f64, colour: RGBColor) -> Self {
+    pub fn of_level(level: Level, radius: f64, colour: Colour) -> Self {
         let (corners, angle) = match level {
             Level::L2 => (4, FRAC_PI_4),
             Level::L3 => (4, 0.0),
             Level::Dram => (3, FRAC_PI_2),
-            _ => (40, 0.0),
+            _ => (ROUND, 0.0),
         };
         Self {
             corners,
@@ -75,30 +70,29 @@ impl Marker {
 
     pub fn draw(&self, scene: &mut Scene, centre: Xy) {
         let step = TAU / f64::from(self.corners);
-        let grown_by = |edge: f64| -> Vec<Xy> {
+        let mut fill = |edge: f64, colour| {
+            if self.corners == ROUND {
+                return scene.disc(centre, self.radius + edge, colour);
+            }
             let reach = self.reach() + edge / (step / 2.0).cos();
-            (0..self.corners)
-                .map(|n| offset(centre, self.angle + step * f64::from(n), reach, 0.0))
-                .collect()
+            let corner = |n| offset(centre, self.angle + step * f64::from(n), reach, 0.0);
+            scene.polygon(&Vec::from_iter((0..self.corners).map(corner)), colour);
         };
-        scene.polygon(grown_by(0.9), WHITE, 0.9);
-        scene.polygon(grown_by(0.0), self.colour, 1.0);
+        fill(0.9, WHITE);
+        fill(0.0, self.colour);
         if self.hollow {
-            scene.polygon(grown_by(-1.8), WHITE, 1.0);
+            fill(-1.8, WHITE);
         }
     }
 }
 
 /// An arrow of `length` whose tip is at `tip`.
-pub(super) fn arrow(scene: &mut Scene, tip: Xy, angle: f64, length: f64, colour: RGBColor) {
+pub(super) fn arrow(scene: &mut Scene, tip: Xy, angle: f64, length: f64, colour: Colour) {
     let back = |distance, aside| offset(tip, angle + PI, distance, aside);
     let head = length.min(9.0);
     if length > head + 1.0 {
         scene.line(back(length, 0.0), back(head - 1.0, 0.0), 1.75, colour);
     }
-    scene.polygon(
-        vec![tip, back(head, head * 0.45), back(head, -head * 0.45)],
-        colour,
-        1.0,
-    );
+    let corners = [tip, back(head, head * 0.45), back(head, -head * 0.45)];
+    scene.polygon(&corners, colour);
 }

@@ -81,7 +81,7 @@ fn three() -> Vec<Node> {
 
 /// The plot's SVG.
 fn drawn(name: &str, plot: &RooflinePlot) -> String {
-    let svg = plot.svg().unwrap();
+    let svg = plot.svg().to_owned();
     if let Some(folder) = std::env::var_os("KROOF_TEST_PICTURES") {
         let file = std::path::Path::new(&folder).join(name);
         std::fs::write(file.with_extension("svg"), &svg).unwrap();
@@ -112,23 +112,18 @@ fn coordinate(svg: &str, text: &str, attribute: &str, nth: usize) -> f64 {
         .split('"')
         .next()
         .unwrap();
-    value.parse::<f64>().unwrap() / 4.0
+    value.parse::<f64>().unwrap()
 }
 
 /// The centres of the round markers of `colour` within the frame.
 fn centres(svg: &str, colour: &str) -> Vec<(f64, f64)> {
-    let centre = |line: &str| {
-        let corners = line.split("points=\"").nth(1)?.split('"').next()?;
-        let numbers: Vec<f64> = corners
-            .split([' ', ','])
-            .filter_map(|number| number.parse().ok())
-            .collect();
-        let mean = |first| numbers.iter().skip(first).step_by(2).sum::<f64>() / 40.0 / 4.0;
-        (numbers.len() == 80 && mean(0) < FRAME_SIDES.1).then(|| (mean(0), mean(1)))
-    };
-    svg.lines()
-        .filter(|line| line.starts_with("<polygon") && line.contains(colour))
-        .filter_map(centre)
+    let discs = svg
+        .lines()
+        .filter(|line| line.starts_with("<circle") && line.contains(colour));
+    let centre = |line| (coordinate(line, "", "cx", 0), coordinate(line, "", "cy", 0));
+    discs
+        .map(centre)
+        .filter(|&(x, _)| x < FRAME_SIDES.1)
         .collect()
 }
 
@@ -162,17 +157,22 @@ fn the_png_has_the_points_too() {
     let png = RooflinePlot::of(&Roofline::of(&profile(three())))
         .png()
         .unwrap();
-    let mut reader = png::Decoder::new(&png[..]).read_info().unwrap();
-    let mut pixels = vec![0; reader.output_buffer_size()];
+    let mut reader = png::Decoder::new(std::io::Cursor::new(png))
+        .read_info()
+        .unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
     assert_eq!(reader.next_frame(&mut pixels).unwrap().width, 2000);
     let area = |colour: [u8; 3]| {
         pixels
-            .as_chunks::<3>()
+            .as_chunks::<4>()
             .0
             .iter()
-            .filter(|pixel| **pixel == colour)
+            .filter(|pixel| pixel[..3] == colour)
             .count()
     };
+    // Without the embedded font, the title's band would be blank.
+    let title = &pixels.as_chunks::<4>().0[..2000 * 68];
+    assert!(title.iter().filter(|pixel| pixel[0] == 0x1a).count() > 1000);
     // Triad has six times the time of the stencil; each also has a marker in the legend.
     assert!(
         area([0x00, 0x72, 0xb2]) > 2 * area([0x00, 0x9e, 0x73]) && area([0x00, 0x9e, 0x73]) > 400
@@ -262,20 +262,20 @@ fn points_are_drawn_without_roofs_and_roofs_without_points() {
 
 #[test]
 fn host_and_device_each_lie_under_their_own_roofs() {
-    let on_card = |node| {
+    let on_gpu = |node| {
         with(node, |work| {
             (work.device, work.source, work.simulated) =
                 (Some(Device::Gpu), Some(Source::Cupti), false)
         })
     };
     let mut run = profile(vec![
-        on_card(kernel(
+        on_gpu(kernel(
             "triad",
             3.0,
             250.0,
             &[("L1", 0.083), ("L2", 0.07), ("DRAM", 0.084)],
         )),
-        on_card(kernel(
+        on_gpu(kernel(
             "dgemm",
             2.0,
             5200.0,
@@ -303,10 +303,10 @@ fn host_and_device_each_lie_under_their_own_roofs() {
         ("L2", 7_800.0),
         ("DRAM", 3_230.0),
     ];
-    run.roofs.extend(roofs(Device::Gpu, "A card", &rates));
+    run.roofs.extend(roofs(Device::Gpu, "A GPU", &rates));
     let svg = svg_of("two-devices", &run);
     let order = [
-        "A card",
+        "A GPU",
         "DRAM: 3.23 TB/s",
         "A processor",
         "simulated traffic",

@@ -2,15 +2,33 @@
 
 use std::sync::LazyLock;
 
-use ab_glyph::{Font as _, FontRef, GlyphId};
-use plotters::style::RGBColor;
+use skrifa::charmap::Charmap;
+use skrifa::instance::{LocationRef, Size};
+use skrifa::metrics::GlyphMetrics;
+use skrifa::{FontRef, MetadataProvider};
+
+use super::Colour;
 
 /// Text is measured in DejaVu Sans. The fallbacks are narrower, so they never collide.
 pub(super) const FAMILY: &str = "DejaVu Sans, Helvetica, Arial, sans-serif";
 
-static FACES: LazyLock<[FontRef<'static>; 2]> = LazyLock::new(|| {
-    [dejavu::sans::regular(), dejavu::sans::bold()]
-        .map(|bytes| FontRef::try_from_slice(bytes).expect("the embedded font is valid"))
+/// The font's own units in an em.
+const UNITS: f64 = 2048.0;
+
+pub(super) fn file(bold: bool) -> &'static [u8] {
+    if bold {
+        dejavu::sans::bold()
+    } else {
+        dejavu::sans::regular()
+    }
+}
+
+static FACES: LazyLock<[(Charmap, GlyphMetrics); 2]> = LazyLock::new(|| {
+    [false, true].map(|bold| {
+        let face = FontRef::new(file(bold)).expect("the embedded font is valid");
+        let metrics = face.glyph_metrics(Size::unscaled(), LocationRef::default());
+        (face.charmap(), metrics)
+    })
 });
 
 #[derive(Clone, Copy)]
@@ -18,11 +36,11 @@ pub(crate) struct Font {
     /// The em, in the scene's units.
     pub size: f64,
     pub bold: bool,
-    pub colour: RGBColor,
+    pub colour: Colour,
 }
 
 impl Font {
-    pub const fn new(size: f64, colour: RGBColor) -> Self {
+    pub const fn new(size: f64, colour: Colour) -> Self {
         Self {
             size,
             bold: false,
@@ -34,28 +52,15 @@ impl Font {
         Self { bold: true, ..self }
     }
 
-    pub(super) fn face(self) -> &'static FontRef<'static> {
-        &FACES[usize::from(self.bold)]
-    }
-
-    /// The scene's units for one of the font's.
-    pub(super) fn scale(self) -> f64 {
-        self.size / f64::from(self.face().units_per_em().unwrap_or(2048.0))
-    }
-
-    /// A character's glyph and width. One that the font lacks may be a full em in a viewer's font.
-    pub(super) fn glyph(self, character: char) -> (GlyphId, f64) {
-        match self.face().glyph_id(character) {
-            GlyphId(0) => (GlyphId(0), self.size),
-            glyph => (
-                glyph,
-                f64::from(self.face().h_advance_unscaled(glyph)) * self.scale(),
-            ),
-        }
+    /// A character's width. One that the font lacks may be a full em in a viewer's font.
+    fn advance(self, character: char) -> f64 {
+        let (glyphs, metrics) = &FACES[usize::from(self.bold)];
+        let units = (glyphs.map(character)).and_then(|glyph| metrics.advance_width(glyph));
+        units.map_or(UNITS, f64::from) * self.size / UNITS
     }
 
     pub fn width(self, text: &str) -> f64 {
-        text.chars().map(|character| self.glyph(character).1).sum()
+        text.chars().map(|character| self.advance(character)).sum()
     }
 
     /// The length in bytes of as many of `characters` as fit in `width`.
@@ -63,7 +68,7 @@ impl Font {
         let mut used = 0.0;
         let fits = |&character: &char| {
             // Marks of no width would otherwise pile up without bound.
-            used += self.glyph(character).1.max(self.size / 5.0);
+            used += self.advance(character).max(self.size / 5.0);
             used <= width
         };
         characters.take_while(fits).map(char::len_utf8).sum()

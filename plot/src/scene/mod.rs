@@ -1,150 +1,124 @@
-//! A picture as shapes and text, which plotters' back ends turn into SVG and PNG alike.
+//! A picture as SVG: shapes, and over them text that stays text.
 
 mod font;
 mod png;
-mod svg;
 
-use plotters::coord::Shift;
-use plotters::prelude::{DrawingArea, DrawingBackend, PathElement, Polygon, RGBColor};
-use plotters::style::{Color, WHITE};
+use kroof_core::text::markup;
 
 pub(crate) use font::Font;
+pub use png::DrawError;
+pub(crate) use png::render as png;
 
 /// A place in the scene; y runs down.
 pub(crate) type Xy = (f64, f64);
+/// As in CSS.
+pub(crate) type Colour = &'static str;
 
-/// plotters takes whole coordinates, so it draws at this multiple of the scene's size.
-const FINENESS: f64 = 4.0;
+pub(crate) const WHITE: Colour = "#FFFFFF";
 
-/// A picture could not be encoded.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot draw the plot: {0}")]
-pub struct DrawError(String);
-
-impl DrawError {
-    fn from(cause: impl std::fmt::Display) -> Self {
-        Self(cause.to_string())
-    }
+/// Which part of a line of text lies at its place.
+#[derive(Clone, Copy)]
+pub(crate) enum Anchor {
+    Start,
+    Middle,
+    End,
 }
 
-enum Shape {
-    Line {
-        ends: [Xy; 2],
-        width: f64,
-        colour: RGBColor,
-    },
-    Polygon {
-        corners: Vec<Xy>,
-        colour: RGBColor,
-        opacity: f64,
-    },
-}
+/// How much had been drawn at some moment.
+pub(crate) struct Checkpoint([usize; 2]);
 
-/// One line of text, which lies over all shapes.
-pub(crate) struct Text {
-    pub text: String,
-    pub font: Font,
-    /// A point on its baseline.
-    pub at: Xy,
-    /// How much of its width lies before `at`: 0, 0.5 or 1.
-    pub anchor: f64,
-    /// Radians, anticlockwise.
-    pub angle: f64,
-}
-
+#[derive(Default)]
 pub(crate) struct Scene {
     pub size: Xy,
-    /// What a screen reader says.
-    pub title: String,
-    /// What it says next, and what a search of the SVG finds.
-    pub description: String,
-    shapes: Vec<Shape>,
-    texts: Vec<Text>,
+    shapes: String,
+    texts: String,
 }
 
 impl Scene {
-    pub fn new(width: f64, title: String) -> Self {
-        Self {
-            size: (width, 0.0),
-            title,
-            description: String::new(),
-            shapes: Vec::new(),
-            texts: Vec::new(),
+    pub fn line(&mut self, from: Xy, to: Xy, width: f64, colour: Colour) {
+        self.stroke([from, to], width, colour, "");
+    }
+
+    pub fn dashes(&mut self, from: Xy, to: Xy, width: f64, colour: Colour) {
+        self.stroke([from, to], width, colour, " stroke-dasharray=\"5 4\"");
+    }
+
+    fn stroke(&mut self, ends: [Xy; 2], width: f64, colour: Colour, style: &str) {
+        self.shapes += &format!(
+            "<polyline points=\"{}\" stroke=\"{colour}\" stroke-width=\"{width}\"{style}/>\n",
+            points(&ends)
+        );
+    }
+
+    pub fn polygon(&mut self, corners: &[Xy], colour: Colour) {
+        let corners = points(corners);
+        self.shapes += &format!("<polygon points=\"{corners}\" fill=\"{colour}\"/>\n");
+    }
+
+    pub fn disc(&mut self, (x, y): Xy, radius: f64, colour: Colour) {
+        self.shapes +=
+            &format!("<circle cx=\"{x:.2}\" cy=\"{y:.2}\" r=\"{radius:.2}\" fill=\"{colour}\"/>\n");
+    }
+
+    /// Level text, with its baseline through `at`.
+    pub fn write(&mut self, text: &str, font: Font, at: Xy, anchor: Anchor) {
+        self.write_turned(text, font, at, anchor, 0.0);
+    }
+
+    /// The same, turned anticlockwise by `angle` radians.
+    pub fn write_turned(&mut self, text: &str, font: Font, (x, y): Xy, anchor: Anchor, angle: f64) {
+        let Font { size, colour, bold } = font;
+        let mut tag =
+            format!("text x=\"{x:.2}\" y=\"{y:.2}\" font-size=\"{size}\" fill=\"{colour}\"");
+        tag += match anchor {
+            Anchor::Start => "",
+            Anchor::Middle => " text-anchor=\"middle\"",
+            Anchor::End => " text-anchor=\"end\"",
+        };
+        if bold {
+            tag += " font-weight=\"bold\"";
+        }
+        if angle != 0.0 {
+            let degrees = -angle.to_degrees();
+            tag += &format!(" transform=\"rotate({degrees:.2} {x:.2} {y:.2})\"");
+        }
+        self.texts += &format!("<{tag}>{}</text>\n", markup(text));
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint([self.shapes.len(), self.texts.len()])
+    }
+
+    /// Makes a group with `attributes` of what was drawn since `start`, for the page to find.
+    pub fn group(&mut self, start: Checkpoint, attributes: &str) {
+        for (layer, start) in [&mut self.shapes, &mut self.texts].into_iter().zip(start.0) {
+            if layer.len() > start {
+                layer.insert_str(start, &format!("<g {attributes}>\n"));
+                layer.push_str("</g>\n");
+            }
         }
     }
 
-    pub fn line(&mut self, from: Xy, to: Xy, width: f64, colour: RGBColor) {
-        self.shapes.push(Shape::Line {
-            ends: [from, to],
-            width,
-            colour,
-        });
-    }
-
-    pub fn dashes(&mut self, from: Xy, to: Xy, width: f64, colour: RGBColor) {
-        let length = (to.0 - from.0).hypot(to.1 - from.1);
-        let at = |distance: f64| between(from, to, (distance / length).min(1.0));
-        for start in (0..length as u32).step_by(9).map(f64::from) {
-            self.line(at(start), at(start + 5.0), width, colour);
-        }
-    }
-
-    pub fn polygon(&mut self, corners: Vec<Xy>, colour: RGBColor, opacity: f64) {
-        self.shapes.push(Shape::Polygon {
-            corners,
-            colour,
-            opacity,
-        });
-    }
-
-    pub fn add(&mut self, text: Text) {
-        self.texts.push(text);
-    }
-
-    /// Level text; see [`Text`].
-    pub fn write(&mut self, text: impl Into<String>, font: Font, at: Xy, anchor: f64) {
-        self.add(Text {
-            text: text.into(),
-            font,
-            at,
-            anchor,
-            angle: 0.0,
-        });
-    }
-
-    fn fine_size(&self) -> (u32, u32) {
-        (
-            (self.size.0.ceil() * FINENESS) as u32,
-            (self.size.1.ceil() * FINENESS) as u32,
+    /// The document. A screen reader says `title` and then `description`, which a search also finds.
+    pub fn svg(self, title: &str, description: &str) -> String {
+        let (width, height) = (self.size.0.ceil(), self.size.1.ceil());
+        format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" \
+             viewBox=\"0 0 {width} {height}\" role=\"img\" font-family=\"{}\">\n\
+             <title>{}</title>\n<desc>{}</desc>\n\
+             <rect width=\"{width}\" height=\"{height}\" fill=\"{WHITE}\"/>\n{}{}</svg>\n",
+            font::FAMILY,
+            markup(title),
+            markup(description),
+            self.shapes,
+            self.texts,
         )
     }
+}
 
-    fn draw_shapes<B: DrawingBackend>(&self, area: DrawingArea<B, Shift>) -> Result<(), DrawError> {
-        let fine = |&(x, y): &Xy| ((x * FINENESS).round() as i32, (y * FINENESS).round() as i32);
-        area.fill(&WHITE).map_err(DrawError::from)?;
-        for shape in &self.shapes {
-            match shape {
-                Shape::Line {
-                    ends,
-                    width,
-                    colour,
-                } => {
-                    let style = colour.stroke_width((width * FINENESS).round() as u32);
-                    area.draw(&PathElement::new(ends.each_ref().map(fine), style))
-                }
-                Shape::Polygon {
-                    corners,
-                    colour,
-                    opacity,
-                } => {
-                    let corners: Vec<_> = corners.iter().map(fine).collect();
-                    area.draw(&Polygon::new(corners, colour.mix(*opacity)))
-                }
-            }
-            .map_err(DrawError::from)?;
-        }
-        area.present().map_err(DrawError::from)
-    }
+fn points(places: &[Xy]) -> String {
+    let spelt = places.iter().map(|(x, y)| format!("{x:.2},{y:.2}"));
+    Vec::from_iter(spelt).join(" ")
 }
 
 /// The point that is `part` of the way from `from` to `to`.

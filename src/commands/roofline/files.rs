@@ -21,7 +21,7 @@ pub fn write_roofline(roofline: &Roofline, folder: &Path) -> Result<()> {
     )?;
     write("csv", roofline.csv().as_bytes())?;
     let plot = RooflinePlot::of(roofline);
-    write("svg", plot.svg()?.as_bytes())?;
+    write("svg", plot.svg().as_bytes())?;
     write("png", &plot.png()?)
 }
 

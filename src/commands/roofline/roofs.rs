@@ -63,10 +63,9 @@ impl Supplier {
     fn find(&mut self, machine: &Machine, device: Device) -> Vec<Roof> {
         let hardware = &machine.hardware;
         let kind_of_node = match (device, &hardware.gpu) {
-            (Device::Gpu, card) => format!(
+            (Device::Gpu, gpu) => format!(
                 "{:?}",
-                card.as_ref()
-                    .map(|card| (&card.model, card.multiprocessors))
+                gpu.as_ref().map(|gpu| (&gpu.model, gpu.multiprocessors))
             ),
             _ => format!("{:?}", (&hardware.cpu, &hardware.placement)),
         };
@@ -93,19 +92,19 @@ impl Supplier {
     }
 
     fn measure(&mut self, hardware: &Hardware, device: Device) -> Result<Vec<Roof>> {
-        let is_here = |card: &Gpu| {
-            kroof_cuda::gpus().is_ok_and(|cards| cards.iter().any(|own| own.same_model(card)))
+        let is_here = |gpu: &Gpu| {
+            kroof_cuda::gpus().is_ok_and(|cards| cards.iter().any(|own| own.same_model(gpu)))
         };
-        let card = hardware.gpu.as_ref().filter(|_| device == Device::Gpu);
+        let gpu = hardware.gpu.as_ref().filter(|_| device == Device::Gpu);
         let matches = match device {
             Device::Cpu => hardware.cpu == kroof_ceilings::cpu(),
-            _ => card.is_some_and(is_here),
+            _ => gpu.is_some_and(is_here),
         };
         if !matches {
             bail!("this machine's hardware is different");
         } else if let Some(hindrance) = self.hindrance {
             bail!(hindrance);
-        } else if card.is_none() && hardware.placement.cpus.is_empty() {
+        } else if gpu.is_none() && hardware.placement.cpus.is_empty() {
             bail!("the profile does not name the program's CPUs");
         }
         let _turn = self.meter.take_turn();
@@ -118,11 +117,11 @@ impl Supplier {
             return Ok(roofs);
         }
         self.measurements += 1;
-        match card {
+        match gpu {
             _ if self.measurements > MOST_MEASUREMENTS => {
                 bail!("the run has too many kinds of node")
             }
-            Some(card) => self.meter.measure_gpu(card),
+            Some(gpu) => self.meter.measure_gpu(gpu),
             None => self.meter.measure_cpu(&here.cpu, &here.placement),
         }
     }
@@ -160,7 +159,7 @@ fn advice(machine: &Machine, device: Device, cause: &anyhow::Error) -> String {
             (cpu.model.as_str(), options)
         }
         _ => (
-            gpu.as_ref().map_or("", |card| &card.model),
+            gpu.as_ref().map_or("", |gpu| &gpu.model),
             "--device gpu".into(),
         ),
     };

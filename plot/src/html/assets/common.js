@@ -1,4 +1,5 @@
 // What the views share. Users' text only ever becomes text nodes and attribute values, never markup.
+// Figures arrive as text, spelt as in the terminal; the numbers beside them serve only to sort and to size.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -14,51 +15,22 @@ function fill(node, attributes, children) {
 
 /** An element. A function among the attributes listens to the event of that name. */
 const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /** A list of [name, value] pairs, without those that have no value. */
 const facts = (pairs) =>
   html("dl", { class: "facts" }, pairs.filter(([, value]) => value).flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
 
-/** A table whose columns hold numbers, but for the first and those listed in `textColumns`. */
-function table(headings, rows, textColumns = []) {
-  const cell = (tag) => (value, column) =>
-    html(tag, { class: column && !textColumns.includes(column) ? "number" : null }, value);
-  return html("table", {}, html("tr", {}, headings.map(cell("th"))), rows.map((row) => html("tr", {}, row.map(cell("td")))));
+function table(columns, rows) {
+  const cell = (tag) => (value, index) => html(tag, { class: columns[index].is_text ? null : "number" }, value);
+  return html("table", {}, html("tr", {}, columns.map(({ heading }) => heading).map(cell("th"))), rows.map((row) => html("tr", {}, row.map(cell("td")))));
 }
 
 const shorten = (text, length) => (text.length > length ? [...text].slice(0, length - 1).join("") + "…" : text);
-const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
-const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 
 /** A test for whether any of some texts contains what was typed in `input`, in any letter case. */
 function matcher(input) {
   const wanted = input.value.trim().toLowerCase();
   return (...texts) => texts.some((text) => text?.toLowerCase().includes(wanted));
-}
-
-const NOT_MEASURED = "-";
-const measured = (spell) => (value) => (Number.isFinite(value) ? spell(value) : NOT_MEASURED);
-const significant = measured((value) => (value === 0 ? "0" : Math.abs(value) >= 99.95 ? value.toFixed(0) : value.toPrecision(3)));
-const percent = measured((share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`));
-
-function scaled(value, units) {
-  let step = 0;
-  while (step + 1 < units.length && Math.abs(value) >= 999.5 * 1000 ** step) step++;
-  return significant(value / 1000 ** step) + units[step];
-}
-
-const seconds = measured((value) => (value === 0 ? "0 s" : scaled(value * 1e9, [" ns", " µs", " ms", " s"])));
-const bytes = measured((value) => (value < 1000 ? `${value.toFixed(0)} B` : scaled(value, [" B", " kB", " MB", " GB", " TB", " PB"])));
-const count = measured((value) =>
-  value >= 1e7 ? scaled(value, ["", " k", " M", " G", " T", " P"]) : Number.isInteger(value) ? String(value) : significant(value),
-);
-
-/** How to write values of the metric called `name`. */
-function unitOf(name, unit) {
-  if (unit) return measured((value) => count(value) + (unit === "%" ? unit : ` ${unit}`));
-  return /^(wall|cpu|gpu|native|tool|user|system)_time$/.test(name) ? seconds : name.endsWith("_bytes") ? bytes : count;
 }
 
 const tip = {
@@ -87,50 +59,16 @@ const onKeys = (actions) => (event) => {
   actions[event.key]();
 };
 
-/** Calls `draw` now, and whenever the width of `element` changes. */
-function drawToFit(element, draw) {
-  let width = element.offsetWidth;
-  draw();
-  addEventListener("resize", () => {
-    if (width !== element.offsetWidth) draw();
-    width = element.offsetWidth;
-  });
-}
-
 /** The tree's nodes, parents first, and one node for each label over all of its places. */
-const { nodes, labels } = data;
+const [nodes, labels] = [data.tree.rows, data.labels.rows];
 [...nodes, ...labels].forEach((node, id) => {
   const parent = nodes[node.parent];
   Object.assign(node, { id, parent, children: [], depth: parent ? parent.depth + 1 : 0, label: node.label ?? node.name });
   parent?.children.push(node);
 });
 const ancestors = (node) => (node.parent ? [...ancestors(node.parent), node.parent] : []);
-const additiveMetrics = new Set();
-const allMetrics = new Set();
-for (const node of nodes) {
-  for (const name in node.metrics) {
-    allMetrics.add(name);
-    if (node.metrics[name].total > 0) additiveMetrics.add(name);
-  }
-}
-const metricOf = (node, name) => (Object.hasOwn(node.metrics, name) ? node.metrics[name] : undefined);
-
-/** The metric of a node's single calls, unless kroof's own time is much of it. */
-function callTime({ on_device, metrics, wall }) {
-  if (on_device) return metrics.gpu_time;
-  return metrics.native_time ?? (wall >= 0.9 * metrics.wall_time?.total ? metrics.wall_time : undefined);
-}
-
-/** `~` where the node's `name` is an estimate. Wall time is one when counting slowed every call, or an estimate of kroof's own time is much of it. */
-function estimateSign(node, name) {
-  const { estimate, total } = metricOf(node, name) ?? {};
-  const tool = node.metrics.tool_time;
-  const isRough = name === "wall_time" && (node.slowed || (tool?.estimate && tool.total > 0.1 * total));
-  return estimate || isRough ? "~" : "";
-}
-
-const COLOURS = { parallel_for: "kernel", parallel_reduce: "kernel", parallel_scan: "kernel", deep_copy: "copy", gpu_copy: "copy", fence: "fence", gpu_kernel: "device" };
-const colourOf = (node) => (node.on_device && node.kind !== "gpu_copy" ? "device" : (COLOURS[node.kind] ?? "region"));
+/** The entry of `map` under a name that the user chose, which may be that of something inherited. */
+const entry = (map, name) => (Object.hasOwn(map, name) ? map[name] : undefined);
 
 byId("theme").addEventListener("click", () => {
   const root = document.documentElement.dataset;

@@ -5,32 +5,16 @@
   const NARROWEST_PIXELS = 3;
   const [frames, metric] = ["frames", "flame-metric"].map(byId);
   let [zoomed, current] = [nodes[0], nodes[0]];
-  let widths = [];
   let drawn = new Map();
 
-  /** In a flat profile a region stands beside its kernels, so a node without children counts only its own part. */
-  function valueOf(node) {
-    const isLeaf = !node.children.length;
-    if (metric.value === "wall_time") return isLeaf && !node.on_device ? node.self : node.wall;
-    const { total, self } = metricOf(node, metric.value) ?? {};
-    return isLeaf ? (self ?? total) : total;
-  }
-  const spell = (value) => unitOf(metric.value, metricOf(nodes[0], metric.value)?.unit)(value);
-  const spellValueOf = (node) => estimateSign(node, metric.value) + spell(valueOf(node));
-  const inside = (node) => node.children.filter((child) => widths[child.id] > 0).sort((a, b) => widths[b.id] - widths[a.id]);
-
-  /** Calls on several threads may sum to more than the call around them, which then widens. */
-  function measure() {
-    widths = nodes.map(() => 0);
-    for (const node of nodes.toReversed()) {
-      widths[node.id] = node.kind === "section" ? 0 : Math.max(widths[node.id], valueOf(node) ?? 0);
-      if (node.parent) widths[node.parent.id] += widths[node.id];
-    }
-  }
+  const frameOf = (node) => entry(node.frames, metric.value) ?? [0, "-", "-"];
+  const widthOf = (node) => frameOf(node)[0];
+  const valueOf = (node) => frameOf(node)[1];
+  const inside = (node) => node.children.filter((child) => widthOf(child) > 0).sort((a, b) => widthOf(b) - widthOf(a));
 
   const describe = (node) => [
     html("strong", {}, shorten(node.name, 300)),
-    facts([["Kind", node.kind], [metric.value, spellValueOf(node)], ["Of the whole", percent(valueOf(node) / widths[0])], ["Calls", count(node.calls)]]),
+    facts([[metric.selectedOptions[0].text, valueOf(node)], ["Of the whole", frameOf(node)[2]], ...node.details.facts]),
   ];
 
   function draw() {
@@ -49,15 +33,15 @@
       const attributes = {
         role: "treeitem",
         id: `frame-${node.id}`,
-        class: `frame ${colourOf(node)}${node.depth < zoomed.depth ? " above" : ""}`,
+        class: `frame ${node.colour}${node.depth < zoomed.depth ? " above" : ""}`,
         "aria-level": node.depth + 1,
-        "aria-label": `${node.name}, ${spellValueOf(node)}`,
+        "aria-label": `${node.name}, ${valueOf(node)}`,
         click: (event) => (event.shiftKey ? tree.reveal({ node }) : zoom(node)),
       };
-      drawn.set(node, add(attributes, `${node.name} (${spellValueOf(node)})`, node.depth, left, width, () => describe(node)));
+      drawn.set(node, add(attributes, `${node.name} (${valueOf(node)})`, node.depth, left, width, () => describe(node)));
     };
     const addBranch = (node, left) => {
-      const share = (part) => widths[part.id] / widths[zoomed.id];
+      const share = (part) => widthOf(part) / widthOf(zoomed);
       addNode(node, left, share(node) || 1);
       const children = inside(node);
       for (const child of children.filter((child) => share(child) >= narrowest)) {
@@ -66,7 +50,7 @@
       }
       const rest = children.filter((child) => share(child) < narrowest);
       const width = rest.reduce((sum, child) => sum + share(child), 0);
-      const text = `${rest.length} too small to draw (${spell(width * widths[zoomed.id])})`;
+      const text = `${rest.length} too small to draw`;
       if (width >= narrowest) add({ class: "frame rest" }, text, node.depth + 1, left, width, () => [text]);
     };
     ancestors(zoomed).forEach((node) => addNode(node, 0, 1));
@@ -99,7 +83,7 @@
   };
   frames.addEventListener("keydown", onKeys({
     ArrowUp: () => moveTo(current.parent),
-    ArrowDown: () => moveTo(current.children.filter((child) => drawn.has(child)).sort((a, b) => widths[b.id] - widths[a.id])[0]),
+    ArrowDown: () => moveTo(inside(current)[0]),
     ArrowLeft: beside(-1),
     ArrowRight: beside(1),
     Enter: () => zoom(current),
@@ -109,12 +93,11 @@
   frames.addEventListener("blur", tip.hide);
   byId("flame-reset").addEventListener("click", () => zoom(nodes[0]));
 
-  const preferred = nodes.some((node) => node.on_device) ? ["gpu_time", "wall_time"] : ["wall_time"];
-  metric.append(...[...new Set([...preferred, ...[...additiveMetrics].sort()])].map((name) => html("option", { value: name }, name)));
-  metric.addEventListener("change", () => {
-    measure();
-    zoom(nodes[0]);
-  });
-  measure();
-  drawToFit(frames, draw);
+  const clocks = new Map([["gpu_time", "GPU time"], ["wall_time", "Host time"]]);
+  if (!nodes.some((node) => node.colour === "device")) clocks.delete("gpu_time");
+  const names = new Set([...clocks.keys(), ...Object.keys(nodes[0].frames)]);
+  metric.append(...[...names].map((name) => html("option", { value: name }, clocks.get(name) ?? name)));
+  metric.addEventListener("change", () => zoom(nodes[0]));
+  addEventListener("resize", draw);
+  draw();
 })();

@@ -1,90 +1,77 @@
-// The roofline's controls, tooltips and table.
+// Filters, tooltips and links for the roofline's plot and tables.
 
 (() => {
-  if (!data.rooflines.length) return;
-  const MOST_SHOWN = 200;
-  const [frame, filter, device, levelBoxes, allRoofs] = ["chart", "roofline-filter", "device", "levels", "all-roofs"].map(byId);
-  const current = () => data.rooflines[device.selectedIndex];
-  const isPlotted = (point) => point.intensities.length > 0;
-  let levels = new Set();
+  if (!data.verdicts.length) return;
+  const MOST_ROWS = 200;
+  const [chart, filter, levelBoxes] = ["chart", "roofline-filter", "levels"].map(byId);
+  const points = data.verdicts.flatMap(({ columns, points }) => points.map((point) => Object.assign(point, { columns, name: point.cells[0] })));
+  const partsById = Map.groupBy(chart.querySelectorAll("[data-point]"), (part) => Number(part.dataset.point));
+  /** A point's markers, lines, number and line of the legend. */
+  const partsOf = (point) => partsById.get(point.id) ?? [];
+  const markersOf = (point) => partsOf(point).filter((part) => part.matches(".point"));
+  const reveal = (point) => () => tree.reveal({ label: point.label });
+  const show = (element, isShown) => element.setAttribute("display", isShown ? "inline" : "none");
+  let markers = [];
 
   const describe = (point) => [
     html("strong", {}, shorten(point.name, 300)),
-    facts([...current().headings.slice(1).map((heading, index) => [heading, point.cells[index]]), ...point.facts]),
+    facts([...point.columns.map(({ heading }, index) => [heading, point.cells[index]]).slice(1), ...point.facts]),
     ...point.notes.map((note) => html("p", { class: "quiet" }, note)),
   ];
 
-  function makeInteractive(elements) {
-    const all = [...elements.values()];
-    [...elements].forEach(([point, element], index) => {
-      const reveal = () => tree.reveal({ label: point.label });
-      const step = (by) => () => all.at((index + by) % all.length).focus();
-      fill(element, {
-        tabindex: index ? -1 : 0,
+  function connect(point) {
+    const mousemove = (event) => tip.show(describe(point), event.clientX, event.clientY);
+    for (const part of partsOf(point)) fill(part, { mousemove, mouseleave: tip.hide, click: reveal(point) }, []);
+    for (const marker of markersOf(point)) {
+      const step = (by) => () => markers.at((markers.indexOf(marker) + by) % markers.length).focus();
+      fill(marker, {
         role: "button",
         "aria-label": point.name,
-        mousemove: (event) => tip.show(describe(point), event.clientX, event.clientY),
-        mouseleave: tip.hide,
-        focus: () => tip.showBeside(describe(point), element),
+        focus: () => tip.showBeside(describe(point), marker),
         blur: tip.hide,
-        click: reveal,
-        keydown: onKeys({ ArrowRight: step(1), ArrowDown: step(1), ArrowLeft: step(-1), ArrowUp: step(-1), Enter: reveal }),
+        keydown: onKeys({ ArrowRight: step(1), ArrowDown: step(1), ArrowLeft: step(-1), ArrowUp: step(-1), Enter: reveal(point) }),
       }, []);
-    });
+    }
   }
 
-  function drawTable(shown, elements) {
-    const name = (point) => html("div", { class: "named" },
-      html("span", { class: "swatch", style: `background:${isPlotted(point) ? point.colour : "none"}` }),
-      html("button", { class: "link", tabindex: -1, click: () => tree.reveal({ label: point.label }) }, shorten(point.name, 120)));
-    const rows = shown.map((point) => [name(point), ...point.cells, html("span", { class: "quiet" }, point.notes[0])]);
-    const verdicts = table([...current().headings, ""], rows, [current().headings.length]);
-    shown.forEach((point, index) => {
-      const light = (on) => () => elements.get(point)?.classList.toggle("lit", on);
+  function tableOf(columns, listed) {
+    const link = (point) => html("button", { class: "link", tabindex: -1, click: reveal(point) }, shorten(point.name, 120));
+    const verdicts = table(columns, listed.map((point) => [link(point), ...point.cells.slice(1)]));
+    listed.forEach((point, index) => {
+      const light = (on) => () => markersOf(point).forEach((marker) => marker.classList.toggle("lit", on));
       fill(verdicts.rows[index + 1], { mouseenter: light(true), mouseleave: light(false) }, []);
     });
-    byId("verdicts").replaceChildren(verdicts);
+    return verdicts;
   }
 
-  function draw() {
-    const { points } = current();
-    const roofs = current().roofs.filter((roof) => roof.used || allRoofs.checked);
+  function update() {
     const matches = matcher(filter);
-    const matching = points.filter((point) => matches(point.name, point.label));
-    const shown = matching.slice(0, MOST_SHOWN);
-    const plotted = [...points.slice(0, MOST_SHOWN), ...shown].filter(isPlotted);
-    const width = Math.max(720, frame.clientWidth);
-    const isEmpty = !roofs.length && !plotted.length;
-    const { chart, elements } = isEmpty ? { chart: "", elements: new Map() } : rooflineChart({ roofs, points: plotted, shown: shown.filter(isPlotted), levels, width });
-    frame.replaceChildren(chart);
-    makeInteractive(elements);
-    drawTable(shown, elements);
-    byId("point-count").textContent = `${elements.size} of ${points.length} drawn${matching.length > shown.length ? "; filter to see the shorter ones" : ""}`;
+    const isKept = (point) => matches(point.name, point.label);
+    for (const point of points) partsOf(point).forEach((part) => show(part, isKept(point)));
+    markers = points.filter(isKept).flatMap(markersOf);
+    markers.forEach((marker, index) => marker.setAttribute("tabindex", index ? -1 : 0));
+    const tables = data.verdicts.map(({ device, columns, points }) => {
+      const kept = points.filter(isKept);
+      return kept.length ? [
+        data.verdicts.length > 1 && html("h3", {}, device),
+        tableOf(columns, kept.slice(0, MOST_ROWS)),
+        kept.length > MOST_ROWS && html("p", { class: "quiet" }, "Filter to see the shorter ones."),
+      ] : [];
+    });
+    byId("verdicts").replaceChildren(html("div", {}, ...tables));
+    byId("point-count").textContent = `${markers.length} of ${points.length} drawn`;
   }
 
-  function chooseDevice() {
-    const { points, description } = current();
-    points.filter(isPlotted).forEach((point, index) => (point.colour = index < 8 ? `var(--colour${index})` : "var(--quiet)"));
-    const known = new Set(points.flatMap((point) => point.intensities.map(([level]) => level)));
-    levels = new Set(Object.keys(SHAPES).filter((level) => known.has(level)));
-    const change = (level) => (event) => {
-      levels[event.target.checked ? "add" : "delete"](level);
-      draw();
-    };
-    const box = (level) => html("label", {}, html("input", { type: "checkbox", checked: "", value: level, change: change(level) }),
-      ` ${SHAPES[level].sign} ${level === "core" ? "loads and stores" : level}`);
-    levelBoxes.replaceChildren(...[...levels].map(box));
-    byId("roofline-description").textContent = description;
+  const partsByLevel = Map.groupBy(chart.querySelectorAll("[data-level]"), (part) => part.dataset.level);
+  for (const [level, parts] of partsByLevel) {
+    if (!parts.some((part) => part.closest(".point"))) continue;
+    const change = (event) => parts.forEach((part) => show(part, event.target.checked));
+    levelBoxes.append(html("label", {}, html("input", { type: "checkbox", checked: "", value: level, change }), ` ${level === "core" ? "loads and stores" : level}`));
   }
-
-  device.append(...data.rooflines.map((roofline) => html("option", {}, roofline.device)));
-  device.parentElement.hidden = data.rooflines.length < 2;
-  device.addEventListener("change", () => {
-    chooseDevice();
-    draw();
-  });
-  filter.addEventListener("input", draw);
-  allRoofs.addEventListener("change", draw);
-  chooseDevice();
-  drawToFit(frame, draw);
+  // As an image with a title, it would hide its markers from a screen reader and cover our tooltips with its own.
+  chart.querySelector("title").remove();
+  fill(chart.firstElementChild, { role: "group", "aria-label": "Roofline" }, []);
+  points.forEach(connect);
+  filter.addEventListener("input", update);
+  update();
 })();

@@ -4,54 +4,30 @@ const tree = (() => {
   const ROW_HEIGHT = 26;
   const ROWS_DRAWN = 40;
   const [grid, body, filter, grouping, extra] = ["rows", "body", "tree-filter", "grouping", "extra-column"].map(byId);
-  const hasDevice = nodes.some((node) => node.on_device);
   const isFlat = () => grouping.value === "labels";
+  const nameColumn = { heading: "Name", is_text: true, cell: (node) => [node.name] };
 
-  const metricColumn = (name, title = name) => ({
-    title,
-    value: (node) => metricOf(node, name)?.total ?? metricOf(node, name)?.mean,
-    text: (value, node) => (value == null ? "" : estimateSign(node, name)) + unitOf(name, metricOf(node, name)?.unit)(value),
-  });
-  // A region that only launches kernels is as important as the kernels that it launches.
-  const weight = (node) => (isFlat() ? node.self : hasDevice ? Math.max(node.total ?? 0, node.metrics.gpu_time?.total ?? 0) : node.total);
-  const mean = (node) => (node.on_device ? callTime(node).mean : (node.total ?? NaN) / (node.calls - node.unfinished_calls));
-  // The longest of the calls that were timed may be shorter than an estimated mean, and is then no answer.
-  function longest(node) {
-    if (node.calls === 1) return node.total;
-    if (node.kind === "root" && node.ranks) return node.ranks.max;
-    return callTime(node)?.max >= 0.999 * mean(node) ? callTime(node).max : null;
-  }
-  const timeColumn = (title, value, clock) => ({
-    title,
-    value,
-    text: (time, node) => (Number.isFinite(time) ? estimateSign(node, clock ?? (node.on_device ? "gpu_time" : "wall_time")) : "") + seconds(time),
-  });
-  const nameColumn = { title: "Name", value: (node) => node.name };
-  const shareColumn = { title: "Share", value: (node) => (weight(node) ?? NaN) / data.whole, text: percent };
-  const fixedColumns = [
-    nameColumn,
-    shareColumn,
-    timeColumn("Total", (node) => node.total),
-    timeColumn("Self", (node) => node.self),
-    hasDevice && metricColumn("gpu_time", "On GPU"),
-    hasDevice && timeColumn("On host", (node) => node.wall, "wall_time"),
-    { title: "Calls", value: (node) => node.calls, text: count },
-    timeColumn("Mean", mean),
-    timeColumn("Longest", longest),
-    nodes.some((node) => node.ranks) && { title: "Imbalance", value: (node) => node.ranks?.imbalance, text: measured((ratio) => `${ratio.toFixed(2)}×`) },
-  ].filter(Boolean);
-
-  let columns = fixedColumns;
-  let order = { column: shareColumn, descending: true };
+  let [columns, shareColumn, order] = [];
   let rows = [];
   let selected = nodes[0];
   let open = new Set();
 
+  /** Takes the columns for the chosen grouping and metric, and sorts by that metric or else by share. */
+  function chooseColumns() {
+    const chosen = isFlat() ? data.labels : data.tree;
+    const figures = chosen.columns.map((column, index) => ({ ...column, cell: (node) => node.cells[index] }));
+    const added = extra.value && { heading: extra.value, cell: (node) => entry(node.metrics, extra.value) ?? [""] };
+    shareColumn = figures[chosen.share];
+    columns = [nameColumn, ...figures, added].filter(Boolean);
+    order = { column: added || shareColumn, descending: true };
+    drawHeadings();
+  }
+
   function compare(a, b) {
-    const [x, y] = [a, b].map(order.column.value);
-    const [xMissing, yMissing] = [x, y].map((value) => typeof value !== "string" && !Number.isFinite(value));
-    if (xMissing || yMissing) return xMissing - yMissing;
-    return (x < y ? -1 : x > y ? 1 : 0) * (order.descending ? -1 : 1);
+    const { column, descending } = order;
+    const [x, y] = [a, b].map((node) => (column === shareColumn ? node.weight : column.cell(node)[column.is_text ? 0 : 1]));
+    if (x == null || y == null) return (x == null) - (y == null);
+    return (x < y ? -1 : x > y ? 1 : 0) * (descending ? -1 : 1);
   }
 
   /** The nodes that match the filter, with those around and inside them; null for all. */
@@ -86,13 +62,13 @@ const tree = (() => {
   }
 
   function cell(column, node) {
-    const value = column.value(node);
+    const [text, value] = column.cell(node);
     if (column === nameColumn) {
       return html("div", { role: "gridcell", title: shorten(node.label, 500), style: `padding-left:${4 + 16 * Math.min(node.depth, 12)}px` },
-        html("span", { class: "twisty" }), html("span", { class: `swatch ${colourOf(node)}` }), value);
+        html("span", { class: "twisty" }), html("span", { class: `swatch ${node.colour}` }), text);
     }
     const isShare = column === shareColumn;
-    return html("div", { role: "gridcell", class: isShare ? "number share" : "number", style: isShare ? `--share:${100 * value || 0}%` : null }, column.text(value, node));
+    return html("div", { role: "gridcell", class: column.is_text ? null : isShare ? "number share" : "number", style: isShare ? `--share:${100 * value || 0}%` : null }, text);
   }
 
   function draw() {
@@ -113,12 +89,12 @@ const tree = (() => {
 
   function drawHeadings() {
     const sortBy = (column) => {
-      order = { column, descending: order.column === column ? !order.descending : column !== nameColumn };
+      order = { column, descending: order.column === column ? !order.descending : !column.is_text };
       markOrder();
       update();
     };
-    const heading = (column) => html("div", { role: "columnheader", class: column === nameColumn ? null : "number" },
-      html("button", { title: `Sort by ${column.title}`, click: () => sortBy(column) }, column.title));
+    const heading = (column) => html("div", { role: "columnheader", class: column.is_text ? null : "number" },
+      html("button", { title: `Sort by ${column.heading}`, click: () => sortBy(column) }, column.heading));
     const headings = columns.map(heading);
     const markOrder = () => headings.forEach((element, index) => {
       if (columns[index] === order.column) element.setAttribute("aria-sort", order.descending ? "descending" : "ascending");
@@ -150,9 +126,10 @@ const tree = (() => {
 
   /** Shows `node`, or the node in which `label` takes longest. */
   function reveal({ node, label }) {
-    node ??= nodes.filter((candidate) => candidate.label === label).sort((a, b) => b.self - a.self)[0];
+    node ??= nodes.filter((candidate) => candidate.label === label).sort((a, b) => b.own - a.own)[0];
     if (!node) return;
     [filter.value, grouping.value] = ["", "tree"];
+    chooseColumns();
     openOnly([...open, ...ancestors(node)]);
     select(node);
     tip.hide();
@@ -173,25 +150,26 @@ const tree = (() => {
     Enter: () => toggle(selected),
     " ": () => toggle(selected),
   });
-  const isVisible = (node) => weight(node) >= 0.01 * data.whole;
+  const isVisible = (node) => node.weight >= 0.01;
   const worthOpening = () => nodes.filter((node) => nodes.length <= 20 || !node.parent || (node.kind === "region" && node.children.some(isVisible)));
 
   grid.addEventListener("keydown", (event) => event.target === grid && keys(event));
   grid.addEventListener("scroll", draw);
   filter.addEventListener("input", () => openOnly(matching()?.around ?? worthOpening()));
-  grouping.addEventListener("change", () => openOnly(matching()?.around ?? open));
+  grouping.addEventListener("change", () => {
+    chooseColumns();
+    openOnly(matching()?.around ?? open);
+  });
   byId("expand").addEventListener("click", () => openOnly(nodes));
   byId("collapse").addEventListener("click", () => openOnly([nodes[0]]));
-  extra.append(...[...allMetrics].sort().map((name) => html("option", { value: name }, name)));
+  extra.append(...[...new Set(nodes.flatMap((node) => Object.keys(node.metrics)))].sort().map((name) => html("option", { value: name }, name)));
   extra.addEventListener("change", () => {
-    columns = [...fixedColumns, ...(extra.value ? [metricColumn(extra.value)] : [])];
-    order = { column: extra.value ? columns.at(-1) : shareColumn, descending: true };
-    drawHeadings();
+    chooseColumns();
     update();
   });
   for (const button of document.querySelectorAll("[data-label]")) button.addEventListener("click", () => reveal({ label: button.dataset.label }));
 
-  drawHeadings();
+  chooseColumns();
   openOnly(worthOpening());
   return { reveal };
 })();
