@@ -24,6 +24,8 @@ generate() {
         -- -xc++ -std=c++17 -I"$toolkit/include" -I"$toolkit/extras/CUPTI/include"
     # The file ends with a method for each function, which nothing calls: the wrappers use the fields.
     sed -i '/^    pub unsafe fn cu/,${/^}$/!d}' "$sys/$1"
+    # Nor is any bit field read, so their accessors go too.
+    sed -Ei '/^#\[doc/d; /^impl(<.*> __BindgenBitfieldUnit<| [A-Za-z0-9_]+__bindgen_ty_[0-9]+ \{)/,/^}$/d' "$sys/$1"
 }
 
 driver='cu(Init|DriverGetVersion|GetErrorName|LaunchKernel|Mem(Alloc|Free|GetInfo)_v2'
