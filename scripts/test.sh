@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the tests need (Debian 12; as root or with sudo) and runs them all.
-# Arguments go to `cargo test`: scripts/test.sh --test launcher
+# Arguments go to `cargo test`: scripts/test.sh --test run
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"

@@ -166,7 +166,8 @@ impl Topology {
                 .position(|node| node.contains(cpu))
                 .unwrap_or(0)
         };
-        let (mut in_core, mut in_cache, mut in_node) = (Tally::new(), Tally::new(), Tally::new());
+        let (mut in_core, mut in_cache, mut in_node) =
+            (Occurrences::new(), Occurrences::new(), Occurrences::new());
         let mut order: Vec<_> = (cpus.iter().zip(cores).zip(caches))
             .map(|((cpu, core), cache)| {
                 let node = node_of(cpu);
@@ -184,7 +185,8 @@ impl Topology {
         order.sort_unstable();
         order.truncate(threads as usize);
 
-        let (mut cores, mut caches, mut nodes) = (Tally::new(), Tally::new(), Tally::new());
+        let (mut cores, mut caches, mut nodes) =
+            (Occurrences::new(), Occurrences::new(), Occurrences::new());
         for &((.., node), _, core, cache) in &order {
             cores.next(core);
             caches.next(cache);
@@ -207,9 +209,9 @@ impl Topology {
 }
 
 /// Counts how often each key has come.
-struct Tally<K>(BTreeMap<K, u32>);
+struct Occurrences<K>(BTreeMap<K, u32>);
 
-impl<K: Ord> Tally<K> {
+impl<K: Ord> Occurrences<K> {
     fn new() -> Self {
         Self(BTreeMap::new())
     }

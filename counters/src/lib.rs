@@ -1,6 +1,6 @@
 //! CPU counters through perf_event and PAPI, for every thread of the process.
 //!
-//! A [`EventPlan`] turns names and [`Groups`] into sets of events that fit the counters, and a [`Meter`]
+//! An [`EventPlan`] turns names and [`Groups`] into sets of events that fit the counters, and a [`Meter`]
 //! counts them for each call path. [`check_roofline_formulas`] tries a plan on known kernels first.
 
 mod check;

@@ -8,9 +8,9 @@ use kroof_core::component::Unavailable;
 use kroof_core::profile::Gpu;
 use libloading::os::unix::{Library, RTLD_LAZY};
 
+use crate::error::{self, Result};
 use crate::sys::driver::*;
 use crate::sys::{loader_message, text};
-use crate::{Result, error};
 
 const LIBRARY: &str = "libcuda.so.1";
 

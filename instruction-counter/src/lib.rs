@@ -23,17 +23,13 @@
 mod cache_model;
 mod counted;
 mod counts;
+mod isa;
 mod runtime;
 mod teams;
 #[cfg(not(target_arch = "x86_64"))]
 mod unsupported;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
-
-#[cfg(not(target_arch = "x86_64"))]
-use unsupported as isa;
-#[cfg(target_arch = "x86_64")]
-use x86_64 as isa;
 
 pub use cache_model::{CacheLevel, CacheModel};
 pub use counted::{Block, BlockCount, Counted};

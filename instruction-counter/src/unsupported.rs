@@ -1,6 +1,6 @@
 //! Stands in for a back end on other processors: code runs natively, and each reading has a gap.
 
-use crate::Gap;
+use crate::counts::Gap;
 use crate::runtime::calls::Arguments;
 
 pub struct Cpu;

@@ -162,7 +162,7 @@ impl Sandbox {
         self.command(kroof()).args(args)
     }
 
-    /// A program on `kokkos` that loads the tool library, with no launcher.
+    /// A program on `kokkos` that loads the tool library, without `kroof run`.
     pub fn profiled(&self, kokkos: Kokkos, program: impl AsRef<OsStr>) -> Invocation {
         self.command(program)
             .env(kokkos.tool_variable(), tool_library())

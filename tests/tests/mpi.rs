@@ -9,7 +9,7 @@ use kroof_tests::{
 };
 
 const SAVED: &str = "kroof: saved";
-const HOST: &str = "tests/programs/launcher/host.c";
+const HOST: &str = "tests/programs/run/host.c";
 
 /// The ways to profile ranks.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,7 +67,7 @@ fn assert_one_run(sandbox: &Sandbox, ranks: usize) {
     );
 }
 
-/// The report, which a launcher must have printed exactly once.
+/// The report, which `kroof run` must have printed exactly once.
 #[track_caller]
 fn report(sandbox: &Sandbox, way: Way, run: &Outcome) -> String {
     if way == Way::VariablesAlone {
@@ -238,7 +238,7 @@ fn open_mpi_carries_the_settings_to_other_nodes() {
             "--mca",
             "plm_rsh_agent",
         ])
-        .arg(repository("tests/programs/launcher/remote-shell.sh"))
+        .arg(repository("tests/programs/run/remote-shell.sh"))
         .args(["sh", "-c", needs_other_node])
         .arg(Program::c(HOST).build())
         .env("OMPI_MCA_mca_base_env_list", "MINE=1")
@@ -291,11 +291,11 @@ fn under_slurm_the_last_task_reports_and_a_missing_one_is_named() {
     let sandbox = Sandbox::new();
     let host = Program::c(HOST).build();
     let task = |step, rank| {
-        let launcher = sandbox
+        let command = sandbox
             .kroof(["run", "--"])
             .arg(&host)
             .args(["init", "kernel", "finalize"]);
-        slurm_task(launcher, step, rank).succeeds().stderr
+        slurm_task(command, step, rank).succeeds().stderr
     };
     assert_eq!(
         [2, 0, 1].map(|rank| task(0, rank).contains(SAVED)),

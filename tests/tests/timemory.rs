@@ -94,7 +94,7 @@ fn results_go_where_timemory_put_them_and_an_idle_setting_is_named_once() {
 }
 
 #[test]
-fn the_launcher_takes_timemory_names_and_names_an_idle_setting_once() {
+fn the_command_takes_timemory_names_and_names_an_idle_setting_once() {
     let sandbox = Sandbox::new();
     let app = Program::kokkos(Kokkos::V5, "examples/kernels.cpp").build();
     let launch = sandbox

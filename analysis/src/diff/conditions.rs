@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kroof_core::profile::{Profile, Status};
 
-use super::Sample;
+use super::sample::Sample;
 use crate::terminal::shorten;
 
 const LONGEST_VALUE: usize = 120;

@@ -7,7 +7,7 @@ use kroof_core::profile::{
 };
 
 use super::machines::Shares;
-use super::{AcrossRanks, Point, Range};
+use super::point::{AcrossRanks, Point, Range};
 use crate::times::{is_on_device, is_slowed, kernel_seconds, self_seconds, wall_seconds};
 
 /// A kernel with less of the run is not worth a note on its threads.

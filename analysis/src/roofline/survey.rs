@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use kroof_core::profile::{Device, Kind, Node, Profile, Status};
 
-use super::Roofline;
+use super::document::Roofline;
 use super::kernel::{Kernel, Uncounted, device_of};
 use super::machines::{Machine, Machines};
 use super::point::key;

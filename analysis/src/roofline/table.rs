@@ -2,9 +2,10 @@
 
 use kroof_core::profile::{Device, Level, Precision, Roof, RoofName};
 
-use super::point::known;
-use super::words::{measured_on, roof_value};
-use super::{Point, Range, Roofline, describe_roof, triad};
+use super::document::Roofline;
+use super::point::{Point, Range, known};
+use super::triad;
+use super::words::{describe_roof, measured_on, roof_value};
 use crate::section::Section;
 use crate::table::{Column, Table};
 use crate::terminal::Terminal;

@@ -4,7 +4,8 @@
 
 use kroof_core::profile::{Device, Roof, RoofName};
 
-use super::{Point, Roofline};
+use super::document::Roofline;
+use super::point::Point;
 use crate::units::percent;
 
 /// A triad loads 16 bytes and stores 8, whose line is fetched first.

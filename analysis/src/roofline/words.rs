@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kroof_core::profile::{Device, Roof, RoofKind, Source};
 
-use super::Roofline;
+use super::document::Roofline;
 use crate::units::{counted, percent, significant};
 
 /// A roof's value with its unit.

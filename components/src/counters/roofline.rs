@@ -127,7 +127,7 @@ fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<EventPlan, Unava
 }
 
 /// The metrics that can be counted, and that no check has failed.
-fn passed(plan: &Plan) -> Vec<String> {
+fn passed(plan: &EventPlan) -> Vec<String> {
     let metrics = plan.metrics().iter();
     let sound = metrics.filter(|metric| metric.problem().is_none());
     sound.map(|metric| metric.name.clone()).collect()

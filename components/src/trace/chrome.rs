@@ -83,7 +83,7 @@ pub(super) fn write(
             )?,
         }
         let arguments = [
-            span.launcher
+            span.launched_by
                 .map(|label| format!(r#""launched_by":{}"#, names[label as usize])),
             (span.bytes > 0).then(|| format!(r#""bytes":{}"#, span.bytes)),
             span.disturbed

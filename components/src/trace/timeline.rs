@@ -33,7 +33,7 @@ pub(super) struct Span {
     /// An index into [`Timeline::labels`].
     pub label: u32,
     /// For device work, the label of the Kokkos call that launched it.
-    pub launcher: Option<u32>,
+    pub launched_by: Option<u32>,
     /// What a copy moves; 0 for all else.
     pub bytes: u64,
     pub start: u64,
@@ -50,7 +50,7 @@ impl Span {
             track,
             kind,
             label: 0,
-            launcher: None,
+            launched_by: None,
             bytes: 0,
             start,
             end,
@@ -107,8 +107,8 @@ impl Timeline {
     /// Keeps device work that the call at `path` launched, under that call's label if it has no name.
     pub fn add_launched(&mut self, mut span: Span, name: Option<&str>, path: PathId) {
         if self.take_room(&span).is_some() {
-            span.launcher = self.path_labels.get(path).copied();
-            span.label = name.map_or(span.launcher.unwrap_or(0), |name| self.label_id(name));
+            span.launched_by = self.path_labels.get(path).copied();
+            span.label = name.map_or(span.launched_by.unwrap_or(0), |name| self.label_id(name));
             self.push(span);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{either, is_default};
+use super::absent::{either, is_default};
 
 /// The activity of the GPU that Kokkos used. In a merged profile, the sums over the ranks.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

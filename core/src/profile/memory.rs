@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{either, is_default};
+use super::absent::{either, is_default};
 
 /// Kokkos's allocations and copies, and the process's use of memory.
 ///

@@ -3,7 +3,19 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Histogram, either, is_default};
+use super::absent::{either, is_default};
+use super::histogram::Histogram;
+
+/// Elapsed time on the launching thread.
+pub const WALL_TIME: &str = "wall_time";
+/// Processor time of all threads of the process.
+pub const CPU_TIME: &str = "cpu_time";
+/// Time on the device.
+pub const GPU_TIME: &str = "gpu_time";
+/// [`WALL_TIME`] of only those calls that counting did not slow; absent where it slowed none.
+pub const NATIVE_TIME: &str = "native_time";
+/// The part of [`WALL_TIME`] that kroof's components took; absent where none ran.
+pub const TOOL_TIME: &str = "tool_time";
 
 /// One measured quantity of one node. `min` to `p99` describe single calls.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

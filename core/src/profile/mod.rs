@@ -4,6 +4,7 @@
 //! Units are seconds, bytes and counts. What was not measured is null or absent, with a reason close
 //! by, and never 0. Fields may be added within a version; readers ignore those that they do not know.
 
+mod absent;
 mod gpu;
 mod hardware;
 mod histogram;
@@ -17,12 +18,13 @@ mod terms;
 mod vocabulary;
 mod work;
 
+pub(crate) use absent::either;
 pub use gpu::*;
 pub use hardware::*;
 pub use histogram::Histogram;
 pub use memory::*;
 pub use metadata::Metadata;
-pub use metric::Metric;
+pub use metric::*;
 pub use node::{Kind, Node};
 pub use ranks::*;
 pub use roofs::*;
@@ -41,17 +43,6 @@ pub const VERSION: u32 = 1;
 pub const MAX_REGION_DEPTH: usize = 256;
 /// No tree that kroof writes is deeper: regions, the folded node and nested launches beneath it.
 pub const MAX_TREE_DEPTH: usize = MAX_REGION_DEPTH + 40;
-
-/// Elapsed time on the launching thread.
-pub const WALL_TIME: &str = "wall_time";
-/// Processor time of all threads of the process.
-pub const CPU_TIME: &str = "cpu_time";
-/// Time on the device.
-pub const GPU_TIME: &str = "gpu_time";
-/// [`WALL_TIME`] of only those calls that counting did not slow; absent where it slowed none.
-pub const NATIVE_TIME: &str = "native_time";
-/// The part of [`WALL_TIME`] that kroof's components took; absent where none ran.
-pub const TOOL_TIME: &str = "tool_time";
 
 /// One process's run, or the merged ranks of one run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -161,17 +152,4 @@ pub struct Warning {
     pub count: u64,
     /// What happened, and what to do.
     pub message: String,
-}
-
-/// For `skip_serializing_if`: leaves out `false`, 0 and the like.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// Combines two values of which either may be missing.
-pub(crate) fn either<T>(a: Option<T>, b: Option<T>, both: impl FnOnce(T, T) -> T) -> Option<T> {
-    match (a, b) {
-        (Some(a), Some(b)) => Some(both(a, b)),
-        (a, b) => a.or(b),
-    }
 }

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    GPU_TIME, GpuDetails, Metric, NATIVE_TIME, RankSpread, TOOL_TIME, WALL_TIME, Work, is_default,
-};
+use super::absent::is_default;
+use super::gpu::GpuDetails;
+use super::metric::{GPU_TIME, Metric, NATIVE_TIME, TOOL_TIME, WALL_TIME};
+use super::ranks::RankSpread;
+use super::work::Work;
 
 /// What a node stands for.
 #[derive(

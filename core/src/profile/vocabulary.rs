@@ -5,8 +5,6 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
 /// A string that no variant stands for, as from a later release.
 ///
 /// Each distinct one is stored once for the life of the process, which lets the enums be `Copy`.
@@ -74,7 +72,7 @@ macro_rules! vocabulary {
         pub enum $name {
             $(#[doc = concat!("`", $text, "`.")] $(#[$more])* $variant,)*
             /// Any other string.
-            Other($crate::profile::Unlisted),
+            Other($crate::profile::vocabulary::Unlisted),
         }
 
         impl $name {
@@ -97,7 +95,7 @@ macro_rules! vocabulary {
 
         impl From<&str> for $name {
             fn from(text: &str) -> Self {
-                Self::listed(text).unwrap_or_else(|| Self::Other($crate::profile::Unlisted::new(text)))
+                Self::listed(text).unwrap_or_else(|| Self::Other($crate::profile::vocabulary::Unlisted::new(text)))
             }
         }
 
@@ -121,7 +119,7 @@ pub(super) use {stored_as_string, vocabulary};
 
 /// For `serde(with)`: a missing value is the empty string.
 pub(super) mod or_empty {
-    use super::*;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     pub fn serialize<S: Serializer>(
         value: &Option<impl Serialize>,

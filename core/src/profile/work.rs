@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::absent::{either, is_default};
 use super::terms::{Amount, Device, Level, Note, Precision, Source, VectorWidth};
 use super::vocabulary::or_empty;
-use super::{either, is_default};
 
 /// A node's operations and bytes, as totals over all of its calls. A measured zero is 0.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

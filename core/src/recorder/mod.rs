@@ -4,6 +4,7 @@
 //! path's first visit takes no lock, allocates nothing and shares no memory with other threads. A
 //! [`Snapshot`] gathers the recorders into a profile at any moment.
 
+mod inputs;
 mod oddities;
 mod paths;
 mod probes;
@@ -13,11 +14,11 @@ mod shape;
 mod snapshot;
 mod tree;
 
+pub use inputs::{Clock, Label};
 pub use run::Run;
 pub use snapshot::Snapshot;
 
 use std::collections::VecDeque;
-use std::ffi::CStr;
 use std::sync::Arc;
 
 use crate::component::{Backend, Call, DeepCopy, End, Event, Space};
@@ -27,34 +28,6 @@ use tree::{NodeId, Tree};
 
 /// The id of a call that was not recorded; its end is ignored.
 pub const UNRECORDED: u64 = u64::MAX;
-
-/// A source of time.
-pub trait Clock {
-    /// The time in ticks. Ticks of all threads are comparable.
-    fn now(&self) -> u64;
-
-    /// The length of a tick, to the best of the clock's knowledge so far.
-    fn seconds_per_tick(&self) -> f64;
-}
-
-/// A label as it arrives. Comparing it need not find its length first.
-pub trait Label {
-    /// Whether it equals `known`.
-    fn is(&self, known: &CStr) -> bool;
-
-    /// Its bytes, of which none is 0.
-    fn bytes(&self) -> &[u8];
-}
-
-impl Label for [u8] {
-    fn is(&self, known: &CStr) -> bool {
-        self == known.to_bytes()
-    }
-
-    fn bytes(&self) -> &[u8] {
-        self
-    }
-}
 
 /// An open call.
 #[derive(Debug, Clone, Copy, Default)]

@@ -1,6 +1,7 @@
 //! One thread's probes, each shielded so that its failure spares the others.
 
-use super::{Clock, Run};
+use super::inputs::Clock;
+use super::run::Run;
 use crate::component::{Call, End, Event, PathId, Probe, Timing};
 
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Run;
+use super::run::Run;
 use crate::profile::{Kind, Node, WALL_TIME};
 use crate::statistics::Statistics;
 use crate::warnings::Warnings;

@@ -11,8 +11,9 @@ use std::sync::Arc;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
+use super::inputs::Label;
 use super::paths::{Key, label_text};
-use super::{Label, Run};
+use super::run::Run;
 use crate::component::{Backend, PathId};
 use crate::profile::Kind;
 use crate::statistics::Statistics;

@@ -201,7 +201,7 @@ fn formula_of(preset: &Preset) -> Result<Formula, Unavailable> {
             format!(
                 "PAPI does not define the preset {} for this CPU ({})",
                 preset.name,
-                crate::cpu_id()
+                crate::cpu::cpu_id()
             ),
             "choose a preset or a group from `kroof list`, or a native event from `papi_native_avail`",
         ));
@@ -239,7 +239,7 @@ fn cpu_component_disabled(cause: &str) -> Unavailable {
         Unavailable::new(
             format!(
                 "this PAPI does not know this CPU ({}): {cause}",
-                crate::cpu_id()
+                crate::cpu::cpu_id()
             ),
             "use a newer PAPI or libpfm, or KROOF_PERF_EVENTS, which needs neither",
         )

@@ -4,9 +4,9 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
 use super::ptx::THREADS;
-use crate::driver::{Driver, cuda};
+use crate::driver::{Context, Driver, cuda};
+use crate::error::Result;
 use crate::sys::driver::*;
-use crate::{Context, Result};
 
 /// An allocation on the current context's GPU.
 pub struct Buffer {

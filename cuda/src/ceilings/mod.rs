@@ -9,8 +9,9 @@ use kroof_core::profile::RoofKind::{Bandwidth, Compute};
 use kroof_core::profile::RoofName::{NoFma, Peak};
 use kroof_core::profile::{Device, Gpu, Level, Roof, RoofName};
 
+use crate::driver::{Context, Driver};
+use crate::error::{self, Result};
 use crate::sys::driver::*;
-use crate::{Context, Driver, Result, error};
 use launch::{Buffer, Kernel, Launch};
 use ptx::Format::{Double, HalfPair, Single};
 use ptx::{Source, TILE_BYTES};

@@ -5,7 +5,7 @@ use std::ptr::null;
 
 use libloading::Library;
 
-use super::{Cupti, cupti, parameters};
+use super::library::{Cupti, cupti, parameters};
 use crate::Result;
 use crate::sys::cupti::*;
 use crate::sys::text;

@@ -1,7 +1,7 @@
 //! The Range Profiler: counters for each kernel that runs between a start and a stop.
 
+use super::library::{Cupti, cupti, parameters};
 use super::metrics::{Chip, Host};
-use super::{Cupti, cupti, parameters};
 use crate::sys::cupti::*;
 use crate::{Context, Result, error};
 

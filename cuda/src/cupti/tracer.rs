@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use kroof_core::gpu_activity::{DriverCall, Listener};
 use kroof_core::lock;
 
+use super::library::{Cupti, cupti};
 use super::records::{KINDS, decode};
-use super::{Cupti, cupti};
 use crate::Result;
 use crate::sys::cupti::*;
 use crate::sys::driver::{CUDA_SUCCESS, CUcontext, CUresult};

@@ -1,6 +1,6 @@
 //! L1, built so that a hit costs a few instructions.
 
-use super::{CacheLevel, Evicted, LINES_IN_PAGE, PAGE};
+use super::lines::{CacheLevel, Evicted, LINES_IN_PAGE, PAGE};
 
 /// L1 is indexed within a page, so it has one set for each line of a page.
 const SETS: usize = LINES_IN_PAGE as usize;
@@ -88,5 +88,5 @@ impl FirstLevel {
 
 #[inline(always)]
 fn hint(line: u64) -> usize {
-    (super::spread(line) >> (32 - HINT_BITS)) as usize
+    (super::lines::spread(line) >> (32 - HINT_BITS)) as usize
 }

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 
 use super::first_level::FirstLevel;
+use super::lines::{CacheLevel, LINE, SAMPLING, Transfer};
 use super::outer_level::{OuterLevel, is_sampled};
 use super::windows::Windows;
-use super::{CacheLevel, LINE, SAMPLING, Transfer};
 use crate::counts::{Counts, MAX_LEVELS, Quantity};
 
 /// The caches of a machine, and the contents of the level that threads share.

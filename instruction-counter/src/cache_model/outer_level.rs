@@ -7,7 +7,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{CacheLevel, Evicted, LINES_IN_PAGE, PAGE, SAMPLING, spread};
+use super::lines::{CacheLevel, Evicted, LINES_IN_PAGE, PAGE, SAMPLING, spread};
 
 const SETS_IN_COLOUR: u64 = LINES_IN_PAGE / SAMPLING;
 /// An entry is a line's number, shifted past this bit. Zero is empty.

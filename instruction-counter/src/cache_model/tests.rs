@@ -1,4 +1,5 @@
-use super::*;
+use super::lines::*;
+use super::{CacheModel, Hierarchy};
 use crate::{Counts, Quantity};
 
 const KIB: u64 = 1024;

@@ -29,7 +29,7 @@ impl Windows {
             // The first two batches are both measured, so a short launch is exact. Later gaps
             // grow, and are irregular so as not to fall in step with the kernel.
             let shortest = (GAP / 2 * self.batch).min(GAP);
-            let gap = shortest + ((super::spread(self.batch * self.batch) * shortest) >> 32);
+            let gap = shortest + ((super::lines::spread(self.batch * self.batch) * shortest) >> 32);
             self.measured += if self.batch == 0 { 1 } else { 2 + gap };
         }
         self.batch += 1;

@@ -16,7 +16,7 @@ use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE, MAP
 use libc::{MREMAP_FIXED, MREMAP_MAYMOVE, PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 
 use super::trace;
-use crate::isa::Cpu;
+use crate::isa::primitives::Cpu;
 
 pub const COUNTERS: usize = 1 << 17;
 const PAGE: usize = 4096;

@@ -1,4 +1,4 @@
-//! What an instruction set must provide. Its folder, which `lib.rs` names `isa`, exports:
+//! What an instruction set must provide. Its folder gives `isa/` these items:
 //!
 //! | Item | Job |
 //! |---|---|
@@ -21,8 +21,8 @@ use super::arena::Arena;
 use super::calls::Replacement;
 use super::modules::Module;
 use super::translations::Translations;
-use crate::Gap;
-use crate::isa::Cpu;
+use crate::counts::Gap;
+use crate::isa::primitives::Cpu;
 
 /// Writes the code of one cache, and reads the registers that it has saved.
 pub trait Backend {

@@ -1,6 +1,6 @@
 //! Calls that are not simply translated.
 
-use crate::Gap;
+use crate::counts::Gap;
 
 /// What happens when counted code calls a certain function.
 #[derive(Clone, Copy)]

@@ -17,7 +17,10 @@ use super::calls::Intercept;
 use super::modules;
 use super::translations::{Exit, Translations};
 use super::unfollowed::Watch;
-use crate::{CacheModel, Counted, Gap, Quantity, isa};
+use crate::cache_model::CacheModel;
+use crate::counted::Counted;
+use crate::counts::{Gap, Quantity};
+use crate::isa;
 
 /// Where the thread that holds a cache is running.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -14,7 +14,8 @@ use elf::{ElfStream, abi, endian::LittleEndian};
 use kroof_process::procfs::{self, Mapping};
 
 use super::calls::Intercept;
-use crate::{Block, Gap};
+use crate::counted::Block;
+use crate::counts::Gap;
 
 static CLIENT: OnceLock<&Client> = OnceLock::new();
 static HOOKS: OnceLock<Vec<usize>> = OnceLock::new();

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::code_cache::CodeCache;
-use crate::{CacheModel, Gap};
+use crate::cache_model::CacheModel;
+use crate::counts::Gap;
 
 /// More than any machine has threads; it bounds the caches that escapes can use up.
 const MAX_ENTRIES: usize = 4096;

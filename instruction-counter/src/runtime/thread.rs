@@ -11,7 +11,10 @@ use super::calls::Arguments;
 use super::code_cache::{CodeCache, Place, is_forked};
 use super::pool::{Entry, Lease};
 use super::{modules, unfollowed};
-use crate::{CacheModel, Counted, Gap, Quantity, isa};
+use crate::cache_model::CacheModel;
+use crate::counted::Counted;
+use crate::counts::{Gap, Quantity};
+use crate::isa;
 
 /// A stack with no limit is taken to be this deep; the heap may lie anywhere below that.
 const DEEPEST_STACK: u64 = 256 << 20;

@@ -5,9 +5,9 @@
 //! [`VARIABLE`] over the number of its [`VariableAccess`], the address, the mask or repeat count,
 //! and for a gather the eight words of the index vector.
 
-use crate::cache_model::{Hierarchy, Transfer};
-use crate::isa::sift;
-use crate::{Block, CacheModel};
+use crate::cache_model::{CacheModel, Hierarchy, Transfer};
+use crate::counted::Block;
+use crate::isa::primitives::sift;
 
 /// The trace is replayed once it has this many words.
 pub const BATCH_WORDS: usize = 1 << 13;

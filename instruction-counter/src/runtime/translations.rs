@@ -9,7 +9,9 @@ use kroof_process::threads::ThreadId;
 
 use super::arena::{Arena, COUNTERS};
 use super::trace::Tracer;
-use crate::{Block, BlockCount, CacheModel, Counted, Quantity};
+use crate::cache_model::CacheModel;
+use crate::counted::{Block, BlockCount, Counted};
+use crate::counts::Quantity;
 
 /// More code and more counters than any one block needs.
 const BLOCK_BYTES: u64 = 512 * Block::MAX_INSTRUCTIONS as u64;

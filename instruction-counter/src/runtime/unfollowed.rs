@@ -14,7 +14,7 @@ use std::time::Duration;
 use kroof_process::threads::{self, ThreadId};
 use kroof_process::{Errno, clocks};
 
-use crate::{Counts, Quantity};
+use crate::counts::{Counts, Quantity};
 
 static INTRODUCED: Mutex<BTreeSet<ThreadId>> = Mutex::new(BTreeSet::new());
 static INTRODUCTIONS: AtomicUsize = AtomicUsize::new(0);

@@ -1,7 +1,7 @@
 //! The OpenMP runtimes of GCC and LLVM: their names, and how each is told what a team shall run.
 
 use super::team::Team;
-use crate::Gap;
+use crate::counts::Gap;
 use crate::runtime::calls::{Arguments, Intercept, InterceptedCall, Replacement};
 use crate::runtime::modules::Client;
 

@@ -4,9 +4,11 @@ use std::sync::{Mutex, PoisonError};
 
 use kroof_process::threads;
 
+use crate::counted::Counted;
+use crate::counts::Quantity;
+use crate::isa;
 use crate::runtime::calls::{Arguments, InterceptedCall};
 use crate::runtime::thread::{self, Inherited};
-use crate::{Counted, Quantity, isa};
 
 /// It lives on the launching thread's stack until every member has finished.
 pub struct Team {

@@ -6,7 +6,7 @@ use iced_x86::{
 };
 
 use super::cost::{Access, Cost};
-use crate::Block;
+use crate::counted::Block;
 use crate::runtime::modules::Module;
 
 /// Registers that every block leaves to its instrumentation.

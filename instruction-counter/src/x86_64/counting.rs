@@ -11,7 +11,7 @@ use super::block::DecodedBlock;
 use super::cost::{Mask, Times};
 use super::stack::Suspicions;
 use super::writer::Writer;
-use crate::Quantity;
+use crate::counts::Quantity;
 use crate::runtime::translations::Price;
 
 /// A cost that is worked out just before an instruction runs.

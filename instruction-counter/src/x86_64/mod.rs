@@ -14,8 +14,8 @@ mod body;
 mod branches;
 mod cost;
 mod counting;
-mod cpu;
-mod sift;
+pub mod cpu;
+pub mod sift;
 mod stack;
 mod switch;
 mod tracing;
@@ -25,14 +25,13 @@ use std::ffi::c_long;
 
 use iced_x86::Register::{R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
 
-pub use self::cpu::Cpu;
-pub use self::sift::sift;
 pub use self::switch::{call, check_thread};
 
 use self::assembler::{Assembler, JUMP_BYTES, emit, field};
 use self::block::DecodedBlock;
+use self::cpu::Cpu;
 use self::writer::Writer;
-use crate::Gap;
+use crate::counts::Gap;
 use crate::runtime::arena::Arena;
 use crate::runtime::backend::Backend;
 use crate::runtime::calls::Replacement;

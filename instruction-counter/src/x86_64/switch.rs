@@ -3,7 +3,7 @@
 use std::arch::{asm, global_asm, naked_asm};
 
 use super::assembler::field;
-use crate::Gap;
+use crate::counts::Gap;
 use crate::runtime::calls::{Arguments, InterceptedCall, Replacement};
 
 /// The `xsave` components that Rust or the C library may change: x87, SSE, AVX, AVX-512 and APX.

@@ -1,7 +1,7 @@
 //! Code that is being added to a cache.
 
 use super::assembler::{Assembler, JUMP_BYTES, emit, field};
-use crate::Gap;
+use crate::counts::Gap;
 use crate::runtime::translations::{Exit, Translations};
 
 /// The length of what [`Writer::stub`] writes.

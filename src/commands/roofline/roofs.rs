@@ -93,7 +93,7 @@ impl Supplier {
 
     fn measure(&mut self, hardware: &Hardware, device: Device) -> Result<Vec<Roof>> {
         let is_here = |gpu: &Gpu| {
-            kroof_cuda::gpus().is_ok_and(|cards| cards.iter().any(|own| own.same_model(gpu)))
+            kroof_cuda::gpus().is_ok_and(|gpus| gpus.iter().any(|own| own.same_model(gpu)))
         };
         let gpu = hardware.gpu.as_ref().filter(|_| device == Device::Gpu);
         let matches = match device {

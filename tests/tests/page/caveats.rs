@@ -48,7 +48,8 @@ fn several_ranks_give_the_stake_of_one_and_the_run_of_the_longest() {
     run["tree"]["ranks"] = json!({ "min": 9.0, "mean": 10.0, "max": 11.0 });
     run["tree"]["metrics"]["wall_time"]["max"] = json!(11.5);
     let mut page = open_json(&run);
-    assert!(page.text(".finding").contains("s a rank at stake"));
+    let finding = page.text(".finding");
+    assert!(finding.contains("possible gain") && finding.contains("s a rank"));
     assert_eq!(page.texts("#body [role=row] > *")[6], "11.0 s");
 }
 

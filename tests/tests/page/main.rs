@@ -275,7 +275,7 @@ fn ten_thousand_nodes_make_few_elements_and_all_can_be_reached() {
 }
 
 #[test]
-fn a_profile_from_a_real_card_shows_the_device() {
+fn a_profile_from_a_real_gpu_shows_the_device() {
     let path = repository("tests/fixtures/h100/profile.json");
     let profile = read_json(&path);
     let mut children = profile["tree"]["children"].as_array().unwrap().iter();

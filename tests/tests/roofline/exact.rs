@@ -115,10 +115,10 @@ fn a_program_that_ends_well_when_told_to_stop_is_not_run_again() {
 fn both_runs_read_the_same_input() {
     let sandbox = Sandbox::with_roofs();
     let input = std::fs::File::open(sandbox.write("input", "triad 1000 4\n")).unwrap();
-    let launcher = sandbox
+    let run = sandbox
         .kroof(["roofline", "--exact", "-o", "out", "--", "xargs", "-r"])
         .arg(kernels());
-    launcher.with(|command| command.stdin(input)).succeeds();
+    run.with(|command| command.stdin(input)).succeeds();
     assert_eq!(
         Roofline::read(&sandbox, "out").point("triad")["flops"],
         8000.0

@@ -1,4 +1,4 @@
-//! Points per rank, under each rank's share of its node or card.
+//! Points per rank, under each rank's share of its node or GPU.
 
 use kroof_tests::{Mpi, Sandbox, assert_near, kroof, number};
 use serde_json::{Value, json};
@@ -94,11 +94,11 @@ fn roofs_of_one_rank_alone_are_not_taken_for_those_of_the_node() {
 }
 
 #[test]
-fn ranks_share_a_card_only_if_it_is_the_same_one() {
-    for (ranks_per_card, roof) in [(1, 3e12), (2, 1.5e12)] {
+fn ranks_share_a_gpu_only_if_it_is_the_same_one() {
+    for (ranks_per_gpu, roof) in [(1, 3e12), (2, 1.5e12)] {
         let sandbox = four_ranks(|rank, profile| {
             profile["hardware"]["gpu"] =
-                json!({"model": "A card", "uuid": (rank / ranks_per_card).to_string()});
+                json!({"model": "A GPU", "uuid": (rank / ranks_per_gpu).to_string()});
             profile["tree"]["children"][0]["work"]["device"] = json!("gpu");
             profile["roofs"] =
                 json!([{"name": "DRAM", "device": "gpu", "kind": "bandwidth", "value": 3e12}]);

@@ -117,13 +117,13 @@ fn nothing_is_measured_while_the_program_still_runs_here() {
 #[test]
 fn host_and_device_kernels_of_one_label_each_have_their_own_roofs() {
     let sandbox = Sandbox::new();
-    let mut on_card = kernel("axpy", 1.0, 1e11, 0.0);
-    on_card["backend"] = json!("cuda");
-    on_card["work"]["device"] = json!("gpu");
-    on_card["work"]["bytes"] = json!({"L1": 1.2e12, "L2": 1.5e12, "DRAM": 1.2e12});
-    let mut profile = foreign_profile(vec![kernel("axpy", 4.0, 4e9, 4.8e10), on_card]);
+    let mut on_gpu = kernel("axpy", 1.0, 1e11, 0.0);
+    on_gpu["backend"] = json!("cuda");
+    on_gpu["work"]["device"] = json!("gpu");
+    on_gpu["work"]["bytes"] = json!({"L1": 1.2e12, "L2": 1.5e12, "DRAM": 1.2e12});
+    let mut profile = foreign_profile(vec![kernel("axpy", 4.0, 4e9, 4.8e10), on_gpu]);
     for (name, value) in [("L2", 6e12), ("DRAM", 3e12)] {
-        let roof = json!({"name": name, "device": "gpu", "kind": "bandwidth", "value": value, "hardware": "A card"});
+        let roof = json!({"name": name, "device": "gpu", "kind": "bandwidth", "value": value, "hardware": "A GPU"});
         profile["roofs"].as_array_mut().unwrap().push(roof);
     }
     save(&sandbox, &profile);

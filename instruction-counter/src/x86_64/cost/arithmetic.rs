@@ -6,7 +6,7 @@
 use iced_x86::Instruction;
 
 use super::{Times, opmask};
-use crate::{Gap, Precision, Quantity, Width};
+use crate::counts::{Gap, Precision, Quantity, Width};
 
 /// The FLOPs of `instruction`, whose mnemonic in lower case is `name`.
 pub fn of(instruction: &Instruction, name: &str) -> Option<(Quantity, u32, Times)> {

@@ -3,8 +3,8 @@
 use iced_x86::{Instruction, InstructionInfo, OpAccess, Register, UsedMemory};
 
 use super::{Mask, Times, opmask};
-use crate::Quantity;
 use crate::cache_model::Transfer;
+use crate::counts::Quantity;
 use crate::runtime::trace::Layout;
 
 /// Masked instructions that touch only the memory of their active lanes, beside arithmetic.

@@ -9,7 +9,7 @@ use iced_x86::{Instruction, InstructionInfo, Mnemonic, OpKind, Register};
 
 pub use memory::Access;
 
-use crate::Quantity;
+use crate::counts::Quantity;
 
 /// The register that says which lanes of an instruction are active.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use kroof_tests::{Invocation, Kokkos, Program, Sandbox, kroof};
 const SAVED: &str = "kroof: saved";
 
 fn host() -> PathBuf {
-    Program::c("tests/programs/launcher/host.c").build()
+    Program::c("tests/programs/run/host.c").build()
 }
 
 fn run_host(sandbox: &Sandbox, options: &[&str], steps: &str) -> Invocation {
