@@ -139,12 +139,15 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     }
 }
 
-/// Decodes UTF-8, or what a byte-order mark names.
+/// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
-    if bytes.starts_with(b"\x1f\x8b") {
-        return Err("it is compressed: run gunzip on it first".into());
-    }
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let without_mark = match bytes {
+        [0x1f, 0x8b, ..] => return Err("it is compressed: run gunzip on it first".into()),
+        [1..=0x7f, 0, ..] => encoding_rs::UTF_16LE,
+        [0, 1..=0x7f, ..] => encoding_rs::UTF_16BE,
+        _ => encoding_rs::UTF_8,
+    };
+    let (text, encoding, is_malformed) = without_mark.decode(bytes);
     if is_malformed || text.contains('\0') {
         return Err(format!(
             "it is not {} text: it is damaged, or in another encoding and must be saved as UTF-8",

@@ -57,6 +57,8 @@ fn a_profile_reads_the_same_however_it_was_saved() {
         format!("\n\n{pretty}\n\x1a").into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
+        utf16(&pretty, u16::to_le_bytes),
+        utf16(&pretty, u16::to_be_bytes),
         marked.into(),
     ] {
         assert_eq!(parse(bytes).unwrap(), profile);
@@ -85,7 +87,7 @@ fn each_kind_of_damage_is_named_with_the_file() {
         ([good.as_str(); 2].concat().into(), "trailing characters"),
         (b"\x1f\x8b\x08".into(), "gunzip"),
         (b"{\"a\": \"\xe9t\"}".into(), "not UTF-8"),
-        (b"{\0}\0".into(), "another encoding"),
+        (b"{\0\0\0}\0\0\0".into(), "another encoding"),
         (b"\xff\xfe\0\0{\0\0\0".into(), "another encoding"),
         (b"[1, 2]".into(), "not a kroof profile"),
         (b"{\"traceEvents\": []}".into(), "not a kroof profile"),
