@@ -14,8 +14,11 @@ export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=qemu-aarch64
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 
+# Speeds mean nothing here, so the time to optimise other people's crates is saved.
+options=(--locked --quiet --target "$target" --config 'profile.dev.package."*".opt-level=0')
+
 say "building for $target"
-cargo build --workspace --locked --quiet --target $target
+cargo build --workspace "${options[@]}"
 kroof=(qemu-aarch64 "${CARGO_TARGET_DIR:-target}/$target/debug/kroof")
 
 work=$(mktemp -d)
@@ -37,5 +40,5 @@ expect '"fp64"' "$work/roofs"
 expect '"DRAM"' "$work/roofs"
 
 say "running the counters' NEON and SVE kernels"
-cargo test --locked --target $target --package kroof-counters --lib check::
+cargo test "${options[@]}" --package kroof-counters --lib check::
 say "aarch64 passed"

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{NAMES, kernel, node, open_json, profile};
+use super::{NAMES, cells, kernel, node, open_json, profile};
 
 #[test]
 fn times_that_are_not_plain_measurements_are_marked() {
@@ -18,8 +18,8 @@ fn times_that_are_not_plain_measurements_are_marked() {
 
     let mut page = open_json(&run);
     assert_eq!(
-        page.texts("#body [role=row]:nth-child(2) > *")[..6],
-        ["slowed", "80.0%", "~8.00 s", "~8.00 s", "10", "~800 ms"]
+        cells(&mut page, 2, ["Share", "Total", "Self", "Calls"]),
+        ["80.0%", "~8.00 s", "~8.00 s", "10"]
     );
     for (place, words) in [
         (".notice", "still running"),
@@ -37,7 +37,7 @@ fn times_that_are_not_plain_measurements_are_marked() {
 }
 
 #[test]
-fn several_ranks_give_the_stake_of_one_and_the_run_of_the_longest() {
+fn several_ranks_give_the_gain_of_one_and_the_run_of_the_longest() {
     let mut run = profile(node(
         "root",
         "app",
@@ -50,7 +50,7 @@ fn several_ranks_give_the_stake_of_one_and_the_run_of_the_longest() {
     let mut page = open_json(&run);
     let finding = page.text(".finding");
     assert!(finding.contains("possible gain") && finding.contains("s a rank"));
-    assert_eq!(page.texts("#body [role=row] > *")[6], "11.0 s");
+    assert_eq!(cells(&mut page, 1, ["Max"]), ["11.0 s"]);
 }
 
 #[test]
@@ -111,8 +111,8 @@ fn shares_on_overlapping_streams_are_of_their_sum() {
     run["gpu"] = json!({ "seconds": 3.5, "busy_seconds": 3.0, "kernel_seconds": 4.0, "idle_share": 0.5 / 3.5 });
     let mut page = open_json(&run);
     assert_eq!(
-        page.texts("#body [role=row]:nth-child(2) > *")[..6],
-        ["long", "75.0%", "3.00 s", "3.00 s", "3.00 s", "1.00 ms"]
+        cells(&mut page, 2, ["Name", "Share", "Total", "Host time"]),
+        ["long", "75.0%", "3.00 s", "1.00 ms"]
     );
     assert_eq!(
         page.texts(".frame"),

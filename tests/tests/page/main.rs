@@ -2,6 +2,7 @@
 
 mod browser;
 mod caveats;
+mod consistency;
 
 use browser::Browser;
 use kroof_tests::{Kokkos, Mpi, Program, Sandbox, assert_near, number, read_json, repository};
@@ -17,6 +18,13 @@ fn open(sandbox: &Sandbox, path: impl AsRef<std::ffi::OsStr>) -> Browser {
         .arg(path)
         .succeeds();
     Browser::open(&format!("file://{}", sandbox.path("page.html").display()))
+}
+
+/// The cells of the tree's `row`, counted from 1, beneath these headings.
+fn cells<const N: usize>(page: &mut Browser, row: usize, headings: [&str; N]) -> [String; N] {
+    let all = page.texts("#headings button");
+    let cells = page.texts(&format!("#body [role=row]:nth-child({row}) > *"));
+    headings.map(|heading| cells[all.iter().position(|it| it == heading).expect(heading)].clone())
 }
 
 fn node(kind: &str, label: &str, seconds: f64, children: Vec<Value>) -> Value {
@@ -77,7 +85,7 @@ fn the_tree_sorts_collapses_and_filters() {
         ["app", "solve", "stream", "dense", "begin", "fill"]
     );
     assert_eq!(
-        page.texts("#body [role=row]:nth-child(2) > *")[1..6],
+        cells(&mut page, 2, ["Share", "Total", "Self", "Calls", "Mean"]),
         ["80.0%", "8.00 s", "0 s", "10", "800 ms"]
     );
     page.click("#headings button");
@@ -98,7 +106,7 @@ fn the_tree_sorts_collapses_and_filters() {
     );
     page.press("ArrowLeft ArrowLeft Home ArrowDown ArrowRight");
     assert_eq!(page.texts(NAMES), ["app", "begin", "fill", "solve"]);
-    page.press("Tab Tab Tab Enter");
+    page.press("Tab Tab Tab Tab Enter");
     assert_eq!(
         [
             page.text("[aria-sort=descending]"),
@@ -283,17 +291,14 @@ fn a_profile_from_a_real_gpu_shows_the_device() {
     let mut page = open(&Sandbox::new(), path);
 
     page.type_into("#tree-filter", "triad");
-    let cells = page.texts("#body [role=row]:nth-child(2) > *");
-    let milliseconds: f64 = cells[2].trim_end_matches(" ms").parse().unwrap();
+    let [total] = cells(&mut page, 2, ["Total"]);
+    let milliseconds: f64 = total.trim_end_matches(" ms").parse().unwrap();
     assert_near(
         milliseconds / 1e3,
         number(&triad["gpu_time"]["total"]),
         0.01,
     );
-    assert!(
-        page.texts(".frame")
-            .contains(&format!("triad ({})", cells[2]))
-    );
+    assert!(page.texts(".frame").contains(&format!("triad ({total})")));
 
     // Two FLOPs for three doubles.
     assert_eq!(page.on("#device", "e.value"), "GPU");

@@ -3,6 +3,7 @@
 mod commands;
 mod exports;
 mod findings;
+mod version_1;
 
 use std::path::PathBuf;
 
