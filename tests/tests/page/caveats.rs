@@ -25,8 +25,8 @@ fn times_that_are_not_plain_measurements_are_marked() {
         (".notice", "still running"),
         ("#tree", "counting slowed every call"),
         ("#tree", "only those of their launches"),
-        ("#gpu", "Busy>3.00 s"),
-        ("#gpu", "2 records lost"),
+        ("#gpu", "Busy for at least 3.00 s"),
+        ("#gpu", "2 records dropped"),
         ("#memory", "kroof's own time included"),
     ] {
         let text = page.text(place);
@@ -63,7 +63,11 @@ fn the_roofline_promises_no_more_than_is_known() {
     let mut page = open_json(&run);
     assert!(page.text("#chart").contains("STREAM triad: 6.00 GB/s"));
     let rows = page.texts("#verdicts tr");
-    assert!(rows[1].contains("as fast as a STREAM triad"), "{rows:?}");
+    assert!(rows[1].ends_with("40.0%*"), "{rows:?}");
+    assert!(
+        page.text("#roofline")
+            .contains("* Already about as fast as a STREAM triad")
+    );
     assert!(rows[2].starts_with("untimed--"), "{rows:?}");
     page.assert_clean();
 }
@@ -84,13 +88,13 @@ fn a_flat_profile_counts_no_time_twice() {
     );
     page.hover(".frame[aria-label^=stream]");
     assert!(page.text("#tip").contains("Of the whole80.0%"));
-    assert!(page.text("#verdicts").contains("--simulate-cache"));
+    assert!(page.text("#roofline").contains("--simulate-cache"));
     assert!(page.text("#memory").contains("Every View was freed"));
     page.assert_clean();
 }
 
 #[test]
-fn shares_on_overlapping_streams_are_of_their_sum() {
+fn a_kernel_on_overlapping_streams_has_its_share_of_the_run() {
     let on_device = |mut node: Value, seconds: f64| {
         node["metrics"]["gpu_time"] = json!({ "total": seconds, "mean": seconds / 10.0 });
         node
@@ -112,12 +116,12 @@ fn shares_on_overlapping_streams_are_of_their_sum() {
     let mut page = open_json(&run);
     assert_eq!(
         cells(&mut page, 2, ["Name", "Share", "Total", "Host time"]),
-        ["long", "75.0%", "3.00 s", "1.00 ms"]
+        ["long", "85.7%", "3.00 s", "1.00 ms"]
     );
     assert_eq!(
         page.texts(".frame"),
         ["app (4.00 s)", "long (3.00 s)", "short (~1.00 s)"]
     );
-    assert!(page.text("#gpu").contains("Idle14.3%"));
+    assert!(page.text("#gpu").contains("Idle for 14.3%"));
     page.assert_clean();
 }

@@ -8,6 +8,8 @@ use browser::Browser;
 use kroof_tests::{Kokkos, Mpi, Program, Sandbox, assert_near, number, read_json, repository};
 use serde_json::{Value, json};
 
+/// The roofline's markers that are shown.
+const MARKERS: &str = ".point:not([display=none]) [data-level]:not([display=none])";
 const NAMES: &str = "#body [role=row] > :first-child";
 const SELECTED: &str = "#body [aria-selected=true] > :first-child";
 
@@ -125,25 +127,29 @@ fn the_tree_sorts_collapses_and_filters() {
 #[test]
 fn the_roofline_and_the_flame_graph_are_to_scale_and_respond() {
     let mut page = small_run();
-    let stream_at_dram = ".point[aria-label=stream] path:last-of-type";
+    let stream_at_dram = ".point[aria-label=stream] [data-level=DRAM] > :last-child";
     let ticks = "[['0.1', 'middle'], ['1', 'end']].map(([text, anchor]) => [...document.querySelectorAll(`#chart [text-anchor=${anchor}]`)].find(t => t.textContent == text))";
     let expected = page.eval(&format!(
-        "(([x, y]) => [+x.getAttribute('x'), y.getAttribute('y') - 4].map(Math.round))({ticks})"
+        "(([x, y]) => [+x.getAttribute('x'), +y.getAttribute('y')])({ticks})"
     ));
-    assert_eq!(
-        page.on(
-            stream_at_dram,
-            "[e.getCTM().e, e.getCTM().f].map(Math.round)"
-        ),
-        expected
+    let centre = page.on(
+        stream_at_dram,
+        "['x', 'y'].map(axis => [...e.points].reduce((sum, p) => sum + p[axis] / 3, 0))",
     );
+    // A label's baseline lies a little below its tick.
+    for (axis, slack) in [(0, 0.5), (1, 6.0)] {
+        assert!(
+            (number(&centre[axis]) - number(&expected[axis])).abs() < slack,
+            "{centre} {expected}"
+        );
+    }
     page.hover(stream_at_dram);
     let tip = page.text("#tip");
     assert!(
         [
             "stream",
             "GFLOP/s1.00",
-            "Limited byDRAM",
+            "limited byDRAM",
             "100.0%",
             "DRAM traffic10.0 GB/s"
         ]
@@ -151,16 +157,16 @@ fn the_roofline_and_the_flame_graph_are_to_scale_and_respond() {
         .all(|part| tip.contains(part)),
         "{tip}"
     );
-    assert!(page.text("#verdicts").contains("no floating-point work"));
-    assert_eq!(page.texts(".point path").len(), 4);
+    assert!(page.text("#chart").contains("1 with no FLOPs"));
+    assert_eq!(page.texts(MARKERS).len(), 4);
     page.click("#levels [value=L1]");
-    assert_eq!(page.texts(".point path").len(), 2);
-    page.press("Tab Tab Tab ArrowRight");
+    assert_eq!(page.texts(MARKERS).len(), 2);
+    page.press("Tab Tab ArrowRight");
     assert_eq!(page.text("#tip strong"), "dense");
     page.press("Enter");
     assert_eq!(page.text(SELECTED), "dense");
     page.type_into("#roofline-filter", "den");
-    assert_eq!(page.texts(".point").len(), 1);
+    assert_eq!(page.texts(MARKERS).len(), 1);
 
     let percent_wide = |page: &mut Browser, name: &str| {
         page.on(
@@ -212,12 +218,11 @@ fn hostile_labels_stay_text() {
     profile["roofs"][0]["hardware"] = json!(text);
 
     let mut page = open_json(&profile);
-    page.hover(".point:last-of-type path");
+    page.hover(".point[data-point='0'] [data-level] > :last-child");
     for place in [
         "h1",
         ".notice",
         "#findings",
-        "#roofline-description",
         "#tip",
         "#verdicts",
         "#body",
@@ -274,7 +279,8 @@ fn ten_thousand_nodes_make_few_elements_and_all_can_be_reached() {
     let mut page = open_json(&profile(node("root", "app", 100.0, regions)));
     page.click("#expand");
     assert_eq!(page.text("#row-count"), "10001 of 10001 rows");
-    assert!(number(&page.eval("document.querySelectorAll('*').length")) < 6000.0);
+    assert!(number(&page.eval("document.querySelectorAll(':not(#chart *)').length")) < 6000.0);
+    assert_eq!(page.text("#point-count"), "2000 of 9900 drawn");
     page.press("Tab Tab End");
     assert_eq!(page.text(SELECTED), "kernel 99.98");
     page.type_into("#tree-filter", "kernel 57.42");
@@ -301,14 +307,15 @@ fn a_profile_from_a_real_gpu_shows_the_device() {
     assert!(page.texts(".frame").contains(&format!("triad ({total})")));
 
     // Two FLOPs for three doubles.
-    assert_eq!(page.on("#device", "e.value"), "GPU");
+    assert_eq!(page.text("#verdicts h3"), "On the GPU");
     page.type_into("#roofline-filter", "triad");
-    assert_eq!(page.texts(".point path").len(), 3);
-    let verdict = page.texts("#verdicts td");
-    assert_near(verdict[4].parse().unwrap(), 2.0 / 24.0, 0.05);
-    assert_eq!(verdict[5], "DRAM");
+    assert_eq!(page.texts(MARKERS).len(), 3);
+    let (headings, verdict) = (page.texts("#verdicts th"), page.texts("#verdicts td"));
+    let cell = |heading| &verdict[headings.iter().position(|it| it == heading).unwrap()];
+    assert_near(cell("FLOP/B").parse().unwrap(), 2.0 / 24.0, 0.05);
+    assert_eq!(cell("limited by"), "DRAM");
 
-    assert!(page.text("#tree").contains("an estimate of kroof's own"));
+    assert!(page.text("#tree").contains("Times leave out the ~2.18 s"));
     assert!(page.text("#gpu").contains("device to host"));
     assert!(page.text("#run").contains("NVIDIA H"));
     page.assert_clean();

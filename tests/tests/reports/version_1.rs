@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kroof_core::profile::Profile;
-use kroof_tests::{Sandbox, read_json, repository};
+use kroof_tests::{Sandbox, assert_near, number, read_json, repository};
 use serde_json::{Value, json};
 
 fn fixture(name: &str) -> PathBuf {
@@ -36,7 +36,8 @@ fn profile(name: &str) -> Profile {
 fn profiles_keep_every_value() {
     for name in ["profile.json", "merged.json"] {
         assert_holds(&json!(profile(name)), &read_json(fixture(name)), name);
-        let report = Sandbox::new().kroof(["report"]).arg(fixture(name));
+        let sandbox = Sandbox::new();
+        let report = sandbox.kroof(["report"]).arg(fixture(name));
         report.succeeds().assert_stdout("triad");
     }
 }
@@ -47,7 +48,20 @@ fn a_profile_gives_the_roofline_that_it_gave() {
     let draw = sandbox.kroof(["roofline", "-o", "out"]);
     draw.arg(fixture("profile.json")).succeeds();
     let now = read_json(sandbox.path("out/roofline.json"));
-    assert_holds(&now, &read_json(fixture("roofline.json")), "roofline");
+    let mut then = read_json(fixture("roofline.json"));
+    // The share is now the call tree's, which leaves out kroof's time in another way.
+    for (index, then) in then["points"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .enumerate()
+    {
+        for key in ["share_of_run", "possible_gain"] {
+            let then = then.as_object_mut().unwrap().remove(key).unwrap();
+            assert_near(number(&now["points"][index][key]), number(&then), 0.01);
+        }
+    }
+    assert_holds(&now, &then, "roofline");
 }
 
 #[test]
