@@ -19,3 +19,11 @@ target_link_libraries(kernels PRIVATE Kokkos::kokkos)
 
 add_executable(findings findings/findings.cpp)
 target_link_libraries(findings PRIVATE Kokkos::kokkos)
+
+# These kernels run on the host alone. -g1 gives `kroof explain` their source lines.
+if(NOT Kokkos_DEVICES MATCHES "CUDA|HIP|SYCL|OPENMPTARGET|OPENACC")
+  find_package(Threads REQUIRED)
+  add_executable(causes causes/main.cpp)
+  target_compile_options(causes PRIVATE -g1)
+  target_link_libraries(causes PRIVATE Kokkos::kokkos Threads::Threads)
+endif()

@@ -13,6 +13,7 @@
 #   aarch64   a cross compiler and QEMU; Rust for that target, from rustup or else conda-forge
 #   linters   what scripts/lint.sh runs
 #   all       everything above
+#   clang     Clang 19, and its OpenMP runtime in the development cache; only benchmarks need it
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -44,7 +45,7 @@ debian_mirror() {
         awk '$1 ~ /\/debian\/?$/ && $2 !~ /-/ && !found { found = 1; print $1 }'
 }
 
-# unpack_from SUITE TREE PACKAGE...: unpacks packages of another Debian release into the development
+# unpack_from SUITE TREE PACKAGE...: unpacks packages of a Debian release into the development
 # cache, with an apt state of its own. A PACKAGE may be a regular expression between ^ and $.
 unpack_from() {
     local suite=$1 tree=$dev_cache/$2 work=$dev_cache/$2.partial mirror package
@@ -72,6 +73,14 @@ unpack_from() {
 
 # Sid's Kokkos needs sid's C and C++ runtimes, so they are unpacked beside it and never installed.
 get_kokkos5() { unpack_from sid kokkos5 libkokkos-dev '^libkokkos[0-9.]+$' libc6 libstdc++6 libgomp1 libgcc-s1; }
+
+# Debian installs one version of LLVM's OpenMP runtime at a time, so this one is only unpacked.
+get_clang() {
+    apt_install clang-19
+    unpack_from bookworm libomp19 libomp-19-dev libomp5-19
+    # Debian's Kokkos asks for GCC's runtime. LLVM's answers to that name too, and serves the whole process.
+    ln -sf libomp.so.5 "$dev_cache/libomp19/usr/lib/llvm-19/lib/libgomp.so.1"
+}
 
 get_papi() {
     apt_install libpapi-dev libclang-dev

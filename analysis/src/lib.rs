@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod diagnosis;
 pub mod diff;
 mod error;
 pub mod export;

@@ -100,6 +100,20 @@ impl Program {
         }
     }
 
+    /// A program on real Kokkos, compiled by Clang.
+    pub fn kokkos_with_clang(kokkos: Kokkos, source: impl AsRef<Path>) -> Self {
+        let mut program = Self::kokkos(kokkos, source).compiler("clang++-19");
+        // Clang's code needs LLVM's OpenMP runtime, and Kokkos' library asks for GCC's. This folder
+        // is searched first, and in it both names lead to LLVM's: the process has one pool of threads.
+        let runtime = provided(dev_cache("libomp19/usr/lib/llvm-19/lib"), "clang");
+        let runtime = runtime.display();
+        program.flags.insert(0, format!("-Wl,-rpath,{runtime}"));
+        program.flags([
+            format!("-idirafter{runtime}/clang/19/include"),
+            format!("-L{runtime}"),
+        ])
+    }
+
     /// A program on Tpetra, Belos and Open MPI, over Kokkos 3.4.
     pub fn tpetra(source: impl AsRef<Path>) -> Self {
         let libraries = [

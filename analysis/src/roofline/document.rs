@@ -1,5 +1,7 @@
 //! The roofline as `roofline.json` holds it.
 
+use std::collections::BTreeMap;
+
 use kroof_core::profile::{Device, Roof};
 use serde::Serialize;
 
@@ -25,6 +27,9 @@ pub struct Roofline {
     pub roofs: Vec<Roof>,
     /// Every kernel, longest first.
     pub points: Vec<Point>,
+    /// The source text that the profiles hold, by file and line number.
+    #[serde(skip)]
+    pub sources: BTreeMap<String, BTreeMap<u32, String>>,
 }
 
 impl Roofline {

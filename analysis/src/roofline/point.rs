@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use kroof_core::profile::{Device, Kind, Level, Note, Precision, RoofName, Source, Spread};
 use serde::{Serialize, Serializer};
 
+use crate::diagnosis::{Diagnosis, ViewUse};
+
 /// A kernel with less of its FLOPs in vector instructions than this is scalar.
 const SCALAR_BELOW: f64 = 0.1;
 
@@ -81,6 +83,10 @@ pub struct Point {
     pub above_roof: bool,
     /// The fraction of the run that reaching that roof would save.
     pub possible_gain: Option<f64>,
+    /// Why and where it is slow. Null where its code was neither counted nor sampled.
+    pub diagnosis: Option<Diagnosis>,
+    /// The Views that it reads and writes, by falling bytes.
+    pub views: Vec<ViewUse>,
     /// How the ranks differ.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<AcrossRanks>,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use kroof_core::profile::{Device, Kind, Node, Profile, Status};
+use kroof_core::profile::{Code, Device, Kind, Node, Profile, Status};
 
 use super::document::Roofline;
 use super::kernel::{Kernel, Uncounted, device_of};
@@ -23,6 +23,7 @@ pub struct Survey {
     machines: Machines,
     uncounted: HashMap<Device, Uncounted>,
     notes: BTreeSet<String>,
+    code: Code,
 }
 
 impl Roofline {
@@ -42,6 +43,7 @@ impl Survey {
             self.run.clone_from(&profile.metadata.run);
         }
         let rank = self.machines.add(profile);
+        self.code.absorb(&profile.code);
         self.seconds += Breakdown::of(&profile.tree).whole();
         if !profile.complete {
             let note = format!(
@@ -144,6 +146,7 @@ impl Survey {
             notes,
             roofs,
             points,
+            sources: self.code.sources,
         }
     }
 }

@@ -5,29 +5,39 @@
 //! by, and never 0. Fields may be added within a version; readers ignore those that they do not know.
 
 mod absent;
+mod code;
+mod execution;
 mod gpu;
 mod hardware;
 mod histogram;
+mod instruction;
+mod latencies;
 mod memory;
 mod metadata;
 mod metric;
 mod node;
 mod ranks;
 mod roofs;
+mod samples;
 mod terms;
 mod vocabulary;
 mod work;
 
 pub(crate) use absent::either;
+pub use code::*;
+pub use execution::*;
 pub use gpu::*;
 pub use hardware::*;
 pub use histogram::Histogram;
+pub use instruction::*;
+pub use latencies::*;
 pub use memory::*;
 pub use metadata::Metadata;
 pub use metric::*;
-pub use node::{Kind, Node};
+pub use node::{Kind, Node, absorb_part};
 pub use ranks::*;
 pub use roofs::*;
+pub use samples::*;
 pub use terms::*;
 pub use vocabulary::Unlisted;
 pub use work::{Spread, Work};
@@ -67,6 +77,9 @@ pub struct Profile {
     /// The machine's roofs, if they had been measured.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub roofs: Vec<Roof>,
+    /// What single operations cost on the host's processor, if that had been measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latencies: Option<Latencies>,
     /// Every component that was asked for, and whether it worked.
     #[serde(default)]
     pub components: Vec<ComponentStatus>,
@@ -82,6 +95,9 @@ pub struct Profile {
     /// In a merged profile, the ranks that it holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ranks: Option<Ranks>,
+    /// The code that the nodes' `samples` and `execution` refer to.
+    #[serde(default, skip_serializing_if = "absent::is_default")]
+    pub code: Code,
     /// The call tree, with all host threads merged.
     pub tree: Node,
 }
@@ -98,11 +114,13 @@ impl Profile {
             metadata: Metadata::default(),
             hardware: Hardware::default(),
             roofs: Vec::new(),
+            latencies: None,
             components: Vec::new(),
             warnings: Vec::new(),
             memory: None,
             gpu: None,
             ranks: None,
+            code: Code::default(),
             tree,
         }
     }

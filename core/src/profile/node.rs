@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::absent::is_default;
+use super::execution::Execution;
 use super::gpu::GpuDetails;
 use super::metric::{GPU_TIME, Metric, NATIVE_TIME, TOOL_TIME, WALL_TIME};
 use super::ranks::RankSpread;
+use super::samples::Samples;
 use super::work::Work;
 
 /// What a node stands for.
@@ -107,6 +109,12 @@ pub struct Node {
     /// Operations and bytes for the roofline, without those of the children.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Box<Work>>,
+    /// The instructions behind `work`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution: Option<Box<Execution>>,
+    /// Where its time went.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<Box<Samples>>,
     /// How it ran on the device.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpu: Option<Box<GpuDetails>>,
@@ -208,16 +216,10 @@ impl Node {
                 self.metrics.insert(name.clone(), copy);
             }
         }
-        match (&mut self.work, &other.work) {
-            (Some(mine), Some(theirs)) => mine.absorb(theirs),
-            (mine @ None, theirs) => mine.clone_from(theirs),
-            (Some(_), None) => {}
-        }
-        match (&mut self.gpu, &other.gpu) {
-            (Some(mine), Some(theirs)) => mine.absorb(theirs),
-            (mine @ None, theirs) => mine.clone_from(theirs),
-            (Some(_), None) => {}
-        }
+        absorb_part(&mut self.work, &other.work, Work::absorb);
+        absorb_part(&mut self.execution, &other.execution, Execution::absorb);
+        absorb_part(&mut self.samples, &other.samples, Samples::absorb);
+        absorb_part(&mut self.gpu, &other.gpu, GpuDetails::absorb);
         if self.backend.is_none() {
             self.backend.clone_from(&other.backend);
         }
@@ -253,5 +255,18 @@ impl Node {
                 .filter(|metric| !metric.histogram.is_empty());
             with_histogram.for_each(Metric::update_percentiles);
         });
+    }
+}
+
+/// Adds a part of a node that either side may lack.
+pub fn absorb_part<T: Clone>(
+    mine: &mut Option<Box<T>>,
+    theirs: &Option<Box<T>>,
+    absorb: fn(&mut T, &T),
+) {
+    match (mine, theirs) {
+        (Some(mine), Some(theirs)) => absorb(mine, theirs),
+        (mine @ None, theirs) => mine.clone_from(theirs),
+        (Some(_), None) => {}
     }
 }
