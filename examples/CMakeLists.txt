@@ -14,16 +14,18 @@ if(Kokkos_PACKAGE_LIST AND EXISTS "${Kokkos_INCLUDE_DIRS}/Kokkos_Core.hpp")
   set_target_properties(Kokkos::kokkos PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${Kokkos_INCLUDE_DIRS}")
 endif()
 
+# This gives `kroof explain` the source lines.
+add_compile_options(-g1)
+
 add_executable(kernels kernels.cpp)
 target_link_libraries(kernels PRIVATE Kokkos::kokkos)
 
 add_executable(findings findings/findings.cpp)
 target_link_libraries(findings PRIVATE Kokkos::kokkos)
 
-# These kernels run on the host alone. -g1 gives `kroof explain` their source lines.
+# These kernels run on the host alone.
 if(NOT Kokkos_DEVICES MATCHES "CUDA|HIP|SYCL|OPENMPTARGET|OPENACC")
   find_package(Threads REQUIRED)
   add_executable(causes causes/main.cpp)
-  target_compile_options(causes PRIVATE -g1)
   target_link_libraries(causes PRIVATE Kokkos::kokkos Threads::Threads)
 endif()

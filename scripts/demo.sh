@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds kroof and the examples, and draws their roofline into kroof-output/demo.
+# Builds kroof and the examples, explains their kernels, and draws their roofline into kroof-output/demo.
 #
 # Usage: scripts/demo.sh [--built-in]
 #
@@ -58,7 +58,7 @@ else
     program=("$KROOF" demo)
 fi
 
-say "$KROOF roofline -o kroof-output/demo -- ${program[*]}"
+say "$KROOF explain -o kroof-output/demo -- ${program[*]}"
 OMP_PROC_BIND=${OMP_PROC_BIND:-spread} OMP_PLACES=${OMP_PLACES:-cores} \
-    "$KROOF" roofline -o kroof-output/demo -- "${program[@]}"
+    "$KROOF" explain -o kroof-output/demo -- "${program[@]}"
 say "the plot is $PWD/kroof-output/demo/roofline.svg"

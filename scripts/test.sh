@@ -12,8 +12,7 @@ has cargo || fail "the tests need Rust: install it with rustup"
 scripts/get.sh all &
 getting=$!
 say "building"
-cargo test --workspace --locked --no-run --quiet
-cargo build --workspace --locked --quiet --bin kroof
+cargo build --workspace --locked --quiet --bins --tests
 wait "$getting"
 
 target=$(cargo metadata --format-version 1 --no-deps | python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])')

@@ -2,13 +2,14 @@
 
 mod commands;
 mod launch;
+mod resolve;
 mod stderr;
 mod tool_library;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// The status for an error of kroof's own, as for a usage error.
 const FAILED: u8 = 2;
@@ -18,7 +19,7 @@ const FAILED: u8 = 2;
 #[command(
     name = "kroof",
     version,
-    after_help = "Start with: kroof roofline -- ./app"
+    after_help = "Start with: kroof explain -- ./app"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -38,7 +39,7 @@ fn main() -> ExitCode {
 
 fn run() -> anyhow::Result<ExitCode> {
     // Before the parser, which would stumble over the program's own flags.
-    commands::roofline::separator::refuse_a_program()?;
+    commands::roofline::separator::refuse_a_program(&Cli::command())?;
     Cli::parse().command.run()
 }
 

@@ -8,6 +8,7 @@
 pub mod diagnosis;
 pub mod diff;
 mod error;
+pub mod explain;
 pub mod export;
 pub mod findings;
 pub mod merge;

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Instant;
 
+use kroof_benches::median;
 use kroof_tests::Sandbox;
 use serde_json::Value;
 
@@ -71,11 +72,6 @@ fn main() {
             best_kernels[&nth]
         );
     }
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 /// likwid's kernels for a roof, and the bytes that all threads together should work on.

@@ -3,8 +3,7 @@
 //! `merge [RANKS]` writes 10,000 profiles, some 3 GB, to the temporary folder unless told otherwise.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
 use kroof_core::profile::{Kind, Metric, Node, Profile, WALL_TIME};
 use kroof_core::statistics::Statistics;
@@ -87,28 +86,7 @@ fn write_ranks(
 /// The seconds that merging takes, and its peak memory in MB.
 fn merge(folder: &Path, output: &Path) -> (f64, f64) {
     let mut command = Command::new(kroof());
-    command
-        .arg("merge")
-        .arg(folder)
-        .arg("-o")
-        .arg(output)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    let start = Instant::now();
-    #[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
-    let child = command.spawn().expect("kroof starts");
-    let mut status = 0;
-    // SAFETY: all zeros are a valid `rusage`, and both pointers are to locals that outlive the call.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
-        usage
-    };
-    assert_eq!(status, 0, "kroof merge failed");
-    (
-        start.elapsed().as_secs_f64(),
-        usage.ru_maxrss as f64 * 1024e-6,
-    )
+    kroof_benches::seconds_and_megabytes(command.arg("merge").arg(folder).arg("-o").arg(output))
 }
 
 fn main() {

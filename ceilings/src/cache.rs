@@ -1,10 +1,13 @@
 //! Roofs kept between runs: one file for each processor and placement, and one for each GPU model.
+//! A processor's latencies lie beside its roofs.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use kroof_core::files::write_atomically;
-use kroof_core::profile::{Cpu, Device, Gpu, Hardware, Placement, Roof};
+use kroof_core::profile::{Cpu, Device, Gpu, Hardware, Latencies, Placement, Roof};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// Rises when the kernels change enough that older roofs should be measured again.
 const METHOD: u32 = 1;
@@ -71,6 +74,19 @@ impl RoofCache {
         write(&self.gpu_file(gpu), roofs)
     }
 
+    /// The latencies of `cpu`, which hold under any placement.
+    pub fn latencies(&self, cpu: &Cpu) -> Option<Latencies> {
+        read_json(&self.latencies_file(cpu)).filter(Latencies::is_sound)
+    }
+
+    /// Keeps a processor's latencies, unless they were contended.
+    pub fn keep_latencies(&self, cpu: &Cpu, latencies: &Latencies) -> io::Result<()> {
+        if latencies.contended {
+            return Ok(());
+        }
+        write_json(&self.latencies_file(cpu), latencies)
+    }
+
     /// The file that commands on `host` lock, so that they measure one at a time.
     pub fn lock_file(&self, host: &str) -> io::Result<fs::File> {
         fs::create_dir_all(&self.folder)?;
@@ -92,6 +108,10 @@ impl RoofCache {
     fn cpu_folder(&self, cpu: &Cpu) -> PathBuf {
         let fingerprint = serde_json::to_string(cpu).unwrap_or_default();
         self.folder.join(format!("cpu-{:016x}", hash(&fingerprint)))
+    }
+
+    fn latencies_file(&self, cpu: &Cpu) -> PathBuf {
+        self.cpu_folder(cpu).join("latencies.json")
     }
 
     fn cpu_file(&self, cpu: &Cpu, placement: &Placement) -> PathBuf {
@@ -126,12 +146,16 @@ fn hash(text: &str) -> u64 {
 }
 
 /// A damaged file counts as none, and the next measurement replaces it.
-fn read(file: &Path, device: Device) -> Option<Vec<Roof>> {
+fn read_json<T: DeserializeOwned>(file: &Path) -> Option<T> {
     fs::metadata(file)
         .ok()
         .filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
     let text = fs::read_to_string(file).ok()?;
-    let roofs: Vec<Roof> = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()
+}
+
+fn read(file: &Path, device: Device) -> Option<Vec<Roof>> {
+    let roofs: Vec<Roof> = read_json(file)?;
     let sound = |roof: &Roof| roof.device == device && roof.is_sound();
     (!roofs.is_empty() && roofs.iter().all(sound)).then_some(roofs)
 }
@@ -140,8 +164,12 @@ fn write(file: &Path, roofs: &[Roof]) -> io::Result<()> {
     if roofs.iter().any(|roof| roof.contended) {
         return Ok(());
     }
+    write_json(file, &roofs)
+}
+
+fn write_json(file: &Path, value: &impl Serialize) -> io::Result<()> {
     fs::create_dir_all(file.parent().unwrap_or(file))?;
-    write_atomically(file, |out| Ok(serde_json::to_writer_pretty(out, roofs)?))
+    write_atomically(file, |out| Ok(serde_json::to_writer_pretty(out, value)?))
 }
 
 #[cfg(test)]
@@ -203,6 +231,30 @@ mod tests {
             cached_roofs(&node(2, "2-3", &[2]), 2, folder.path()),
             together
         );
+    }
+
+    #[test]
+    fn only_sound_and_uncontended_latencies_are_served() {
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, cpu) = (RoofCache::new(folder.path()), node(1, "0", &[1]).cpu);
+        let served = |cycle, contended| {
+            let latencies = Latencies {
+                cycle,
+                issue: 1e-10,
+                load_interval: 1e-10,
+                store_interval: 1e-10,
+                store_to_load: 1e-9,
+                atomic: 1e-9,
+                page_fault: 1e-6,
+                contended,
+                ..Latencies::default()
+            };
+            cache.keep_latencies(&cpu, &latencies).unwrap();
+            cache.latencies(&cpu).map(|latencies| latencies.cycle)
+        };
+        assert_eq!(served(1e-9, true), None);
+        assert_eq!(served(1e-9, false), Some(1e-9));
+        assert_eq!(served(-1.0, false), None);
     }
 
     #[test]

@@ -1,20 +1,40 @@
-//! Identifies the processor, and measures and caches its roofs.
+//! Identifies the processor, and measures and caches its roofs and latencies.
 //!
-//! The tool library calls only [`hardware`] and [`cached_roofs`], which read a few small files.
+//! The tool library calls only [`hardware`], [`cached_roofs`] and [`RoofCache::latencies`],
+//! which read a few small files.
 //! [`measure`] keeps every CPU that it is given busy for seconds, so only the command calls it.
 
 mod cache;
+mod error;
 mod identity;
 mod kernels;
+#[cfg(target_arch = "x86_64")]
+mod latency;
+mod load;
 mod measure;
 mod sys;
 mod topology;
 
-use kroof_core::profile::{Cpu, CpuList, Hardware, Placement};
+use kroof_core::profile::{Cpu, CpuList, Hardware, Latencies, Placement};
 
 pub use cache::{RoofCache, cached_roofs};
-pub use measure::{Error, measure};
+pub use error::Error;
+pub use measure::measure;
 use topology::Topology;
+
+/// Whether [`measure_latencies`] knows this architecture.
+pub const HAS_LATENCIES: bool = cfg!(target_arch = "x86_64");
+
+/// Measures the latencies on one of `cpus`, against a second, in about half a second.
+pub fn measure_latencies(cpus: &CpuList) -> Result<Latencies, Error> {
+    #[cfg(target_arch = "x86_64")]
+    return latency::measure(cpus);
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        let _ = cpus;
+        Err(Error::NoLatencies)
+    }
+}
 
 /// This node's processors.
 pub fn cpu() -> Cpu {

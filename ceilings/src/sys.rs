@@ -55,7 +55,21 @@ pub(crate) struct Pages {
 impl Pages {
     const HUGE_PAGE: usize = 2 << 20;
 
+    /// Filled, and on huge pages where the system has them.
     pub fn touched(bytes: usize) -> io::Result<Self> {
+        let mut pages = Self::map(bytes, libc::MADV_HUGEPAGE)?;
+        // Not zero: some processors skip writing zeros back.
+        pages.as_mut_slice().fill(0x3f);
+        Ok(pages)
+    }
+
+    /// Zeros on pages of the ordinary size, of which none exists yet.
+    #[cfg(target_arch = "x86_64")]
+    pub fn untouched(bytes: usize) -> io::Result<Self> {
+        Self::map(bytes, libc::MADV_NOHUGEPAGE)
+    }
+
+    fn map(bytes: usize, advice: libc::c_int) -> io::Result<Self> {
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         let mapped = bytes + Self::HUGE_PAGE;
@@ -64,12 +78,9 @@ impl Pages {
         let mapping = NonNull::new(address.cast())
             .filter(|_| address != libc::MAP_FAILED)
             .ok_or_else(io::Error::last_os_error)?;
-        // SAFETY: the range is the mapping. Without huge pages the memory still serves.
-        unsafe { libc::madvise(address, mapped, libc::MADV_HUGEPAGE) };
-        let mut pages = Self { mapping, bytes };
-        // Not zero: some processors skip writing zeros back.
-        pages.as_mut_slice().fill(0x3f);
-        Ok(pages)
+        // SAFETY: the range is the mapping. If the advice is refused the memory still serves.
+        unsafe { libc::madvise(address, mapped, advice) };
+        Ok(Self { mapping, bytes })
     }
 
     /// The memory, which starts on a huge page.

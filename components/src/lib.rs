@@ -1,10 +1,13 @@
 //! The measurements that `KROOF_COMPONENTS` chooses from: one module each, and one registry.
 
+mod allocations;
 pub mod counters;
 mod cpu_clock;
 mod cpu_roofline;
 pub mod gpu;
 mod memory;
+mod modules;
+mod samples;
 mod trace;
 mod usage;
 mod wall_clock;
@@ -24,6 +27,8 @@ pub static REGISTRY: &[&Descriptor] = &[
     &usage::SYSTEM_CLOCK,
     &cpu_clock::DESCRIPTOR,
     &usage::CPU_UTIL,
+    // Before the counters, which its thread would inherit.
+    &samples::DESCRIPTOR,
     &counters::PAPI,
     &counters::PERF,
     &cpu_roofline::DESCRIPTOR,

@@ -30,6 +30,12 @@ fn usage() -> libc::rusage {
     }
 }
 
+/// The page faults of all threads so far.
+pub(crate) fn page_faults() -> u64 {
+    let usage = usage();
+    (usage.ru_minflt + usage.ru_majflt) as u64
+}
+
 fn microseconds(time: libc::timeval) -> u64 {
     time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64
 }

@@ -18,5 +18,5 @@ pub use check::check_roofline_formulas;
 pub use cpu::cpu_id;
 pub use groups::{Group, Groups};
 pub use meter::Meter;
-pub use perf::diagnosis::hardware_counters;
+pub use perf::diagnosis::{counting_is_allowed, hardware_counters};
 pub use plan::{EventPlan, Interface, PlannedMetric};

@@ -3,7 +3,8 @@
 //   kroof run -- ./findings copies          triggers the finding "copies"
 //   kroof run -- ./findings copies fixed    does the same work without it
 //
-// below_roof and scalar_loop need `kroof roofline`, and rank_imbalance needs `mpirun -n 2`.
+// below_roof and scalar_loop need `kroof roofline`, which as a rule names their cause instead.
+// rank_imbalance needs `mpirun -n 2`.
 
 #include <Kokkos_Core.hpp>
 

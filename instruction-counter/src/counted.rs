@@ -1,31 +1,63 @@
-//! The result of counting: sums, and how often each thread ran each basic block.
+//! The result of counting: sums, how often each thread ran each basic block, and bursts.
 
 use std::ops::AddAssign;
 use std::path::Path;
 use std::sync::Arc;
 
+use kroof_core::profile::Storage;
 use kroof_process::threads::ThreadId;
 
+use crate::cache_model::Transfer;
 use crate::counts::Counts;
+
+/// A call that starts many teams keeps only the first of their bursts.
+const MOST_BURSTS: usize = 1024;
+const MOST_EVENTS: usize = 1 << 21;
 
 /// What a back end knows of a basic block from its encoding, in terms of no instruction set.
 ///
 /// A branch into the middle of a block starts another, so blocks can overlap: an instruction ran as
 /// often as all the blocks that hold it.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug)]
 pub struct Block {
     /// Its address in the module's ELF file, as `nm` gives it; with no module, in the process.
     pub offset: u64,
     /// The file that it is from, unless that cannot be read, as the vDSO cannot.
     pub module: Option<Arc<Path>>,
+    /// Its address in the process.
+    pub address: u64,
     /// The length of its code.
     pub bytes: u32,
     /// How many instructions it has.
     pub instructions: u32,
+    /// That of its dearest instruction.
+    pub expense: Expense,
+    /// A copy, since its library may be unloaded before it is described.
+    pub(crate) code: Box<[u8]>,
+    /// How far from its address each instruction starts.
+    pub starts: Box<[u16]>,
+    /// What each instruction's operand in memory, if it has one, seemed to be.
+    pub storage: Box<[Storage]>,
+}
+
+/// How long an instruction can take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Expense {
+    /// A few cycles, unless it waits for memory.
+    Usual,
+    /// Tens of cycles, as a division or an atomic update does; or it is a call.
+    High,
+    /// Any time: a system call, or a block copy.
+    Unbounded,
 }
 
 impl Block {
     pub(crate) const MAX_INSTRUCTIONS: usize = 256;
+
+    /// What tells it from other blocks, and as a rule from one that was at its address before.
+    pub fn identity(&self) -> (u64, u64, u32) {
+        (self.offset, self.address, self.bytes)
+    }
 }
 
 /// How often one thread ran one block.
@@ -39,6 +71,39 @@ pub struct BlockCount {
     pub executions: u64,
 }
 
+/// All that one thread did during a short stretch.
+#[derive(Debug)]
+pub struct Burst {
+    /// That thread.
+    pub thread: ThreadId,
+    /// Bursts of one number began after the same work on each thread, so at about the same time.
+    pub number: u32,
+    /// In order. The first is a block.
+    pub events: Vec<Event>,
+}
+
+/// A step of a [`Burst`].
+#[derive(Debug)]
+pub enum Event {
+    /// A block begins; none if it is not counted.
+    Block(Option<Arc<Block>>),
+    /// That block meets a subnormal operand or result.
+    Subnormal,
+    /// It accesses memory, other than through the stack pointer. Each lane of a gather is one access.
+    Access {
+        /// The instruction's place in the block.
+        instruction: u8,
+        /// Whether it reads. One that also writes is a [`Transfer::Store`].
+        loads: bool,
+        /// What it means to a cache.
+        transfer: Transfer,
+        /// The first byte.
+        address: u64,
+        /// At least 1.
+        bytes: u32,
+    },
+}
+
 /// What a thread and the members of its teams did, outside the OpenMP runtime and the loader.
 #[derive(Debug, Default)]
 pub struct Counted {
@@ -46,19 +111,23 @@ pub struct Counted {
     pub counts: Counts,
     /// Readings are only appended, which is cheap. So a thread's block can be here several times.
     pub(crate) blocks: Vec<BlockCount>,
+    /// Those that a plan asked for.
+    pub bursts: Vec<Burst>,
 }
 
 impl Counted {
     pub(crate) const NOTHING: Self = Self {
         counts: Counts::ZERO,
         blocks: Vec::new(),
+        bursts: Vec::new(),
     };
 
     /// One entry for each thread and block that it ran, ordered by thread and offset.
     pub fn blocks(&mut self) -> &[BlockCount] {
-        (self.blocks).sort_by(|a, b| (a.thread, &a.block).cmp(&(b.thread, &b.block)));
+        let key = |count: &BlockCount| (count.thread, count.block.identity());
+        self.blocks.sort_by_key(key);
         self.blocks.dedup_by(|next, kept| {
-            let is_same = (next.thread, &next.block) == (kept.thread, &kept.block);
+            let is_same = key(next) == key(kept);
             kept.executions += if is_same { next.executions } else { 0 };
             is_same
         });
@@ -76,5 +145,9 @@ impl AddAssign for Counted {
             self.blocks.reserve(merged);
         }
         self.blocks.append(&mut other.blocks);
+        let events = || self.bursts.iter().map(|it| it.events.len()).sum::<usize>();
+        if !other.bursts.is_empty() && self.bursts.len() < MOST_BURSTS && events() < MOST_EVENTS {
+            self.bursts.append(&mut other.bursts);
+        }
     }
 }

@@ -110,6 +110,8 @@ pub enum Quantity {
     Atomics,
     /// Turns of spin loops.
     Spins,
+    /// Turns of loops, in which a [`BurstPlan`](crate::BurstPlan) measures its gaps.
+    Turns,
     /// System calls.
     SystemCalls,
     /// OpenMP parallel regions.
@@ -130,7 +132,7 @@ pub enum Quantity {
 
 /// The most levels that a cache model has.
 pub(crate) const MAX_LEVELS: usize = 4;
-const FIRST_TRAFFIC: usize = 28;
+const FIRST_TRAFFIC: usize = 29;
 const FIRST_GAP: usize = FIRST_TRAFFIC + MAX_LEVELS;
 const QUANTITIES: usize = FIRST_GAP + GAPS.len();
 
@@ -154,6 +156,7 @@ impl Quantity {
             Self::UnrelatedNanoseconds => 25,
             Self::FusedFlops => 26,
             Self::BytesWithStack => 27,
+            Self::Turns => 28,
             Self::TrafficBehind(level) => FIRST_TRAFFIC + level.min(MAX_LEVELS - 1),
             Self::Gap(gap) => FIRST_GAP + gap as usize,
         }

@@ -31,12 +31,14 @@ mod unsupported;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
-pub use cache_model::{CacheLevel, CacheModel};
-pub use counted::{Block, BlockCount, Counted};
+pub use cache_model::{CacheLevel, CacheModel, Transfer};
+pub use counted::{Block, BlockCount, Burst, Counted, Event, Expense};
 pub use counts::{Counts, Gap, Precision, Quantity, Width};
+pub use runtime::bursts::BurstPlan;
 pub use runtime::modules::set_hooks;
 pub use runtime::thread::{
     check, has_thrown, is_counting, pass_to_team, resume_after_hook, stop, stop_at_throw, take,
+    trace,
 };
 pub use runtime::unfollowed::{has_other_threads, introduce_thread};
 
@@ -50,6 +52,11 @@ pub fn start(caches: Option<&'static CacheModel>) {
     thread::start(caches);
 }
 
+/// The instructions of `block`, in order. Their targets are those of a block at `offset`.
+pub fn describe(block: &Block, offset: u64) -> Vec<kroof_core::profile::Instruction> {
+    isa::describe(&block.code, offset, &block.storage)
+}
+
 /// Calls `function(argument)` and counts it, where there are no hooks to start from.
 ///
 /// # Safety
@@ -59,9 +66,11 @@ pub unsafe fn count_call(
     function: unsafe extern "C" fn(*mut std::ffi::c_void),
     argument: *mut std::ffi::c_void,
     caches: Option<&'static CacheModel>,
+    bursts: Option<BurstPlan>,
 ) -> Counted {
     start(caches);
     take();
+    trace(bursts);
     let arguments = calls::Arguments::new([argument as u64]);
     // SAFETY: the caller's promise.
     unsafe { thread::call(function as usize as u64, &arguments) };

@@ -1,5 +1,7 @@
 //! Stands in for a back end on other processors: code runs natively, and each reading has a gap.
 
+use kroof_core::profile::{Instruction, Storage};
+
 use crate::counts::Gap;
 use crate::runtime::calls::Arguments;
 
@@ -16,6 +18,10 @@ pub fn backend<Arena, Backend>(_: &mut Arena) -> Option<Backend> {
 pub unsafe fn call(function: u64, arguments: &Arguments) {
     // SAFETY: the caller's promise; with no back end, only `count_call` calls this.
     unsafe { std::mem::transmute::<u64, extern "C" fn(u64)>(function)(arguments.0[0]) }
+}
+
+pub fn describe(_: &[u8], _: u64, _: &[Storage]) -> Vec<Instruction> {
+    Vec::new()
 }
 
 pub fn sift(_: &[u64; 64]) -> u64 {

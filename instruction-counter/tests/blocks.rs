@@ -29,7 +29,7 @@ fn each_thread_of_a_team_has_its_own_turns_of_a_loop() {
     for _ in 0..2 {
         let mut threads = [0i32; 3];
         // SAFETY: it writes three IDs, and allocates only inside the OpenMP runtime's native code.
-        let mut counted = unsafe { count_call(*team, threads.as_mut_ptr().cast(), None) };
+        let mut counted = unsafe { count_call(*team, threads.as_mut_ptr().cast(), None, None) };
         assert_eq!(counted.counts.gaps().next(), None);
         assert_eq!(threads[0], kroof_process::threads::current());
 

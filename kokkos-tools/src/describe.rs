@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use kroof_ceilings::RoofCache;
 use kroof_core::component::{Backend, Context, Report};
 use kroof_core::lock;
 use kroof_core::profile::{Profile, Warning};
@@ -122,6 +123,7 @@ impl Description {
                 context.job.local_ranks.unwrap_or(1),
                 &cache,
             );
+            profile.latencies = RoofCache::new(&cache).latencies(&profile.hardware.cpu);
         }
         let oddities = [
             (

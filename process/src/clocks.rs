@@ -1,4 +1,4 @@
-//! The kernel's clocks, in nanoseconds. A signal handler may read them.
+//! The kernel's clocks, in nanoseconds. A signal handler may read the time.
 
 use crate::threads::ThreadId;
 
@@ -6,6 +6,18 @@ use crate::threads::ThreadId;
 #[inline]
 pub fn monotonic() -> u64 {
     read(libc::CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// How far [`monotonic`] is ahead of the kernel's own clock, as in a restored container.
+pub fn monotonic_offset() -> i64 {
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let line = offsets.lines().find(|line| line.starts_with("monotonic"));
+    let parts = line.unwrap_or_default().split_whitespace();
+    let numbers = parts.filter_map(|part| part.parse::<i64>().ok());
+    numbers
+        .zip([1_000_000_000, 1])
+        .map(|(count, unit)| count * unit)
+        .sum()
 }
 
 /// The processor time of all threads.

@@ -5,8 +5,11 @@
 
 pub mod clocks;
 mod errno;
+pub mod images;
 pub mod modules;
+pub mod perf_ring;
 pub mod procfs;
+pub mod scheduling;
 pub mod signals;
 pub mod threads;
 

@@ -6,12 +6,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-/// The numbers that name entries of `folder`. Unlike the rest of this module, it calls the program's `malloc`.
+/// The numbers that name entries of `folder`. Unlike `read_dir`, it does not call the program's `malloc`.
 pub fn numbered_entries<T: FromStr>(folder: &str) -> Vec<T> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect()
+    let mut numbers = Vec::new();
+    if let Ok(folder) = std::fs::File::open(folder) {
+        let mut buffer = Vec::with_capacity(8 << 10);
+        let mut entries = rustix::fs::RawDir::new(folder, buffer.spare_capacity_mut());
+        while let Some(Ok(entry)) = entries.next() {
+            let name = entry.file_name().to_str().ok();
+            numbers.extend(name.and_then(|name| name.parse().ok()));
+        }
+    }
+    numbers
 }
 
 /// `/proc/self/status` at one moment.
@@ -40,6 +46,8 @@ pub struct Mapping {
     pub access: String,
     /// Where in the file it begins.
     pub offset: u64,
+    /// The file's device and inode, as `stat` gives them; zeros for no file.
+    pub file: (u64, u64),
     /// The file, a name such as `[vdso]`, or nothing.
     pub path: PathBuf,
 }
@@ -50,12 +58,17 @@ pub fn mappings() -> std::io::Result<Vec<Mapping>> {
         let mut fields = line.splitn(6, |&byte| byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();
         let hex = |digits| u64::from_str_radix(digits, 16).ok();
+        let device = |name| {
+            let (major, minor) = str::split_once(name, ':')?;
+            Some(libc::makedev(hex(major)? as u32, hex(minor)? as u32))
+        };
         let (start, end) = text()?.split_once('-')?;
         Some(Mapping {
             range: hex(start)?..hex(end)?,
             access: text()?.into(),
             offset: hex(text()?)?,
-            path: OsStr::from_bytes(fields.nth(2)?.trim_ascii_start()).into(),
+            file: (device(text()?)?, text()?.parse().ok()?),
+            path: OsStr::from_bytes(fields.next()?.trim_ascii_start()).into(),
         })
     };
     let maps = std::fs::read("/proc/self/maps")?;

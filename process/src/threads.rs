@@ -65,14 +65,42 @@ pub fn all() -> Vec<ThreadId> {
 
 /// The program's threads, in order: all but those from [`spawn`] and the ones that they start.
 pub fn of_program() -> Vec<ThreadId> {
-    // A program that is named like kroof's threads passes its name on to its own.
-    let program = std::fs::read("/proc/self/comm").unwrap_or_default();
     let mut threads = all();
-    threads.retain(|thread| {
-        let name = std::fs::read(format!("{FOLDER}/{thread}/comm"));
-        name.is_ok_and(|name| !name.starts_with(OWN_PREFIX) || name == program)
-    });
+    threads.retain(|&thread| is_of_program(thread));
     threads
+}
+
+/// Whether `thread` is among [`of_program`].
+pub fn is_of_program(thread: ThreadId) -> bool {
+    // A program that is named like kroof's threads passes its name on to its own.
+    let is_programs = |name| std::fs::read("/proc/self/comm").is_ok_and(|own| own == name);
+    let name = std::fs::read(format!("{FOLDER}/{thread}/comm"));
+    name.is_ok_and(|name| !name.starts_with(OWN_PREFIX) || is_programs(name))
+}
+
+/// Gives the calling thread an empty table of descriptors, if the system allows. What it opens then
+/// takes no number from the program, which cannot close it either. The thread must not be the
+/// process's last, since that one flushes the program's files.
+pub fn leave_descriptors() {
+    // SAFETY: only the thread's own copies are closed, and it holds no descriptor of its own yet.
+    unsafe {
+        let unshare = libc::CLOSE_RANGE_UNSHARE;
+        if libc::syscall(libc::SYS_close_range, 0, u32::MAX, unshare) != 0
+            && libc::unshare(libc::CLONE_FILES) == 0
+        {
+            for descriptor in numbered_entries(&format!("{FOLDER}/{}/fd", current())) {
+                libc::close(descriptor);
+            }
+        }
+    }
+}
+
+/// Lets the calling thread run on any processor of its cpuset. It would else share that of a bound
+/// thread which started it, and hold up that thread's whole team.
+pub fn unbind() {
+    let everywhere = [u64::MAX; 128];
+    // SAFETY: the size is that of the mask.
+    unsafe { libc::sched_setaffinity(0, size_of_val(&everywhere), everywhere.as_ptr().cast()) };
 }
 
 /// Starts a thread of kroof's, which takes no signal meant for the program.

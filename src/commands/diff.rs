@@ -12,6 +12,7 @@ use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_plot::RooflinePlot;
 
+use crate::resolve::{Reader, SourceArgs};
 use crate::stderr::say;
 
 /// The status when something is slower than `--fail-above` allows.
@@ -35,6 +36,8 @@ pub struct Args {
     /// Where to write roofline-diff.svg and .png, if both sides have roofline data [default: beside AFTER's profiles]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -57,7 +60,9 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (before, after) = (Side::read(&args.before)?, Side::read(&args.after)?);
+    let mut reader = Reader::new(args.source);
+    let before = Side::read(&args.before, &mut reader)?;
+    let after = Side::read(&args.after, &mut reader)?;
     let diff = Diff::of(before.samples, after.samples);
     let detail = if args.all {
         Detail::All
@@ -109,15 +114,16 @@ struct Side {
 }
 
 impl Side {
-    fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Path, reader: &mut Reader) -> Result<Self> {
         let mut side = Self {
             samples: Vec::new(),
             roofline: None,
         };
         for run in find_runs(&[path.to_owned()])? {
-            let profile = run.load()?;
-            side.samples.push(Sample::of(&profile));
+            let profile = reader.load(&run)?;
             let roofline = Roofline::of(&profile);
+            side.samples
+                .push(Sample::of(&profile).with_causes(&roofline));
             if roofline.has_counts() {
                 side.roofline = Some((roofline, run.folder().to_owned()));
             }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use kroof_analysis::{export, units};
 
 use super::report::{newest, write_output};
+use crate::resolve::{Reader, SourceArgs};
 use crate::stderr::say;
 
 #[derive(Debug, clap::Args)]
@@ -34,7 +35,8 @@ enum Format {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let run = newest(&args.paths)?;
-    let profile = run.load()?;
+    // No format has a place for source text.
+    let profile = Reader::new(SourceArgs { no_source: true }).load(&run)?;
     // None of the formats has a place for these.
     if !profile.complete {
         say(format!(

@@ -10,6 +10,7 @@ use kroof_analysis::terminal::Terminal;
 use kroof_analysis::view::View;
 
 use super::report::{newest, write_output};
+use crate::resolve::{Reader, SourceArgs};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -19,11 +20,13 @@ pub struct Args {
     /// The merged profile; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let run = newest(&args.paths)?;
-    let mut profile = run.load()?;
+    let (mut profile, unnamed) = Reader::new(args.source).load_as_saved(&run)?;
     // This marks it as merged, so that beside its ranks it is not taken for one of them.
     profile.metadata.rank = None;
     write_output(
@@ -31,6 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         &run,
         &(serde_json::to_string(&profile)? + "\n"),
     )?;
+    unnamed.show_in_tree(&mut profile.tree);
     let ranks = ranks::section(&View::of(&profile), Detail::Largest);
     if [Path::new("-"), Path::new("/dev/stdout")].contains(&args.output.as_path()) {
         io::stderr().write_all(ranks.render(&Terminal::of(io::stderr())).as_bytes())?;

@@ -5,6 +5,7 @@ pub mod completions;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod explain;
 pub mod export;
 pub mod lib_path;
 pub mod list;
@@ -20,6 +21,8 @@ use std::process::ExitCode;
 pub enum Command {
     /// Profile a command, and print the report
     Run(run::Args),
+    /// Say why and where the kernels of a command, or of saved profiles, are slow
+    Explain(explain::Args),
     /// Profile a command and draw its roofline, or draw that of saved profiles
     Roofline(roofline::Args),
     /// Print the call tree and the ranking, or write them as one page
@@ -50,6 +53,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => run::run(args),
+            Self::Explain(args) => explain::run(args),
             Self::Roofline(args) => roofline::run(args),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),

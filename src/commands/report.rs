@@ -11,6 +11,7 @@ use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_core::job::DEFAULT_OUTPUT;
 
+use crate::resolve::{Reader, SourceArgs};
 use crate::stderr::say;
 
 #[derive(Debug, clap::Args)]
@@ -24,11 +25,13 @@ pub struct Args {
     /// Show every row, not only the largest
     #[arg(long, conflicts_with = "html")]
     all: bool,
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let run = newest(&args.paths)?;
-    let profile = run.load()?;
+    let profile = Reader::new(args.source).load(&run)?;
     if let Some(file) = &args.html {
         write_output(file, &run, &kroof_plot::html::page(&profile))?;
     } else {
@@ -43,9 +46,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Prints the report of each run that `files` hold, as `kroof run` does when its program has ended.
-pub fn print_to_stderr(files: &[PathBuf]) -> Result<()> {
+pub fn print_to_stderr(files: &[PathBuf], reader: &mut Reader) -> Result<()> {
     for run in find_runs(files)? {
-        let report = render(&run.load()?, Terminal::of(io::stderr()), Detail::Largest);
+        let report = render(
+            &reader.load(&run)?,
+            Terminal::of(io::stderr()),
+            Detail::Largest,
+        );
         io::stderr().write_all(format!("\n{report}\n").as_bytes())?;
     }
     Ok(())

@@ -9,6 +9,7 @@ use clap::ValueHint;
 
 use super::report::print_to_stderr;
 use crate::launch::Launch;
+use crate::resolve::{Reader, SourceArgs};
 use crate::stderr::{say, shown};
 
 #[derive(Debug, clap::Args)]
@@ -21,6 +22,9 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: Option<PathBuf>,
 
+    #[command(flatten)]
+    source: SourceArgs,
+
     /// The program and its arguments, which reach it untouched
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD", value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -28,16 +32,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let components = (!args.components.is_empty()).then(|| args.components.join(","));
+    let source = args.source.variable();
     let launch = Launch {
         command: &args.command,
         output: args.output.as_deref(),
         components: components.as_deref(),
+        variables: source.as_slice(),
         ..Launch::default()
     };
     let finished = launch.run()?;
     if !finished.profiles.is_empty() {
         // A report that fails must not hide the program's own status.
-        if let Err(error) = print_to_stderr(&finished.profiles) {
+        if let Err(error) = print_to_stderr(&finished.profiles, &mut Reader::new(args.source)) {
             say(format!("cannot report: {error:#}"));
         }
         say(format!("saved in {}", shown(&finished.folder)));

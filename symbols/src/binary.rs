@@ -1,31 +1,30 @@
 //! One executable or shared library: whether it is the one that ran, and what it says of an address.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use addr2line::Loader;
-use kroof_core::profile::{Module, Owner, Place, Symbols};
-use object::{Object, ObjectSymbol, ObjectSymbolTable, ReadCache, RelocationTarget};
+use kroof_core::profile::{Module, Owner, Place, SourceLine, Symbols};
+use object::ReadCache;
 
 use crate::debug_file::{self, Elf};
-use crate::{frames, function_name};
+use crate::{frames, function_name, symbol_table};
 
 pub struct Binary {
-    /// The file itself, and before it the file that has its debug information, if that is another.
-    loaders: Vec<Loader>,
-    /// The symbol that the dynamic linker puts in each slot of its table.
-    imports: HashMap<u64, String>,
+    /// The file itself, and then the file that has its debug information, if that is another.
+    files: Vec<ReadCache<File>>,
     /// The runtimes' lines are never the user's, whatever debug files are installed.
-    has_lines: bool,
+    lines: Option<Loader>,
 }
 
 impl Binary {
     /// Opens `module`'s file, or says why it cannot be trusted.
-    pub fn open(module: &Module) -> Result<Self, Symbols> {
+    pub fn open(module: &Module, debug_folder: Option<&Path>) -> Result<Self, Symbols> {
         let path = Path::new(&module.path);
-        let file = debug_file::open(path).ok_or(Symbols::Missing)?;
+        let file = path.is_absolute().then(|| debug_file::open(path));
+        let file = file.flatten().ok_or(Symbols::Missing)?;
         let is_unchanged = is_unchanged(&file, module);
         let cache = ReadCache::new(file);
         let elf = Elf::parse(&cache).map_err(|_| Symbols::Rebuilt)?;
@@ -37,38 +36,52 @@ impl Binary {
             return Err(Symbols::Rebuilt);
         }
         let debug = (module.owner() == Owner::Program)
-            .then(|| debug_file::find(path, &elf))
+            .then(|| debug_file::find(path, &elf, debug_folder))
             .flatten();
-        let with_lines = (debug.as_ref())
+        let lines = (debug.as_ref())
             .and_then(|debug| Loader::new_with_sup(&debug.path, debug.supplement.as_ref()).ok());
-        let has_lines = with_lines.is_some();
-        let is_apart = !has_lines || debug.is_some_and(|debug| debug.path != path);
-        let own = is_apart.then(|| Loader::new(path).ok()).flatten();
-        Ok(Self {
-            loaders: with_lines.into_iter().chain(own).collect(),
-            imports: imports(&elf).unwrap_or_default(),
-            has_lines,
-        })
+        let apart = (debug.filter(|debug| debug.path != path))
+            .and_then(|debug| debug_file::open(&debug.path).map(ReadCache::new));
+        let files = [cache].into_iter().chain(apart).collect();
+        Ok(Self { files, lines })
     }
 
-    pub fn has_lines(&self) -> bool {
-        self.has_lines
-    }
-
-    /// Where the instruction at `offset` comes from. It may jump through the pointer at `slot`.
-    pub fn place(&self, offset: u64, slot: Option<u64>) -> Place {
-        let symbol = (self.loaders.iter()).find_map(|loader| loader.find_symbol(offset));
-        let import = slot.and_then(|slot| self.imports.get(&slot));
-        let (line, inlined) = match self.has_lines {
-            true => frames::at(&self.loaders[0], offset),
-            false => Default::default(),
-        };
-        Place {
-            symbol: symbol.map(function_name::of),
-            line,
-            inlined,
-            import: import.map(|symbol| function_name::of(symbol)),
+    pub fn symbols(&self) -> Symbols {
+        match self.lines {
+            Some(_) => Symbols::Lines,
+            None => Symbols::Functions,
         }
+    }
+
+    /// Where each of `instructions` comes from. Each is an offset, and the slot that holds the pointer
+    /// through which it jumps, if it does.
+    pub fn places(&self, instructions: &BTreeMap<u64, Option<u64>>) -> Vec<Place> {
+        let files: Vec<_> = self.files.iter().flat_map(Elf::parse).collect();
+        let functions = symbol_table::functions(&files, instructions);
+        let slots = instructions.values().flatten().copied().collect();
+        let imports = (files.first()).and_then(|own| symbol_table::imports(own, &slots));
+        let mut names = HashMap::new();
+        let mut name = |symbol| {
+            let known = names.entry(symbol);
+            known.or_insert_with(|| function_name::of(symbol)).clone()
+        };
+        let place = |(offset, slot): (&u64, &Option<u64>)| {
+            let (line, inlined) = self.frames(*offset);
+            let import = slot.and_then(|slot| imports.as_ref()?.get(&slot).copied());
+            Place {
+                symbol: functions.get(offset).copied().map(&mut name),
+                line,
+                inlined,
+                import: import.map(&mut name),
+            }
+        };
+        instructions.iter().map(place).collect()
+    }
+
+    /// The user's line at `offset`, and the library functions that are inlined there.
+    pub fn frames(&self, offset: u64) -> (Option<SourceLine>, Vec<String>) {
+        let frames = self.lines.as_ref().map(|lines| frames::at(lines, offset));
+        frames.unwrap_or_default()
     }
 }
 
@@ -79,16 +92,4 @@ fn is_unchanged(file: &File, module: &Module) -> bool {
         module.bytes == Some(now.len())
             && module.modified.map(u128::from) == modified.map(|since| since.as_nanos())
     })
-}
-
-fn imports(elf: &Elf) -> Option<HashMap<u64, String>> {
-    let symbols = elf.dynamic_symbol_table()?;
-    let named = elf.dynamic_relocations()?.filter_map(|(slot, relocation)| {
-        let RelocationTarget::Symbol(index) = relocation.target() else {
-            return None;
-        };
-        let name = symbols.symbol_by_index(index).ok()?.name().ok()?;
-        Some((slot, name.to_owned()))
-    });
-    Some(named.collect())
 }

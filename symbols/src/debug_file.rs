@@ -29,22 +29,23 @@ pub fn build_id(elf: &Elf) -> Option<String> {
 }
 
 /// The file with the line tables of `elf`, which lies at `path`: itself, or a separate one of the
-/// same build.
-pub fn find(path: &Path, elf: &Elf) -> Option<DebugFile> {
+/// same build. `users_folder` is searched as the system's is.
+pub fn find(path: &Path, elf: &Elf, users_folder: Option<&Path>) -> Option<DebugFile> {
     if has_line_tables(elf) {
         return Some(with_supplement(path, elf));
     }
     let (id, link) = (build_id(elf), elf.gnu_debuglink().ok().flatten());
     let folder = path.parent()?;
-    let by_id = id.iter().filter_map(|id| {
-        let (first, rest) = id.split_at_checked(2)?;
-        Some(Path::new(SYSTEM_FOLDER).join(format!(".build-id/{first}/{rest}.debug")))
+    let roots = || users_folder.into_iter().chain([Path::new(SYSTEM_FOLDER)]);
+    let by_id = roots().filter_map(|root| {
+        let (first, rest) = id.as_ref()?.split_at_checked(2)?;
+        Some(root.join(format!(".build-id/{first}/{rest}.debug")))
     });
-    let by_link = link.iter().flat_map(|(name, _)| {
-        let in_system = Path::new(SYSTEM_FOLDER).join(folder.strip_prefix("/").unwrap_or(folder));
-        [folder.to_owned(), folder.join(".debug"), in_system]
-            .map(|folder| folder.join(OsStr::from_bytes(name)))
-    });
+    let mirrored = roots().map(|root| root.join(folder.strip_prefix("/").unwrap_or(folder)));
+    let by_link = ([folder.to_owned(), folder.join(".debug")].into_iter())
+        .chain(mirrored)
+        .chain(users_folder.map(Path::to_owned))
+        .filter_map(|folder| Some(folder.join(OsStr::from_bytes(link?.0))));
     by_id.chain(by_link).find_map(|candidate| {
         let cache = ReadCache::new(open(&candidate)?);
         let debug = Elf::parse(&cache).ok()?;

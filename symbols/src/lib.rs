@@ -5,91 +5,147 @@
 
 #![forbid(unsafe_code)]
 
+mod author;
 mod binary;
 mod debug_file;
 mod frames;
 mod function_name;
 mod source;
+mod symbol_table;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
 
-use kroof_core::profile::{Address, Code, Location, ModuleId, Place, Profile, Symbols};
+use kroof_core::profile::{Address, Code, Location, Module, ModuleId, Node, Owner, Place, Symbols};
 
 use binary::Binary;
 
-/// Resolves the profiles of a run, and opens each module once for all of them.
+/// Resolves profiles, and opens each build of a module once for all of them.
 #[derive(Default)]
 pub struct Resolver {
-    binaries: HashMap<ModuleId, Result<Binary, Symbols>>,
-    sources: source::Sources,
+    /// Searched for separate debug files before the system's folder.
+    debug_folder: Option<PathBuf>,
+    binaries: HashMap<Build, Result<Binary, Symbols>>,
+}
+
+/// Two builds without a build id share their [`ModuleId`], but not their size and date.
+type Build = (ModuleId, Option<u64>, Option<u64>);
+
+/// The addresses that the samples of `tree` name.
+pub fn sampled_addresses(tree: &Node) -> impl Iterator<Item = Address> {
+    let samples = tree.walk().filter_map(|node| node.samples.as_deref());
+    samples
+        .flat_map(|it| it.addresses.keys().chain(it.page_faults.addresses.keys()))
+        .copied()
 }
 
 impl Resolver {
-    /// Finds what the files on this machine can add to `profile`'s locations.
-    pub fn resolve(&mut self, profile: &mut Profile) {
-        let wanted = addresses_by_module(profile);
-        let code = &mut profile.code;
-        for (id, module) in &mut code.modules {
-            let Some(addresses) = wanted.get(id) else {
+    /// One that also looks for debug files in `debug_folder`, laid out as `/usr/lib/debug` is.
+    pub fn new(debug_folder: Option<PathBuf>) -> Self {
+        Self {
+            debug_folder,
+            binaries: HashMap::new(),
+        }
+    }
+
+    /// Gives a location to each of `sampled` and of `code`'s instructions that has none, as far as
+    /// the files on this machine allow. Returns whether it found any.
+    pub fn resolve(&mut self, code: &mut Code, sampled: impl IntoIterator<Item = Address>) -> bool {
+        let located: HashSet<Address> = (code.locations.iter())
+            .flat_map(|location| location.addresses.iter().copied())
+            .collect();
+        let mut by_module: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        let counted = code.instructions.keys().copied();
+        for address in (sampled.into_iter().chain(counted)).chain(located.iter().copied()) {
+            by_module.entry(address.module).or_default().insert(address);
+        }
+        let mut has_found = false;
+        for (id, addresses) in by_module {
+            let Some(module) = code.modules.get_mut(&id) else {
                 continue;
             };
-            let opened = self.binaries.entry(*id);
-            let binary = match opened.or_insert_with(|| Binary::open(module)) {
+            let is_done = addresses.iter().all(|address| located.contains(address));
+            let may_gain_lines =
+                module.symbols == Some(Symbols::Functions) && module.owner() == Owner::Program;
+            if is_done && !may_gain_lines {
+                continue;
+            }
+            let binary = match self.open(module) {
                 Ok(binary) => binary,
                 Err(failure) => {
                     module.symbols = module.symbols.max(Some(*failure));
                     continue;
                 }
             };
-            let mut places: BTreeMap<Place, Vec<Address>> = BTreeMap::new();
-            for &address in addresses {
-                let slot = code.instructions.get(&address).and_then(|it| it.slot);
-                let place = binary.place(address.offset, slot);
-                places.entry(place).or_default().push(address);
-            }
-            let found = match binary.has_lines() {
-                true => Symbols::Lines,
-                false => Symbols::Functions,
-            };
+            let found = Some(binary.symbols());
             // Another machine may have had debug files that this one lacks.
-            if module.symbols > Some(found) {
+            if module.symbols > found || (is_done && module.symbols == found) {
                 continue;
             }
-            module.symbols = Some(found);
-            for line in places.keys().filter_map(|place| place.line.as_ref()) {
-                self.sources.allow(&line.file, module.modified);
+            module.symbols = found;
+            let slot = |address: &Address| code.instructions.get(address)?.slot;
+            let wanted = addresses.iter().map(|it| (it.offset, slot(it))).collect();
+            let mut places: BTreeMap<Place, Vec<Address>> = BTreeMap::new();
+            for (place, address) in binary.places(&wanted).into_iter().zip(addresses) {
+                places.entry(place).or_default().push(address);
             }
-            places.remove(&Place::default());
             code.locations.retain_mut(|location| {
-                location.addresses.retain(|address| address.module != *id);
+                location.addresses.retain(|address| address.module != id);
                 !location.addresses.is_empty()
             });
             code.locations.extend(places.into_iter().map(Location::new));
+            has_found = true;
         }
+        has_found
     }
 
-    /// Copies the text of `lines` and their neighbours into `code`. It reads only files that a
-    /// binary's own line tables named, and that have not been edited since the binary was built.
+    /// Copies the text of `lines` and their neighbours into `code`, and returns whether any was new.
+    ///
+    /// A profile may name any file, so it takes only those that a binary's own line tables name, and
+    /// that have not been edited since the binary was built.
     pub fn add_source_text<'a>(
         &mut self,
         code: &mut Code,
         lines: impl IntoIterator<Item = (&'a str, u32)>,
-    ) {
+    ) -> bool {
+        let mut lacking: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
         for (file, line) in lines {
-            for (number, text) in self.sources.around(file, line) {
-                let known = code.sources.entry(file.into()).or_default();
-                known.insert(number, text);
+            if !(code.sources.get(file)).is_some_and(|known| known.contains_key(&line)) {
+                lacking.entry(file).or_default().insert(line);
             }
         }
+        let mut has_found = false;
+        for (file, lines) in lacking {
+            let text = self.text_of(file, code).unwrap_or_default();
+            for (number, text) in source::around(&text, &lines) {
+                let known = code.sources.entry(file.into()).or_default();
+                has_found |= known.insert(number, text).is_none();
+            }
+        }
+        has_found
     }
-}
 
-fn addresses_by_module(profile: &Profile) -> BTreeMap<ModuleId, BTreeSet<Address>> {
-    let samples = (profile.tree.walk()).filter_map(|node| node.samples.as_deref());
-    let sampled = samples.flat_map(|it| it.addresses.keys().chain(it.page_faults.addresses.keys()));
-    let mut by_module: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for &address in sampled.chain(profile.code.instructions.keys()) {
-        by_module.entry(address.module).or_default().insert(address);
+    fn text_of(&mut self, file: &str, code: &Code) -> Option<String> {
+        let in_file = (code.locations.iter()).filter(|location| {
+            location
+                .place
+                .line
+                .as_ref()
+                .is_some_and(|it| it.file == file)
+        });
+        let addresses = in_file.flat_map(|location| &location.addresses);
+        // An edit may lie between the builds of two modules that include the file.
+        let (oldest, address) = addresses
+            .filter_map(|address| Some((code.modules.get(&address.module)?, address)))
+            .min_by_key(|(module, _)| module.modified)?;
+        let source = source::open_if_older(file, oldest.modified?)?;
+        let (line, _) = self.open(oldest).as_ref().ok()?.frames(address.offset);
+        (line?.file == file).then(|| source::read(source))?
     }
-    by_module
+
+    fn open(&mut self, module: &Module) -> &Result<Binary, Symbols> {
+        let build = (module.id(), module.bytes, module.modified);
+        (self.binaries.entry(build))
+            .or_insert_with(|| Binary::open(module, self.debug_folder.as_deref()))
+    }
 }

@@ -1,56 +1,55 @@
 //! The text of source lines.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
+use kroof_core::profile::NEIGHBOURING_LINES;
+
 use crate::debug_file;
 
-/// How many lines go with a hot line, on each side.
-const NEIGHBOURS: u32 = 2;
 const LARGEST_FILE: u64 = 32 << 20;
 const LONGEST_LINE: usize = 200;
+/// Line tables can name any file, and a profile may come with someone else's program.
+const EXTENSIONS: &str = "c cc cp cpp cppm cxx c++ cu cuh hip h hh hp hpp hxx h++ icc inc inl ipp ixx tcc tpp txx f f03 f08 f77 f90 f95 for";
 
-/// The files that line tables have named.
-#[derive(Default)]
-pub struct Sources(HashMap<String, Source>);
-
-struct Source {
-    /// When its binary was written, in nanoseconds since 1970.
-    built: Option<u64>,
-    /// Its text once that has been asked for, which is empty if it cannot be trusted.
-    text: Option<String>,
-}
-
-impl Sources {
-    pub fn allow(&mut self, file: &str, built: Option<u64>) {
-        let source = Source { built, text: None };
-        self.0.entry(file.into()).or_insert(source);
-    }
-
-    /// `line` of `file` and its neighbours, with their numbers.
-    pub fn around(&mut self, file: &str, line: u32) -> Vec<(u32, String)> {
-        let Some(Source { built, text }) = self.0.get_mut(file) else {
-            return Vec::new();
-        };
-        let text = text.get_or_insert_with(|| read(file, *built).unwrap_or_default());
-        let shortened = |text: &str| text.trim_end().chars().take(LONGEST_LINE).collect();
-        ((1_u32..).zip(text.lines()))
-            .filter(|(number, _)| number.abs_diff(line) <= NEIGHBOURS)
-            .map(|(number, text)| (number, shortened(text)))
-            .collect()
-    }
-}
-
-/// A file that was edited after the build has other text on those lines.
-fn read(file: &str, built: Option<u64>) -> Option<String> {
-    let file = debug_file::open(Path::new(file))?;
+/// Opens a source `file` unless it was edited after `built`, in nanoseconds since 1970: its lines have moved.
+pub fn open_if_older(file: &str, built: u64) -> Option<File> {
+    // From another working folder, a relative path leads to another file.
+    let path = Some(Path::new(file)).filter(|path| path.is_absolute())?;
+    let real = path.canonicalize().ok()?;
+    let extension = real.extension()?;
+    EXTENSIONS
+        .split(' ')
+        .find(|known| extension.eq_ignore_ascii_case(known))?;
+    let file = debug_file::open(&real)?;
     let edited = file.metadata().ok()?.modified().ok()?;
-    if edited > UNIX_EPOCH + Duration::from_nanos(built?) {
-        return None;
-    }
+    (edited <= UNIX_EPOCH + Duration::from_nanos(built)).then_some(file)
+}
+
+pub fn read(file: File) -> Option<String> {
     let mut bytes = Vec::new();
     file.take(LARGEST_FILE).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    let text = String::from_utf8_lossy(&bytes);
+    Some(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// `lines` of `text` and their neighbours, with their numbers.
+pub fn around(text: &str, lines: &BTreeSet<u32>) -> impl Iterator<Item = (u32, String)> {
+    let is_near = |number: u32| {
+        let mut from = lines.range(number.saturating_sub(NEIGHBOURING_LINES)..);
+        (from.next()).is_some_and(|line| line.abs_diff(number) <= NEIGHBOURING_LINES)
+    };
+    ((1_u32..).zip(text.lines()))
+        .filter(move |(number, _)| is_near(*number))
+        .map(|(number, text)| (number, shortened(text.trim_end())))
+}
+
+fn shortened(line: &str) -> String {
+    match line.char_indices().nth(LONGEST_LINE) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line.into(),
+    }
 }

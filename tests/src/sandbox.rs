@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kroof_ceilings::RoofCache;
-use kroof_core::profile::{Device, Roof, RoofKind};
+use kroof_core::profile::{Device, Latencies, Roof, RoofKind};
 use tempfile::TempDir;
 
 use crate::compile::{Kokkos, files_in};
@@ -76,7 +76,8 @@ impl Sandbox {
 
     /// A sandbox whose cache holds made-up roofs for up to 8 threads, so that none are measured.
     ///
-    /// For each thread: fp64 1e11 and fp32 2e11; L1 1e12, L2 5e11, L3 2e11 and DRAM 5e10.
+    /// For each thread: fp64 1e11 and fp32 2e11; L1 1e12, L2 5e11, L3 2e11 and DRAM 5e10. The
+    /// latencies are made up too: those of an ordinary core at 3 GHz.
     pub fn with_roofs() -> Self {
         use RoofKind::{Bandwidth, Compute};
         let rates = [
@@ -105,6 +106,9 @@ impl Sandbox {
                 .keep_cpu(&cpu, &placement, &roofs)
                 .expect("the sandbox is writable");
         }
+        RoofCache::new(&sandbox.cache())
+            .keep_latencies(&cpu, &Latencies::ordinary())
+            .expect("the sandbox is writable");
         sandbox
     }
 

@@ -81,7 +81,7 @@ pub struct ViewUse {
     pub pattern: Pattern,
     /// The bytes from one element to the next, unless the pattern is irregular.
     pub stride: Option<i64>,
-    /// The bytes of the distinct cache lines that one call touches.
+    /// The bytes of the distinct cache lines that its largest traced call touches.
     pub footprint: f64,
 }
 

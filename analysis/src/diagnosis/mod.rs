@@ -1,7 +1,36 @@
-//! Why and where a kernel is slow.
+//! Why and where a host kernel is slow.
+//!
+//! ```text
+//! recorded ─► listing, roles ─► times, bounds, memory ─► facts ─► rules ─► choice ─► answer
+//! ```
+//!
+//! Samples tell where the time went, and counts what ran there. Counts times measured costs bound
+//! the time from below. Each file of `rules/` turns those facts into a claim on a share of the time.
 
 mod answer;
+mod bounds;
 mod cause;
+mod chains;
+mod choice;
+mod claim;
+mod facts;
+mod host;
+mod lines;
+mod listing;
+mod memory;
+mod notes;
+mod recorded;
+mod roles;
+mod rules;
+mod team;
+mod times;
+mod traffic;
+mod views;
+mod walk;
 
 pub use answer::{Basis, Diagnosis, Line, Pattern, Speedup, ViewUse};
 pub use cause::Cause;
+pub(crate) use choice::diagnose;
+pub(crate) use host::Host;
+pub(crate) use recorded::{Program, Recorded};
+pub(crate) use traffic::Traffic;

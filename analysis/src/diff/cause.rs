@@ -6,9 +6,10 @@ use kroof_core::profile::{Kind, Level};
 
 use super::noise::Judgement;
 use super::sample::{Measure, Subject};
+use crate::diagnosis::Cause;
 use crate::units;
 
-/// Counts that differ by less are the same: sampled ones are estimates.
+/// Counts that differ by less are the same.
 const SAME: f64 = 0.02;
 
 /// One subject's measures in the runs of each side; a run that lacks it has an empty one.
@@ -35,7 +36,7 @@ fn phrase(
     [less, more]: [&str; 2],
     noun: &str,
     values: [f64; 2],
-    spell: fn(f64) -> String,
+    spell: impl Fn(f64) -> String,
 ) -> String {
     format!(
         "{} {noun} ({} → {})",
@@ -43,6 +44,35 @@ fn phrase(
         spell(values[0]),
         spell(values[1])
     )
+}
+
+/// The cause that most runs of each side were diagnosed with, if both sides have diagnoses.
+pub(super) fn diagnoses(sides: &Sides) -> Option<[Cause; 2]> {
+    let of_side = |side: &[&Measure]| {
+        let causes: Vec<_> = side.iter().filter_map(|measure| measure.cause).collect();
+        let has_most =
+            |cause: &Cause| 2 * causes.iter().filter(|&it| it == cause).count() > causes.len();
+        (!causes.is_empty()).then(|| {
+            causes
+                .iter()
+                .copied()
+                .find(has_most)
+                .unwrap_or(Cause::Unclear)
+        })
+    };
+    Some([of_side(&sides[0])?, of_side(&sides[1])?])
+}
+
+/// Such as `strided access is gone, and now it is bandwidth`; none if the cause is the same.
+pub(super) fn change_of_cause([before, after]: [Cause; 2]) -> Option<String> {
+    let (was, is) = (before.title(), after.title());
+    Some(match (before, after) {
+        _ if before == after => return None,
+        (Cause::Unclear, _) => format!("now it is {is}"),
+        (_, Cause::Unclear) => format!("{was} no longer stands out"),
+        _ if after.is_limit() && !before.is_limit() => format!("{was} is gone, and now it is {is}"),
+        _ => format!("the cause was {was}, and now it is {is}"),
+    })
 }
 
 /// The causes of a real change. `name` gives the name of a part of a region.
@@ -77,25 +107,38 @@ pub(super) fn causes(
                 .map(|amount| amount / measure.calls)
         })
     };
+    let margins = sides
+        .each_ref()
+        .map(|side| side.iter().filter_map(|it| it.work_margin).reduce(f64::max));
+    // Estimates differ only if their intervals do not meet.
+    let work_differs = |amounts: &[f64; 2]| {
+        let [before, after] = [0, 1].map(|side| amounts[side] * margins[side].unwrap_or(0.0));
+        differ(*amounts) && (amounts[1] - amounts[0]).abs() > before + after
+    };
+    let work_phrase = |noun: &str, amounts, unit: fn(f64) -> String| {
+        let spell = |amount| units::about(margins != [None; 2], unit(amount));
+        phrase(["fewer", "more"], noun, amounts, spell)
+    };
     let flops = for_each_call(&|measure| measure.flops);
     causes.extend(
         flops
-            .filter(|&flops| differ(flops))
-            .map(|flops| phrase(["fewer", "more"], "FLOPs a call", flops, units::count)),
+            .filter(work_differs)
+            .map(|flops| work_phrase("FLOPs a call", flops, units::count)),
     );
     let changed_bytes = [Level::Core, Level::Dram, Level::L3, Level::L2, Level::L1]
         .into_iter()
         .find_map(|level| {
             let bytes = for_each_call(&|measure| measure.bytes.get(&level).copied())
-                .filter(|&bytes| differ(bytes))?;
+                .filter(work_differs)?;
             let noun = if level == Level::Core {
                 "bytes a call".into()
             } else {
                 format!("{level} bytes a call")
             };
-            Some(phrase(["fewer", "more"], &noun, bytes, units::bytes))
+            Some(work_phrase(&noun, bytes, units::bytes))
         });
     causes.extend(changed_bytes);
+    causes.extend(diagnoses(sides).and_then(change_of_cause));
     causes
 }
 

@@ -72,6 +72,8 @@ pub struct Change {
     pub calls: [f64; 2],
     /// What the profiles show of why.
     pub causes: Vec<String>,
+    /// The cause that `kroof explain` names, before and after; null unless both sides have one.
+    pub diagnosis: Option<[crate::diagnosis::Cause; 2]>,
     /// Whether it is a region or kernel with a real share of the run.
     #[serde(skip)]
     is_gated: bool,
@@ -307,6 +309,7 @@ impl<'a> Comparison<'a> {
             } else {
                 Vec::new()
             },
+            diagnosis: cause::diagnoses(sides),
             is_gated: is_on_both_sides && !is_own_code && !newest.may_wait,
         })
     }

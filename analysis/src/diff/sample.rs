@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kroof_core::profile::{Kind, Level, Node, Profile};
+use kroof_core::profile::{Bounds, Kind, Level, Node, Profile, Work};
 
 use super::conditions::Conditions;
 use super::noise::{
     MANY_CALLS, Reading, UNSAMPLED, WIDEST, margin_of_sum, median_call, typical_call,
 };
+use crate::diagnosis::Cause;
+use crate::roofline::Roofline;
 use crate::times::{
     self, Breakdown, is_on_device, is_scope, is_slowed, per_call, total_seconds, wall_seconds,
     wall_self_seconds,
@@ -55,6 +57,10 @@ pub(super) struct Measure {
     pub is_slowed: bool,
     /// Whether it may be the host's wait for the device.
     pub may_wait: bool,
+    /// If its work is an estimate: by what share it may be off, as far as that is known.
+    pub work_margin: Option<f64>,
+    /// What its diagnosis names.
+    pub cause: Option<Cause>,
     pub flops: Option<f64>,
     pub bytes: BTreeMap<Level, f64>,
     /// For a whole region, the self time of everything in it.
@@ -112,6 +118,26 @@ impl Sample {
             measures,
             seconds: Breakdown::of(root).whole() / ranks,
         }
+    }
+
+    /// The same with the causes that the run's `roofline` gives its kernels.
+    pub fn with_causes(mut self, roofline: &Roofline) -> Self {
+        for point in &roofline.points {
+            let (label, _, kind) = point.key();
+            let subject = Subject {
+                kind,
+                label: label.into(),
+                is_whole: false,
+            };
+            if let Some((measure, diagnosis)) = self
+                .measures
+                .get_mut(&subject)
+                .zip(point.diagnosis.as_ref())
+            {
+                measure.cause = Some(diagnosis.cause);
+            }
+        }
+        self
     }
 }
 
@@ -176,6 +202,7 @@ fn of_label(node: &Node, seconds: f64, ranks: f64) -> Measure {
         }),
         is_fragile: calls < MANY_CALLS || margin >= UNSAMPLED,
         is_slowed: is_slowed(node),
+        work_margin: work.and_then(work_margin),
         flops: work.and_then(|work| work.flops).map(|flops| flops / ranks),
         bytes: work
             .iter()
@@ -184,6 +211,15 @@ fn of_label(node: &Node, seconds: f64, ranks: f64) -> Measure {
             .collect(),
         ..Measure::default()
     }
+}
+
+fn work_margin(work: &Work) -> Option<f64> {
+    let margin = |Bounds { low, high }| (high - low) / (high + low).max(1.0);
+    // Counts can be exact where the time is an estimate.
+    let bounds = work
+        .bounds()
+        .map(|it| margin(it.flops).max(margin(it.bytes)));
+    (work.estimate && bounds != Some(0.0)).then(|| bounds.unwrap_or(0.0))
 }
 
 /// The run, its regions and its sections, each as uncertain as its parts are.

@@ -4,6 +4,7 @@ use kroof_core::profile::Kind;
 use kroof_core::text::markdown;
 
 use super::{Change, Diff, Verdict};
+use crate::diagnosis::Cause;
 use crate::section::Detail;
 use crate::table::{Column, Table};
 use crate::terminal::Terminal;
@@ -131,6 +132,12 @@ impl Diff {
                 list(same.iter().map(spell))
             ));
         }
+        // A cause that only comes or goes, with no change in time, is too likely to be noise.
+        let is_clear = |causes: &[Cause; 2]| !causes.contains(&Cause::Unclear);
+        notes.extend(same.iter().filter_map(|change| {
+            let words = super::cause::change_of_cause(change.diagnosis.filter(is_clear)?)?;
+            Some(format!("In {}, {words}.", title(change)))
+        }));
         notes.push(match self.runs {
             [1, 1] => "The noise is judged from the calls of one run a side; folders with five runs each measure it.".into(),
             [before, after] => format!("The noise is judged from {} before and {after} after.", units::counted(before as u64, "run")),

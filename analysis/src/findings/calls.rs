@@ -37,7 +37,8 @@ pub(super) fn launch_bound(run: &Evidence) -> Option<Finding> {
             units::seconds(median(worst)?),
             run.idle_gpu()
         ),
-        advice: "Fuse kernels, or give each launch more work, as by moving an outer loop into it.",
+        advice: "Fuse kernels, or give each launch more work, as by moving an outer loop into it."
+            .into(),
         label: Some(worst.label.clone()),
         ..finding
     })
@@ -84,7 +85,7 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
                 units::seconds(median),
                 units::seconds(longest)
             ),
-            advice: "Look for first-touch page faults, one-off work, or other jobs on the same cores; the trace component shows when they happen. If these calls do more work, give them a label of their own.",
+            advice: "Look for first-touch page faults, one-off work, or other jobs on the same cores; the trace component shows when they happen. If these calls do more work, give them a label of their own.".into(),
             label: Some(node.label.clone()),
             ..run.finding("outliers", excess, 2.0 * NOTABLE)?
         })

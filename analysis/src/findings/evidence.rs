@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use super::overheads::Overheads;
+use crate::diagnosis::{Cause, Diagnosis};
 use crate::units;
 use crate::view::View;
 
@@ -16,7 +17,7 @@ pub(super) const DOMINANT: f64 = 0.25;
 /// Something that costs time, the evidence for it, and what to try. Its texts quote labels unescaped.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Finding {
-    /// `launch_bound`, `below_roof`, `scalar_loop`, `copies`, `fences`, `outliers`, `rank_imbalance`
+    /// `cause`, `launch_bound`, `below_roof`, `scalar_loop`, `copies`, `fences`, `outliers`, `rank_imbalance`
     /// or `outside_kernels`.
     pub code: &'static str,
     /// One line.
@@ -24,7 +25,7 @@ pub struct Finding {
     /// The measurements behind it.
     pub evidence: String,
     /// What to try.
-    pub advice: &'static str,
+    pub advice: String,
     /// The possible gain, on one rank: no remedy can save more.
     pub seconds: f64,
     /// That time as a share of the run, from 0 to 1.
@@ -57,7 +58,16 @@ impl<'a> Deref for Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub fn of(view: &'a View) -> Self {
-        let overheads = Overheads::of(view.profile);
+        let mut overheads = Overheads::of(view.profile);
+        // A short kernel may be slow for another reason, which its diagnosis then gives.
+        let points = view.roofline.iter().flat_map(|roofline| &roofline.points);
+        let is_otherwise =
+            |it: &Diagnosis| !matches!(it.cause, Cause::LaunchOverhead | Cause::Unclear);
+        let others: Vec<_> = points
+            .filter(|it| it.diagnosis.as_ref().is_some_and(is_otherwise))
+            .collect();
+        (overheads.short_kernels)
+            .retain(|(node, _)| others.iter().all(|it| it.label != node.label));
         Self { view, overheads }
     }
 

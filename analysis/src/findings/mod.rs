@@ -1,6 +1,7 @@
 //! The few things about a run that are worth acting on. A healthy run has none.
 
 mod calls;
+mod causes;
 mod evidence;
 mod overheads;
 mod roofs;
@@ -25,6 +26,7 @@ pub fn find(view: &View) -> Vec<Finding> {
         shares::outside_kernels,
     ];
     let mut findings: Vec<Finding> = of_run.iter().filter_map(|find| find(&run)).collect();
+    findings.extend(causes::of_kernels(&run, &findings));
     findings.extend(roofs::of_kernels(&run));
     findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     findings.truncate(MOST);

@@ -1,4 +1,4 @@
-//! Findings from the roofline: a hot kernel that is scalar, or far below its roof.
+//! Findings from the roofline alone, where there is no diagnosis: a hot kernel that is scalar, or far below its roof.
 
 use kroof_core::profile::{Device, Level, RoofKind};
 
@@ -28,7 +28,8 @@ pub(super) fn of_kernels(run: &Evidence) -> Vec<Finding> {
         .points
         .iter()
         .filter(|point| point.kind.is_kernel() && point.share_of_run >= NOTABLE);
-    let judged = hot.filter(|point| !point.incomplete && !is_launch_bound(point));
+    let judged = hot
+        .filter(|point| !point.incomplete && point.diagnosis.is_none() && !is_launch_bound(point));
     judged
         .filter_map(|point| scalar_loop(run, point, roofline).or_else(|| below_roof(run, point)))
         .collect()
@@ -46,17 +47,17 @@ fn scalar_loop(run: &Evidence, point: &Point, roofline: &Roofline) -> Option<Fin
         && point.fraction_of_roof >= Some(NEAR);
     let arithmetic_matters =
         intensity >= DENSE || limit.is_some_and(|roof| roof.kind == RoofKind::Compute);
-    if !arithmetic_matters || is_near_bandwidth && !point.inferred {
+    if !arithmetic_matters || is_near_bandwidth {
         return None;
     }
     Some(Finding {
         title: format!("{} is a scalar hot loop", point.name),
         evidence: format!(
             "Vector instructions do {} of its FLOPs, of which it has {} for each byte that it loads or stores.",
-            units::percent(vectorised),
-            units::significant(intensity)
+            point.qualified(units::percent(vectorised)),
+            point.qualified(units::significant(intensity))
         ),
-        advice: "Compile with -O3 and Kokkos_ARCH_NATIVE, and make the innermost loop's iterations independent and contiguous, or use Kokkos::Experimental::simd.",
+        advice: "Compile with -O3 and Kokkos_ARCH_NATIVE, and make the innermost loop's iterations independent and contiguous, or use Kokkos::Experimental::simd.".into(),
         label: Some(point.label.clone()),
         ..run.finding("scalar_loop", point.measured_seconds * run.ranks(), NOTABLE)?
     })
@@ -82,20 +83,16 @@ fn below_roof(run: &Evidence, point: &Point) -> Option<Finding> {
     let rates: Vec<_> = flops
         .into_iter()
         .chain(point.bytes_per_second.map(units::bandwidth))
+        .map(|rate| point.qualified(rate))
         .collect();
     Some(Finding {
         title: format!("{} is far below its roof", point.name),
         evidence: format!(
-            "At {} it reaches {} of the {roof} roof{}.",
+            "At {} it reaches {} of the {roof} roof.",
             rates.join(" and "),
-            units::percent(fraction),
-            if point.inferred {
-                ", the nearest above it"
-            } else {
-                ""
-            }
+            point.qualified(units::percent(fraction)),
         ),
-        advice: "Look for strided or indirect access, chains of dependent operations, divisions, atomics, and threads without work.",
+        advice: "Look for strided or indirect access, chains of dependent operations, divisions, atomics, and threads without work.".into(),
         label: Some(point.label.clone()),
         ..run.finding(
             "below_roof",

@@ -45,7 +45,7 @@ pub(super) fn copies(run: &Evidence) -> Option<Finding> {
             units::seconds(wall_seconds(worst)?),
             units::counted(worst.calls, "call")
         ),
-        advice: "Swap Views instead of copying them, keep data on the device between steps, and copy only what is read.",
+        advice: "Swap Views instead of copying them, keep data on the device between steps, and copy only what is read.".into(),
         label: Some(worst.label.clone()),
         ..run.finding("copies", seconds, DOMINANT)?
     })
@@ -90,7 +90,7 @@ pub(super) fn fences(run: &Evidence) -> Option<Finding> {
             worst.name,
             run.idle_gpu()
         ),
-        advice: "Kernels on one execution space run in order without a fence: keep only those before the host reads a result.",
+        advice: "Kernels on one execution space run in order without a fence: keep only those before the host reads a result.".into(),
         label: Some(worst.label.clone()),
         ..run.finding("fences", exposed, DOMINANT)?
     })
@@ -117,7 +117,7 @@ pub(super) fn rank_imbalance(run: &Evidence) -> Option<Finding> {
     Some(Finding {
         title: format!("Rank imbalance: {slowest} is the slowest"),
         evidence,
-        advice: "Even out the work between the ranks; if it is even, check that rank's node and binding.",
+        advice: "Even out the work between the ranks; if it is even, check that rank's node and binding.".into(),
         label: ranks.slowest_in.clone(),
         ..run.finding("rank_imbalance", ranks.slowest_by * run.ranks(), NOTABLE)?
     })
@@ -154,7 +154,7 @@ pub(super) fn outside_kernels(run: &Evidence) -> Option<Finding> {
             "{all} of the run is in no kernel, copy or fence, and {there} is {place}.{explained}{}",
             run.idle_gpu()
         ),
-        advice: "That is serial code, I/O, MPI or another library. Turn its loops into kernels, or mark it with Kokkos::Profiling::pushRegion to narrow it down.",
+        advice: "That is serial code, I/O, MPI or another library. Turn its loops into kernels, or mark it with Kokkos::Profiling::pushRegion to narrow it down.".into(),
         label: Some(worst.node.label.clone()),
         ..run.finding("outside_kernels", seconds, DOMINANT)?
     })

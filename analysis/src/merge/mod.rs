@@ -60,6 +60,9 @@ impl Merger {
         if merged.roofs.is_empty() && profile.metadata.host == merged.metadata.host {
             merged.roofs = profile.roofs;
         }
+        if merged.latencies.is_none() && profile.hardware.cpu == merged.hardware.cpu {
+            merged.latencies = profile.latencies;
+        }
         // A signal says more about the end of a run than the last checkpoint of a rank that was killed for it.
         if !profile.complete && telling(&profile.ended_by) > telling(&merged.ended_by) {
             (merged.ended_by, merged.running) = (profile.ended_by, profile.running);
@@ -82,6 +85,7 @@ impl Merger {
             .warnings
             .into_iter()
             .for_each(|warning| add_warning(&mut merged.warnings, warning));
+        merged.code.absorb(&profile.code);
         absorb(&mut merged.memory, profile.memory, Memory::absorb);
         absorb(&mut merged.gpu, profile.gpu, GpuSummary::absorb);
         self.add_tree(profile.tree);

@@ -2,6 +2,7 @@
 
 use kroof_core::profile::{ComponentStatus, Kind, Status};
 
+use crate::explain::Conditions;
 use crate::section::{Detail, Section};
 use crate::table::{Column, Table};
 use crate::terminal::shorten;
@@ -33,6 +34,9 @@ pub(super) fn heading(view: &View) -> Section {
     section.heading(format!("Profile of {}", shorten(&command, LONGEST_COMMAND)));
     section.text(Vec::from_iter(facts).join(", "));
     view.caveats().iter().for_each(|line| section.text(line));
+    (Conditions::of(profile).preemption())
+        .into_iter()
+        .for_each(|line| section.text(line));
     section
 }
 

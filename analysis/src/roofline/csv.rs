@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use kroof_core::profile::Level;
+use kroof_core::profile::{Interval, Level};
 use kroof_core::text::csv_field;
 
 use super::point::known;
@@ -29,6 +29,12 @@ fn text(value: &Option<impl Display>) -> String {
 fn cells(point: &Point) -> Vec<(String, String)> {
     let number = |value: Option<f64>| value.map_or(String::new(), |value| value.to_string());
     let ranks = |part: fn(&AcrossRanks) -> f64| number(point.ranks.as_ref().map(part));
+    let bound = |end: fn(Interval) -> f64| number(point.interval.map(end));
+    let diagnosis = point.diagnosis.as_ref();
+    let (line, speedup) = (
+        diagnosis.and_then(|it| it.lines.first()),
+        diagnosis.and_then(|it| it.speedup),
+    );
     let before = [
         ("name", csv_field(&point.name)),
         ("label", csv_field(&point.label)),
@@ -61,6 +67,16 @@ fn cells(point: &Point) -> Vec<(String, String)> {
         ("rank_seconds_max", ranks(|ranks| ranks.seconds.max)),
         ("slowest_rank", ranks(|ranks| ranks.slowest_rank.into())),
         ("measured_seconds", number(known(point.measured_seconds))),
+        ("flops_low", bound(|interval| interval.flops.low)),
+        ("flops_high", bound(|interval| interval.flops.high)),
+        ("bytes_core_low", bound(|interval| interval.bytes.low)),
+        ("bytes_core_high", bound(|interval| interval.bytes.high)),
+        ("cause", text(&diagnosis.map(|it| it.cause.key()))),
+        ("view", text(&diagnosis.and_then(|it| it.view.as_ref()))),
+        ("file", text(&line.and_then(|it| it.file.as_ref()))),
+        ("line", text(&line.and_then(|it| it.line))),
+        ("speedup_low", number(speedup.map(|it| it.low))),
+        ("speedup_high", number(speedup.map(|it| it.high))),
     ];
     let named = |(name, cell): (&str, String)| (name.to_owned(), cell);
     let bytes = Level::ALL.map(|level| {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{Node, Note, Profile, Source, Warning, Work};
+use kroof_core::profile::{Execution, Node, Note, Profile, Source, Warning, Work};
 
 use super::kernel::{device_of, measured_and_native_seconds};
 use crate::units;
@@ -11,12 +11,17 @@ pub(super) const RUNS_DIFFER: &str = "exact_runs_differ";
 /// Runs whose allocations differ by more than this fraction solved problems of different sizes.
 const SIZE_TOLERANCE: f64 = 0.01;
 
-/// Gives each node of `timed` the work of the same node in `counted`.
+/// Gives each node of `timed` the work and the execution of the same node in `counted`. Its samples
+/// stay its own.
 ///
 /// Where the runs differ, the points are marked and `timed` gets a warning.
 pub fn add_counts(timed: &mut Profile, counted: &Profile) {
     let mut differences = Vec::new();
     graft(&mut timed.tree, Some(&counted.tree), &mut differences);
+    timed.code.absorb(&counted.code);
+    if timed.latencies.is_none() {
+        timed.latencies.clone_from(&counted.latencies);
+    }
     let [first, second] = [&*timed, counted].map(|run| run.metadata.allocated_bytes as f64);
     if (first - second).abs() > SIZE_TOLERANCE * first {
         let difference = format!(
@@ -75,11 +80,14 @@ fn graft(timed: &mut Node, counted: Option<&Node>, differences: &mut Vec<String>
     let difference =
         (counted_calls != timed.calls).then(|| describe(&timed.name, timed.calls, counted_calls));
     let [_, seconds] = measured_and_native_seconds(timed).map(Some);
+    let factor = timed.calls as f64 / counted_calls.max(1) as f64;
+    timed.execution = counted.and_then(|node| node.execution.clone());
+    (timed.execution.iter_mut()).for_each(|execution| scale_execution(execution, factor));
     timed.work = match (counted.and_then(|node| node.work.as_deref()), &difference) {
         (Some(work), None) => Some(Box::new(retimed(work, seconds))),
         (Some(work), Some(difference)) => {
             let mut work = retimed(work, seconds);
-            scale(&mut work, timed.calls as f64 / counted_calls.max(1) as f64);
+            scale(&mut work, factor);
             work.counted_calls = work.counted_calls.min(timed.calls);
             mark(&mut work, difference);
             Some(Box::new(work))
@@ -92,6 +100,7 @@ fn graft(timed: &mut Node, counted: Option<&Node>, differences: &mut Vec<String>
         })),
         (None, _) => None,
     };
+
     // Counting may add fences of its own, and keeps device records from some launches.
     let matters = |node: &Node| node.kind.is_kernel() || node.work.is_some();
     differences.extend(difference.filter(|_| matters(timed)));
@@ -139,6 +148,7 @@ fn scale(work: &mut Work, factor: f64) {
         &mut work.load_bytes,
         &mut work.store_bytes,
         &mut work.stack_bytes,
+        &mut work.instructions,
     ];
     let amounts = totals
         .into_iter()
@@ -146,5 +156,22 @@ fn scale(work: &mut Work, factor: f64) {
         .chain(work.flops_by_precision.values_mut())
         .chain(work.flops_by_width.values_mut())
         .chain(work.bytes.values_mut());
+    amounts.for_each(|amount| *amount *= factor);
+}
+
+fn scale_execution(execution: &mut Execution, factor: f64) {
+    let amounts = [
+        &mut execution.instructions,
+        &mut execution.on_busiest_thread,
+    ]
+    .into_iter()
+    .chain(&mut execution.by_thread)
+    .chain(
+        execution
+            .views
+            .values_mut()
+            .map(|view| &mut view.swept_bytes),
+    )
+    .chain((execution.blocks.values_mut()).map(|block| &mut block.executions));
     amounts.for_each(|amount| *amount *= factor);
 }

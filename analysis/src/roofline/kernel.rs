@@ -8,6 +8,7 @@ use kroof_core::profile::{
 
 use super::machines::Shares;
 use super::point::{AcrossRanks, Point, Range};
+use crate::diagnosis::{Host, Program, Recorded, diagnose};
 use crate::times::{is_on_device, is_slowed, kernel_seconds, self_seconds, wall_seconds};
 
 /// A kernel with less of the run is not worth a note on its threads.
@@ -19,10 +20,23 @@ pub(super) struct Uncounted {
     pub remedy: Option<String>,
 }
 
+/// What all points of a run share.
+pub(super) struct Setting<'a> {
+    /// The time of one rank.
+    pub run_seconds: f64,
+    pub run_ranks: u32,
+    pub roofs: &'a [Roof],
+    pub shares: &'a Shares,
+    pub program: &'a Program<'a>,
+    /// By machine.
+    pub hosts: &'a [Host<'a>],
+}
+
 pub(super) struct Kernel {
     /// The names and the sums of calls and time.
     point: Point,
     work: Option<Work>,
+    recorded: Recorded,
     has_uncounted_calls: bool,
     has_native_calls: bool,
     /// By the rank's place in the survey.
@@ -78,6 +92,7 @@ impl Kernel {
         Self {
             point,
             work: None,
+            recorded: Recorded::default(),
             has_uncounted_calls: false,
             has_native_calls: false,
             ranks: Vec::new(),
@@ -118,6 +133,7 @@ impl Kernel {
         self.point.measured_seconds += measured;
         self.point.time_is_estimate |= node.time().is_some_and(|time| time.estimate);
         self.has_native_calls |= !is_slowed(node);
+        self.recorded.add(node, seconds);
         if self.ranks.last().is_none_or(|last| last.rank != rank) {
             self.ranks.push(OnRank {
                 rank,
@@ -141,15 +157,15 @@ impl Kernel {
         }
     }
 
-    /// The mean of the ranks that ran the kernel, in a run of `run_ranks` that each took `run_seconds`.
-    pub fn into_point(
-        mut self,
-        run_seconds: f64,
-        run_ranks: u32,
-        uncounted: &Uncounted,
-        roofs: &[Roof],
-        shares: &Shares,
-    ) -> Point {
+    /// The mean of the ranks that ran the kernel.
+    pub fn into_point(mut self, uncounted: &Uncounted, setting: &Setting) -> Point {
+        let Setting {
+            run_seconds,
+            run_ranks,
+            roofs,
+            shares,
+            ..
+        } = *setting;
         self.join_parts_of_each_rank();
         self.work.iter_mut().for_each(drop_impossible_counts);
         let has_counts = self.has_counts();
@@ -196,13 +212,31 @@ impl Kernel {
             simulated: work.simulated,
             estimate: work.estimate,
             spread: work.spread,
+            interval: work.interval.map(|interval| interval.times(per_rank(1.0))),
             incomplete: reason.is_some(),
             reason,
             remedy,
             notes: work.notes,
             ..summed
         };
-        point.judge(roofs);
+        let host = self
+            .ranks
+            .first()
+            .map(|it| &setting.hosts[shares.machine_number(it.rank)]);
+        let outcome = (host.filter(|_| point.device == Device::Cpu)).and_then(|host| {
+            diagnose(
+                &self.recorded,
+                point.kind.is_kernel(),
+                ranks.into(),
+                setting.program,
+                host,
+            )
+        });
+        let traffic = outcome.map_or(Vec::new(), |outcome| {
+            (point.diagnosis, point.views) = (Some(outcome.diagnosis), outcome.views);
+            outcome.traffic
+        });
+        point.judge(roofs, &traffic);
         if point.kind.is_kernel() {
             if point.seconds == 0.0 {
                 point.notes.push("the profile has no time for it".into());
@@ -247,20 +281,20 @@ impl Kernel {
         let fraction = |part: &OnRank| {
             let name = point.limited_by?;
             let roof = shares.roof_of(part.rank, point.device, name)?;
-            let rate = match name {
+            // In units of the limiting roof, as the whole point is.
+            let (own, mean) = match name {
                 RoofName::Level(_) => {
                     let level = Level::ALL
                         .iter()
                         .position(|&level| point.level == Some(level))?;
-                    f64::from(part.bytes[level]) / f64::from(part.seconds)
+                    (
+                        f64::from(part.bytes[level]) / f64::from(part.seconds),
+                        point.bytes_per_second?,
+                    )
                 }
-                // In units of the limiting precision, as the whole point is.
-                _ => {
-                    let mean_roof = shares.mean_of(point.device, name)?;
-                    flop_rate(part) * point.fraction_of_roof? * mean_roof / point.flops_per_second?
-                }
+                _ => (flop_rate(part), point.flops_per_second?),
             };
-            Some(rate / roof)
+            Some(own / mean * point.fraction_of_roof? * shares.mean_of(point.device, name)? / roof)
         };
         Some(AcrossRanks {
             count: self.ranks.len() as u32,
@@ -288,7 +322,7 @@ fn drop_impossible_counts(work: &mut Work) {
         .retain(|level, bytes| Level::ALL.contains(level) && *bytes >= 0.0);
     let mut all_flops = work.flops.iter().chain(work.flops_by_precision.values());
     if all_flops.any(|&flops| flops < 0.0) {
-        work.flops = None;
+        (work.flops, work.interval) = (None, None);
         work.flops_by_precision.clear();
         work.incomplete = Some("the profile gives it a negative number of FLOPs".into());
     }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use kroof_core::profile::{CpuList, Device, Hardware, Placement, Profile, Roof, RoofName};
+use kroof_core::profile::{
+    CpuList, Device, Hardware, Latencies, Placement, Profile, Roof, RoofName,
+};
 
 /// More than any machine runs; it bounds the search for missing ranks.
 const MOST_RANKS: u32 = 1 << 24;
@@ -16,8 +18,23 @@ pub struct Machine {
     pub hardware: Hardware,
     /// The roofs of that whole placement, and of the whole GPU.
     pub roofs: Vec<Roof>,
+    /// What single operations cost on its processor, if that is known.
+    pub latencies: Option<Latencies>,
     /// The devices on which work was counted.
     pub counted_on: BTreeSet<Device>,
+}
+
+impl Machine {
+    /// A node of which nothing has been measured.
+    pub fn new(host: String, hardware: Hardware) -> Self {
+        Self {
+            host,
+            hardware,
+            roofs: Vec::new(),
+            latencies: None,
+            counted_on: BTreeSet::new(),
+        }
+    }
 }
 
 struct Rank {
@@ -68,12 +85,7 @@ impl Machines {
         match self.machines.get_mut(index) {
             None => {
                 let (host, hardware) = (metadata.host.clone(), hardware.clone());
-                self.machines.push(Machine {
-                    host,
-                    hardware,
-                    roofs: Vec::new(),
-                    counted_on: BTreeSet::new(),
-                });
+                self.machines.push(Machine::new(host, hardware));
                 self.started.push(metadata.local_ranks.unwrap_or(1));
             }
             Some(machine) if is_new_rank => machine.hardware.add_rank_of_node(hardware),
@@ -97,6 +109,9 @@ impl Machines {
             });
         }
         let machine = &mut self.machines[index];
+        if machine.latencies.is_none() && machine.hardware.cpu == hardware.cpu {
+            machine.latencies = profile.latencies.clone().filter(Latencies::is_sound);
+        }
         let threads = machine.hardware.placement.threads;
         let is_narrower =
             machine.hardware.placement.ranks.is_none() && hardware.placement.threads < threads;
@@ -171,11 +186,7 @@ impl Machines {
         let ranks = self.ranks.iter().map(share).collect();
         let mut shares = Shares {
             ranks,
-            roofs: self
-                .machines
-                .iter()
-                .map(|machine| machine.roofs.clone())
-                .collect(),
+            machines: self.machines.clone(),
             mean: Vec::new(),
         };
         shares.mean = shares.average();
@@ -224,8 +235,7 @@ impl RankShare {
 /// Each rank's roofs.
 pub(super) struct Shares {
     ranks: Vec<RankShare>,
-    /// By machine.
-    roofs: Vec<Vec<Roof>>,
+    machines: Vec<Machine>,
     mean: Vec<Roof>,
 }
 
@@ -234,9 +244,22 @@ impl Shares {
         self.ranks[rank as usize].number
     }
 
+    /// The nodes, with what was supplied for them.
+    pub fn machines(&self) -> &[Machine] {
+        &self.machines
+    }
+
+    pub fn machine_number(&self, rank: u32) -> usize {
+        self.ranks[rank as usize].machine
+    }
+
     pub fn roof_of(&self, rank: u32, device: Device, name: RoofName) -> Option<f64> {
-        let rank = &self.ranks[rank as usize];
-        Some(value_of(&self.roofs[rank.machine], device, name)? * rank.of(device))
+        let whole = value_of(
+            &self.machines[self.machine_number(rank)].roofs,
+            device,
+            name,
+        )?;
+        Some(whole * self.ranks[rank as usize].of(device))
     }
 
     pub fn mean_of(&self, device: Device, name: RoofName) -> Option<f64> {
@@ -253,7 +276,7 @@ impl Shares {
         let mut places = BTreeMap::new();
         let mut sums: Vec<(Roof, f64)> = Vec::new();
         for rank in &self.ranks {
-            for roof in &self.roofs[rank.machine] {
+            for roof in &self.machines[rank.machine].roofs {
                 let place = *places.entry((roof.device, &roof.name)).or_insert_with(|| {
                     sums.push((
                         Roof {

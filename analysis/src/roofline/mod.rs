@@ -6,6 +6,7 @@
 mod csv;
 mod document;
 mod exact;
+mod host;
 mod kernel;
 mod machines;
 mod point;

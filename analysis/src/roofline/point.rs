@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{Device, Kind, Level, Note, Precision, RoofName, Source, Spread};
+use kroof_core::profile::{
+    Device, Interval, Kind, Level, Note, Precision, RoofName, Source, Spread,
+};
 use serde::{Serialize, Serializer};
 
 use crate::diagnosis::{Diagnosis, ViewUse};
@@ -54,6 +56,8 @@ pub struct Point {
     pub estimate: bool,
     /// How the counted launches differed.
     pub spread: Option<Spread>,
+    /// Where the true totals lie, if they are estimated from a sample that can tell.
+    pub interval: Option<Interval>,
     /// Some work was not counted, so the amounts are lower bounds; `reason` says why.
     pub incomplete: bool,
     /// Why the work is missing or incomplete.
@@ -73,12 +77,16 @@ pub struct Point {
     pub intensity: Option<f64>,
     /// The name of the roof that limits it.
     pub limited_by: Option<RoofName>,
-    /// `limited_by` is only the nearest roof above, for want of bytes by level.
+    /// Always false: where the limit is not known, `limited_by` is null.
     pub inferred: bool,
-    /// How much of that roof it reaches.
+    /// How much of that roof it reaches; under a host's bandwidth, of what its own mix of reads and
+    /// writes can reach.
     pub fraction_of_roof: Option<f64>,
     /// Under the DRAM roof, its bandwidth over that of a STREAM triad on the same threads.
     pub fraction_of_triad: Option<f64>,
+    /// Its mix of reads and writes is known, and `fraction_of_roof` allows for it.
+    #[serde(skip)]
+    pub has_mix: bool,
     /// It is faster than a roof allows, so the roof or the count is off.
     pub above_roof: bool,
     /// The fraction of the run that reaching that roof would save.

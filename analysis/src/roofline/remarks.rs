@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kroof_core::profile::{Device, Level};
+use kroof_core::profile::{Bounds, Level, RoofName};
 
 use super::point::known;
 use super::{Point, Roofline};
@@ -16,7 +16,7 @@ const MOST_NAMES: usize = 3;
 
 impl Point {
     /// `figure`, marked if the counts behind it are a lower bound or an estimate.
-    pub(super) fn qualified(&self, figure: String) -> String {
+    pub fn qualified(&self, figure: String) -> String {
         if self.incomplete {
             format!(">{figure}")
         } else {
@@ -39,10 +39,29 @@ impl Point {
             };
             Some((name, self.qualified(bandwidth(self.rate(bytes)?))))
         });
-        let vectorised = (self.vector_fraction).map(|part| ("vectorised".into(), percent(part)));
+        let vectorised = (self.vector_fraction)
+            .map(|part| ("vectorised".into(), about(self.estimate, percent(part))));
         let calls = format!("{}, of which {} counted", self.calls, self.counted_calls);
         let others = vectorised.into_iter().chain([("calls".into(), calls)]);
         traffic.chain(others).collect()
+    }
+
+    /// Such as `its FLOPs are within 1.2% and its bytes within 0.9%, with 95% confidence`.
+    fn margins(&self) -> Option<String> {
+        let interval = self.interval?;
+        let margin = |bounds: Bounds, total: Option<f64>| {
+            let total = total.filter(|&total| total > 0.0)?;
+            // Rounded up, so that the words hold too.
+            let margin = (bounds.high - total).max(total - bounds.low) / total;
+            Some(percent((margin * 1e3).ceil().max(1.0) / 1e3))
+        };
+        let bytes = margin(interval.bytes, self.bytes.get(&Level::Core).copied())?;
+        Some(match margin(interval.flops, self.flops) {
+            Some(flops) => format!(
+                "its FLOPs are within {flops} and its bytes within {bytes}, with 95% confidence"
+            ),
+            None => format!("its bytes are within {bytes}, with 95% confidence"),
+        })
     }
 
     /// Why its counts are missing or uncertain, and what to do.
@@ -53,9 +72,11 @@ impl Point {
         });
         let spread = self.spread.iter().filter(|_| self.estimate).map(|spread| {
             let [min, max] = [spread.min, spread.max].map(count);
-            let (of, deviation) = (spread.of, percent(spread.relative_stddev));
-            format!("counted launches had {min} to {max} {of}, with a deviation of {deviation}")
+            format!("counted launches had {min} to {max} {}", spread.of)
         });
+        let spread = spread
+            .chain(self.margins())
+            .reduce(|a, b| format!("{a}; {b}"));
         let notes = self.notes.iter().map(ToString::to_string);
         reason.chain(notes).chain(spread).collect()
     }
@@ -88,7 +109,7 @@ fn key_to_marks(points: &[&Point]) -> impl Iterator<Item = (&'static str, &'stat
         (
             any(|point| point.possible_gain.is_some()),
             "gain: ",
-            "the share of the run that reaching that roof would save: a bound, which few kernels come near.",
+            "the share of the run that reaching that roof would save. Few kernels get there; one that does less work may save more.",
         ),
         (
             any(Point::is_as_fast_as_triad),
@@ -96,14 +117,14 @@ fn key_to_marks(points: &[&Point]) -> impl Iterator<Item = (&'static str, &'stat
             "Already about as fast as a STREAM triad, so expect little of that gain from tuning the loop.",
         ),
         (
-            any(|point| point.inferred && point.device == Device::Cpu),
-            "? ",
-            "Inferred: only the nearest roof above the point. `kroof roofline --simulate-cache` finds out which memory level limits it.",
+            any(|point| point.has_mix && matches!(point.limited_by, Some(RoofName::Level(_)))),
+            "of roof: ",
+            "under a memory level, of what a plain loop with the kernel's mix of reads and writes sustains there.",
         ),
         (
-            any(|point| point.inferred && point.device == Device::Gpu),
-            "? ",
-            "Inferred: its DRAM traffic was not counted. `kroof roofline --exact` counts every launch.",
+            any(|point| point.diagnosis.is_some()),
+            "cause: ",
+            "`kroof explain` gives its evidence, its source line and a remedy.",
         ),
         (
             any(|point| point.above_roof),

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use kroof_core::profile::{Code, Device, Kind, Node, Profile, Status};
+use kroof_core::profile::{Code, Device, Kind, Node, Profile, Roof, Status};
 
 use super::document::Roofline;
-use super::kernel::{Kernel, Uncounted, device_of};
+use super::kernel::{Kernel, Setting, Uncounted, device_of};
 use super::machines::{Machine, Machines};
 use super::point::key;
+use crate::diagnosis::Program;
 use crate::times::Breakdown;
 use crate::units;
 
@@ -84,6 +85,11 @@ impl Survey {
         }
     }
 
+    /// The code of all profiles so far, for the command to resolve.
+    pub fn code_mut(&mut self) -> &mut Code {
+        &mut self.code
+    }
+
     fn kernel(&mut self, node: &Node) -> &mut Kernel {
         let (label, device, kind) = key(&node.label, device_of(node), node.kind);
         let place = *self
@@ -109,10 +115,19 @@ impl Survey {
         let roofs = shares.mean_roofs(&devices);
         let ranks = self.machines.rank_count();
         let seconds = self.seconds / f64::from(ranks);
+        let hosts: Vec<_> = shares.machines().iter().map(|it| it.host(&roofs)).collect();
+        let setting = Setting {
+            run_seconds: seconds,
+            run_ranks: ranks,
+            roofs: &roofs,
+            shares: &shares,
+            program: &Program::new(&self.code),
+            hosts: &hosts,
+        };
         let mut points: Vec<_> = (self.kernels.into_iter())
             .map(|kernel| {
                 let uncounted = &self.uncounted[&kernel.device()];
-                kernel.into_point(seconds, ranks, uncounted, &roofs, &shares)
+                kernel.into_point(uncounted, &setting)
             })
             .collect();
         points.sort_by(|a, b| {
@@ -127,6 +142,11 @@ impl Survey {
                  not cached; run `kroof ceilings` when the machine is idle."
                     .into(),
             );
+        }
+        let is_best_trial = |roof: &Roof| roof.triad_fraction.is_some() && roof.streams.is_empty();
+        if roofs.iter().any(is_best_trial) {
+            let note = "The bandwidth roofs are best trials of an earlier release, which no kernel sustains; `kroof ceilings` measures sustained ones for later runs.";
+            self.notes.insert(note.into());
         }
         self.notes.extend(shares.note());
         let missing = self.machines.missing_ranks();

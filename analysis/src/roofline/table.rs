@@ -110,7 +110,7 @@ impl Roofline {
                     .roofs_on(point.device)
                     .find(|roof| roof.name == RoofName::Level(*level));
                 let fraction = roof.map_or(String::new(), |roof| {
-                    format!(" ({})", percent(rate / roof.value))
+                    format!(" ({})", point.qualified(percent(rate / roof.value)))
                 });
                 Some(point.qualified(significant(rate / 1e9)) + &fraction)
             };
@@ -141,12 +141,13 @@ pub fn verdicts(points: &[&Point]) -> Table {
         Column::number("share"),
         Column::number(if has_ranks { "time a rank" } else { "time" }).optional(0),
         Column::number("native time").optional(0),
-        Column::number("GFLOP/s"),
+        Column::number("GFLOP/s").optional(4),
         Column::number("GB/s").optional(3),
         Column::number("FLOP/B").optional(1),
         Column::number("limited by"),
         Column::number("of roof"),
         Column::number("gain").optional(2),
+        Column::text("cause"),
     ]);
     for point in points {
         let rate = |rate: Option<f64>| rate.map(|rate| point.qualified(significant(rate / 1e9)));
@@ -162,12 +163,15 @@ pub fn verdicts(points: &[&Point]) -> Table {
             Some(point.native_time().unwrap_or_default()),
             rate(point.flops_per_second),
             rate(point.bytes_per_second),
-            point.intensity.map(significant),
-            point
-                .limited_by
-                .map(|roof| marked(roof.to_string(), point.inferred, "?")),
+            (point.intensity).map(|it| about(point.estimate && it > 0.0, significant(it))),
+            point.limited_by.map(|roof| roof.to_string()),
             of_roof.map(|fraction| marked(part(fraction), point.above_roof, "!")),
             (point.possible_gain).map(|gain| marked(part(gain), point.is_as_fast_as_triad(), "*")),
+            Some(
+                (point.diagnosis.as_ref())
+                    .map_or("", |it| it.cause.title())
+                    .into(),
+            ),
         ];
         table.row(cells.map(or_dash));
     }
@@ -194,11 +198,14 @@ fn by_rank(points: &[&Point]) -> Table {
             point.title(),
             spell(ranks.seconds, seconds),
             or_dash(
-                ranks
-                    .flops_per_second
-                    .map(|range| spell(range, |rate| significant(rate / 1e9))),
+                (ranks.flops_per_second)
+                    .map(|range| point.qualified(spell(range, |rate| significant(rate / 1e9)))),
             ),
-            or_dash(ranks.fraction_of_roof.map(|range| spell(range, percent))),
+            or_dash(
+                ranks
+                    .fraction_of_roof
+                    .map(|range| point.qualified(spell(range, percent))),
+            ),
             ratio(ranks.imbalance),
             ranks.slowest_rank.to_string(),
         ]);

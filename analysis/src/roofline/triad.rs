@@ -1,6 +1,7 @@
 //! The STREAM triad, as the yardstick for a plain loop over data in DRAM.
 //!
-//! The DRAM roof is the best trial of the best pattern, which may be twice what such a loop can do.
+//! The DRAM roof is that of the best pattern, which may be twice what such a loop can do. The triad
+//! stands in where a kernel's own mix of reads and writes is not known.
 
 use kroof_core::profile::{Device, Roof, RoofName};
 
@@ -21,6 +22,7 @@ pub(super) fn beneath(dram: &Roof, as_traffic: bool) -> Option<Roof> {
         value: dram.value * fraction.min(1.0),
         method: "no roof: what a plain loop over DRAM loads and stores".into(),
         triad_fraction: None,
+        streams: Default::default(),
         ..dram.clone()
     };
     triad.is_sound().then_some(triad)
@@ -37,9 +39,9 @@ impl Roofline {
     /// What to expect of the host's DRAM roof, if it limits one of `points`.
     pub(super) fn expectation(&self, points: &[&Point]) -> Option<String> {
         let dram = (self.roofs_on(Device::Cpu)).find(|roof| roof.name == RoofName::DRAM)?;
-        points
-            .iter()
-            .find(|point| point.device == Device::Cpu && point.limited_by == Some(dram.name))?;
+        points.iter().find(|point| {
+            point.device == Device::Cpu && point.limited_by == Some(dram.name) && !point.has_mix
+        })?;
         let reach = match self.triad(Device::Cpu) {
             Some(triad) => format!("reaches {} of it here", percent(triad.value / dram.value)),
             None => "stays well below it".into(),
@@ -52,9 +54,8 @@ impl Roofline {
 }
 
 impl Point {
-    /// Whether tuning its loop is unlikely to bring it nearer the DRAM roof. Of an inferred point
-    /// that cannot be said: its data may be in the caches.
+    /// Whether tuning its loop is unlikely to bring it nearer the DRAM roof than its gain suggests.
     pub fn is_as_fast_as_triad(&self) -> bool {
-        !self.above_roof && !self.inferred && self.fraction_of_triad >= Some(AS_FAST)
+        !self.above_roof && !self.has_mix && self.fraction_of_triad >= Some(AS_FAST)
     }
 }

@@ -3,9 +3,12 @@
 use kroof_core::profile::{Device, Level, Precision, Roof, RoofKind, RoofName};
 
 use super::{Point, triad};
+use crate::diagnosis::{Cause, Traffic};
 
-/// With nothing known of memory, a kernel must reach this much of a compute roof to be limited by it.
-const SURELY_COMPUTE_BOUND: f64 = 0.5;
+/// With nothing known of the memory levels, a kernel must reach this much of a roof to be limited by it.
+const SURELY_LIMITED: f64 = 0.5;
+/// A sustained bandwidth is a median, which a kernel may pass by this factor on a good day.
+const ABOVE_MEDIAN: f64 = 1.15;
 
 /// A roof, and how much of it a point reaches.
 #[derive(Clone, Copy)]
@@ -14,24 +17,20 @@ pub(super) struct Limit {
     /// The key of the bytes that were set against a bandwidth roof.
     level: Option<Level>,
     pub fraction: f64,
-    /// The point cannot truly be above this roof.
-    binding: bool,
+    /// The fraction beyond which the roof or the count must be off.
+    most: f64,
 }
 
 impl Point {
-    /// Fills in the rates, and the verdict that `roofs` give.
-    pub(super) fn judge(&mut self, roofs: &[Roof]) {
-        let limits = self.limits(roofs);
+    /// Fills in the rates, and the verdict that `roofs` give. `traffic` is what its traces tell.
+    pub(super) fn judge(&mut self, roofs: &[Roof], traffic: &[(Level, Traffic)]) {
+        let limits = self.limits(roofs, traffic);
         let highest = |keep: fn(&Limit) -> bool| {
-            limits
-                .iter()
-                .copied()
-                .filter(keep)
-                .max_by(|a, b| a.fraction.total_cmp(&b.fraction))
+            (limits.iter().copied().filter(keep)).max_by(|a, b| a.fraction.total_cmp(&b.fraction))
         };
-        let broken = highest(|limit| limit.binding && limit.fraction > 1.0);
+        let broken = highest(|limit| limit.fraction > limit.most);
         let limit = broken.or(highest(|limit| {
-            limit.fraction > 0.0 && limit.fraction <= 1.0
+            limit.fraction > 0.0 && (limit.fraction <= 1.0 || limit.level.is_some())
         }));
 
         let level =
@@ -48,15 +47,25 @@ impl Point {
 
         // A lower bound on the work says nothing of which roof is near.
         let mut limit = limit.filter(|_| !self.incomplete);
-        let knows_memory = limits.iter().any(|limit| limit.level.is_some());
-        if !knows_memory
-            && limit
-                .take_if(|limit| limit.fraction < SURELY_COMPUTE_BOUND)
-                .is_some()
+        // Nor has a roof any bearing on time that is not spent working.
+        let cause = self.diagnosis.as_ref().map(|it| it.cause);
+        limit.take_if(|_| {
+            matches!(
+                cause,
+                Some(Cause::Waiting | Cause::LaunchOverhead | Cause::PageFaults)
+            )
+        });
+        let knows_levels = self.bytes.contains_key(&Level::Dram) || !traffic.is_empty();
+        if limit
+            .take_if(|limit| !knows_levels && limit.fraction < SURELY_LIMITED)
+            .is_some()
         {
-            let note = "far below the compute roof, with no traffic to set against a bandwidth roof, so its limit is unknown";
-            self.notes.push(note.into());
+            self.notes.push(match self.device {
+                Device::Cpu => "the memory level of its data is not known, and so neither is its limit; `kroof roofline --simulate-cache` finds it",
+                _ => "its DRAM traffic was not counted, so its limit is not known; `kroof roofline --exact` counts every launch",
+            }.into());
         }
+        self.has_mix = !traffic.is_empty();
         self.limited_by = limit.map(|limit| limit.roof);
         self.fraction_of_roof = limit.map(|limit| limit.fraction);
         self.fraction_of_triad = limit.and_then(|limit| {
@@ -64,13 +73,13 @@ impl Point {
             let triad = triad::beneath(roofs.iter().find(is_limit)?, limit.level? != Level::Core)?;
             Some(self.bytes_per_second? / triad.value)
         });
-        self.inferred = limit.is_some() && !self.bytes.contains_key(&Level::Dram);
+
         self.above_roof = broken.is_some();
         self.possible_gain = limit.map(|limit| self.share_of_run * (1.0 - limit.fraction).max(0.0));
     }
 
     /// Every roof of its device that bears on the point.
-    pub(super) fn limits(&self, roofs: &[Roof]) -> Vec<Limit> {
+    fn limits(&self, roofs: &[Roof], traffic: &[(Level, Traffic)]) -> Vec<Limit> {
         let roofs: Vec<&Roof> = roofs
             .iter()
             .filter(|roof| roof.device == self.device)
@@ -92,27 +101,56 @@ impl Point {
                 roof: roof.name,
                 level: None,
                 fraction: rate / roof.value,
-                binding: roof.name == RoofName::Peak(Precision::Fp32),
+                most: if roof.name == RoofName::Peak(Precision::Fp32) {
+                    1.0
+                } else {
+                    f64::INFINITY
+                },
             }));
         }
-        let bandwidths = || roofs.iter().filter(|roof| roof.kind == RoofKind::Bandwidth);
-        let fastest = bandwidths().map(|roof| roof.value).fold(0.0, f64::max);
-        for (level, bytes) in self.traffic() {
-            for roof in bandwidths() {
-                let binding = roof.name == RoofName::Level(level)
-                    || level == Level::Core && roof.name == RoofName::Level(Level::L1);
-                // Without traffic by level, the core's bytes might come from any level.
-                if binding || level == Level::Core && !self.bytes.contains_key(&Level::Dram) {
-                    limits.extend(self.rate(bytes).map(|rate| Limit {
-                        roof: roof.name,
-                        level: Some(level),
-                        fraction: rate / roof.value,
-                        binding: binding && (level != Level::Core || roof.value == fastest),
-                    }));
-                }
-            }
-        }
+        let bandwidths = roofs.iter().filter(|roof| roof.kind == RoofKind::Bandwidth);
+        limits.extend(bandwidths.filter_map(|roof| self.bandwidth_limit(roof, traffic)));
         limits
+    }
+
+    /// Counted or simulated bytes of the roof's level come first, and then those from the footprint.
+    fn bandwidth_limit(&self, roof: &Roof, traffic: &[(Level, Traffic)]) -> Option<Limit> {
+        let RoofName::Level(level) = roof.name else {
+            return None;
+        };
+        let traced = traffic
+            .iter()
+            .find(|it| it.0 == level)
+            .map(|it| it.1)
+            .filter(|it| it.moved() > 0.0);
+        let key = [level, Level::Core]
+            .into_iter()
+            .find(|key| self.bytes.contains_key(key))?;
+        let is_counted = key == level || level == Level::L1;
+        let seconds = match traced {
+            Some(traced) if is_counted && level != Level::L1 => {
+                self.bytes[&key] * traced.seconds(roof) / traced.moved()
+            }
+            _ if is_counted => self.bytes[&key] / roof.value,
+            Some(traced) if !self.has_levels() => traced.seconds(roof),
+            _ => return None,
+        };
+        let fraction = self.rate(seconds)?;
+        Some(Limit {
+            roof: roof.name,
+            level: Some(key),
+            // A footprint is no count: a kernel that beats it finds part of its data in a nearer cache.
+            fraction: if is_counted {
+                fraction
+            } else {
+                fraction.min(1.0)
+            },
+            most: if roof.streams.is_empty() {
+                1.0
+            } else {
+                ABOVE_MEDIAN
+            },
+        })
     }
 
     /// Precisions take turns on a processor's units, so their times add. A GPU has units for
@@ -134,7 +172,7 @@ impl Point {
             roof,
             level: None,
             fraction,
-            binding: !roof.is_lower(),
+            most: if roof.is_lower() { f64::INFINITY } else { 1.0 },
         })
     }
 }
@@ -160,7 +198,7 @@ mod tests {
             ..Point::default()
         };
         change(&mut point);
-        point.judge(roofs.as_flattened());
+        point.judge(roofs.as_flattened(), &[]);
         point
     }
 
@@ -172,15 +210,18 @@ mod tests {
     }
 
     #[test]
-    fn without_levels_the_nearest_roof_above_is_inferred() {
+    fn without_levels_only_a_near_roof_is_named() {
         let slow = judged(&[("fp64", 1.0)], &[("core", 10.0)], |_| {});
-        assert_eq!((verdict(&slow), slow.inferred), (("DRAM", 0.5), true));
         assert_eq!(
-            (slow.intensity, slow.possible_gain),
-            (Some(0.1), Some(0.25))
+            (slow.limited_by, slow.possible_gain, slow.notes.len()),
+            (None, None, 1)
         );
-        let cached = judged(&[("fp64", 5.0)], &[("core", 50.0)], |_| {});
-        assert_eq!((verdict(&cached), cached.above_roof), (("L2", 0.25), false));
+        assert_eq!(slow.intensity, Some(0.1));
+        let fast = judged(&[("fp64", 5.0)], &[("core", 300.0)], |_| {});
+        assert_eq!(
+            (verdict(&fast), fast.possible_gain),
+            (("L1", 0.75), Some(0.125))
+        );
         assert_eq!(
             verdict(&judged(&[("fp64", 80.0)], &[("core", 8.0)], |_| {})),
             ("fp64", 0.8)
@@ -194,7 +235,7 @@ mod tests {
             &[("core", 18.0), ("L2", 100.0), ("DRAM", 2.0)],
             |_| {},
         );
-        assert_eq!((verdict(&point), point.inferred), (("L2", 0.5), false));
+        assert_eq!(verdict(&point), ("L2", 0.5));
         assert_eq!(
             (point.bytes_per_second, point.intensity),
             (Some(100.0), Some(0.01))
@@ -246,7 +287,7 @@ mod tests {
 
     #[test]
     fn a_kernel_with_no_flops_is_judged_by_bandwidth() {
-        let copy = judged(&[], &[("core", 15.0)], |_| {});
+        let copy = judged(&[], &[("DRAM", 15.0)], |_| {});
         assert_eq!(
             (verdict(&copy), copy.intensity),
             (("DRAM", 0.75), Some(0.0))
@@ -261,7 +302,7 @@ mod tests {
             |p| p.device = Device::Gpu,
         ];
         for change in changes {
-            let point = judged(&[("fp64", 1.0)], &[("core", 10.0)], change);
+            let point = judged(&[("fp64", 1.0)], &[("DRAM", 10.0)], change);
             assert_eq!(
                 (
                     point.limited_by,

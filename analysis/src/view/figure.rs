@@ -118,7 +118,13 @@ impl Figure {
             Cell::of(share, false, units::percent)
         };
         let seconds = |seconds| Cell::of(seconds, false, units::seconds);
-        let of_calls = |part: fn(&Metric) -> Option<f64>| seconds(row.calls().and_then(part));
+        let of_calls = |part: fn(&Metric) -> Option<f64>| {
+            Cell::of(
+                row.calls().and_then(part),
+                row.calls_are_skewed(),
+                units::seconds,
+            )
+        };
         match self {
             Self::Kind => text(node.kind.as_str().trim_start_matches("parallel_")),
             Self::On if is_on_device(node) => text("GPU"),

@@ -92,11 +92,19 @@ impl<'a> Row<'a> {
 
     /// The mean time of a call.
     pub(super) fn mean(&self) -> Option<f64> {
-        if self.calls_hold_tool_time() && !self.is_own_code() {
+        if (self.calls_hold_tool_time() || self.calls_are_skewed()) && !self.is_own_code() {
             let finished = self.node.calls.saturating_sub(self.node.unfinished_calls);
             return Some(self.total? / finished as f64);
         }
         self.calls()?.mean
+    }
+
+    /// Whether its timed calls are unlike the rest: of calls that differ, the large are counted most.
+    pub(super) fn calls_are_skewed(&self) -> bool {
+        let work = self.node.work.as_ref();
+        work.is_some_and(|work| work.spread.is_some())
+            && self.node.metrics.contains_key(NATIVE_TIME)
+            && !is_on_device(self.node)
     }
 
     /// A region's calls include its kernels, which its row in the ranking does not.

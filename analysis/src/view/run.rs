@@ -21,7 +21,7 @@ pub struct View<'a> {
     pub parts: Breakdown,
     /// Every label, by falling self time.
     pub ranking: Vec<Entry>,
-    /// Absent unless work was counted.
+    /// Absent unless work was counted or a kernel was diagnosed.
     pub roofline: Option<Roofline>,
     /// The short name of each label.
     names: HashMap<&'a str, &'a str>,
@@ -31,13 +31,16 @@ impl<'a> View<'a> {
     /// The view of one process, or of the merged ranks of a run.
     pub fn of(profile: &'a Profile) -> Self {
         let root = &profile.tree;
-        let has_work = root.walk().any(|node| node.work.is_some());
+        let has_work = root
+            .walk()
+            .any(|node| node.work.is_some() || node.samples.is_some());
         let roofline = has_work.then(|| Roofline::of(profile));
         Self {
             profile,
             parts: Breakdown::of(root),
             ranking: times::ranking(root),
-            roofline: roofline.filter(Roofline::has_counts),
+            roofline: roofline
+                .filter(|it| it.has_counts() || it.points.iter().any(|it| it.diagnosis.is_some())),
             names: (root.walk().map(|node| (&*node.label, &*node.name))).collect(),
         }
     }

@@ -31,7 +31,7 @@ fn counted(flops: f64, width: &str, bytes: f64) -> Profile {
         flops: Some(flops),
         flops_by_precision: [("fp64".into(), flops)].into(),
         flops_by_width: [(width.into(), flops)].into(),
-        bytes: [("core".into(), bytes)].into(),
+        bytes: [("core".into(), bytes), ("DRAM".into(), bytes)].into(),
         ..Work::default()
     };
     let roofs = [

@@ -4,6 +4,7 @@ use std::arch::asm;
 
 use kroof_core::profile::Precision::{Fp32, Fp64};
 use kroof_core::profile::RoofName::{NoFma, Peak, Scalar};
+use kroof_core::profile::Streams::{Axpy, Copy, Fill, Read, Triad, Update};
 
 use super::{Arithmetic, Kernels, Traffic, UNROLL};
 
@@ -63,10 +64,10 @@ macro_rules! chains {
 /// A loop over `$streams` equal parts of the data, 128 bytes of each at a time. The parts are at
 /// `x4` to `x7`, and `\o` is the offset of a pair of vectors.
 macro_rules! streams {
-    ($what:literal, $streams:literal, $moved:literal, $bypass:literal, $($line:literal),+) => {
+    ($what:literal, $pattern:expr, $streams:literal, $moved:literal, $bypass:literal, $($line:literal),+) => {
         Traffic {
             description: $what,
-            non_temporal: $bypass,
+            pattern: $pattern,
             moved_per_four_bytes: $moved,
             // SAFETY: the caller gives whole, aligned blocks, which the steps divide.
             code: |data, bytes, passes| unsafe {
@@ -117,18 +118,20 @@ static NEON: Kernels = Kernels {
         chains!(Scalar(Fp32), "FMA", 2, "fmadd s\\r, s30, s31, s\\r"),
     ],
     traffic: &[
-        streams!("loads", 1, 4, false, "ldp q0, q1, [x4, #\\o]"),
-        streams!("loads from 4 streams", 4, 4, false,
+        streams!("loads", Some(Read), 1, 4, false, "ldp q0, q1, [x4, #\\o]"),
+        streams!("loads from 4 streams", Some(Read), 4, 4, false,
             "ldp q0, q1, [x4, #\\o]", "ldp q2, q3, [x5, #\\o]",
             "ldp q4, q5, [x6, #\\o]", "ldp q6, q7, [x7, #\\o]"),
-        streams!("1 load to 1 store", 1, 8, false,
+        streams!("1 load to 1 store", Some(Update), 1, 8, false,
             "ldp q0, q1, [x4, #\\o]", "stp q16, q17, [x4, #\\o]"),
-        streams!("2 loads to 1 store", 2, 6, false,
+        streams!("2 loads to 1 store", Some(Axpy), 2, 6, false,
             "ldp q0, q1, [x5, #\\o]", "ldp q2, q3, [x4, #\\o]", "stp q16, q17, [x4, #\\o]"),
-        streams!("non-temporal copy", 2, 4, true,
+        streams!("non-temporal copy", None, 2, 4, true,
             "ldp q0, q1, [x4, #\\o]", "stnp q0, q1, [x5, #\\o]"),
-        streams!("non-temporal stores", 1, 4, true, "stnp q16, q17, [x4, #\\o]"),
+        streams!("non-temporal stores", None, 1, 4, true, "stnp q16, q17, [x4, #\\o]"),
+    streams!("STREAM triad", Some(Triad), 4, 3, false,
+            "ldp q0, q1, [x5, #\\o]", "ldp q2, q3, [x6, #\\o]", "stp q16, q17, [x4, #\\o]"),
+        streams!("copy", Some(Copy), 2, 4, false, "ldp q0, q1, [x5, #\\o]", "stp q16, q17, [x4, #\\o]"),
+        streams!("stores", Some(Fill), 1, 4, false, "stp q16, q17, [x4, #\\o]"),
     ],
-    triad: streams!("STREAM triad", 4, 3, false,
-        "ldp q0, q1, [x5, #\\o]", "ldp q2, q3, [x6, #\\o]", "stp q16, q17, [x4, #\\o]"),
 };

@@ -5,7 +5,7 @@ mod aarch64;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
-use kroof_core::profile::{Precision, RoofName};
+use kroof_core::profile::{Precision, RoofName, Streams};
 
 #[cfg(target_arch = "aarch64")]
 use aarch64::{CHAINS, supported};
@@ -29,11 +29,7 @@ pub(crate) const BLOCK_BYTES: usize = 2048;
 pub(crate) struct Kernels {
     pub name: &'static str,
     pub arithmetic: &'static [Arithmetic],
-    /// Each store goes to a line that was just loaded, or bypasses the caches. So no line is
-    /// fetched unseen, and the bytes that the instructions name are the traffic at every level.
     pub traffic: &'static [Traffic],
-    /// Loads two arrays and stores to a third, as a plain loop does. It sets no roof.
-    pub triad: Traffic,
 }
 
 impl Kernels {
@@ -83,8 +79,8 @@ impl Arithmetic {
 /// A pattern of loads and stores.
 pub(crate) struct Traffic {
     pub description: &'static str,
-    /// Its stores bypass the caches, so it measures only DRAM.
-    pub non_temporal: bool,
+    /// None if its stores bypass the caches, so that it measures only DRAM.
+    pub pattern: Option<Streams>,
     /// The bytes moved for every four bytes of data.
     moved_per_four_bytes: u64,
     /// Walks the data `passes` times, as one or more streams of equal length.
@@ -92,6 +88,14 @@ pub(crate) struct Traffic {
 }
 
 impl Traffic {
+    /// Whether each store goes to a line that was just loaded, or bypasses the caches. Then no line
+    /// is fetched unseen, and the bytes that the instructions name are the traffic at every level.
+    pub fn names_its_traffic(&self) -> bool {
+        !matches!(
+            self.pattern,
+            Some(Streams::Triad | Streams::Copy | Streams::Fill)
+        )
+    }
     /// Walks `data` `passes` times and returns the bytes moved.
     pub fn run(&self, data: &mut [u8], passes: u64) -> u64 {
         assert!(passes > 0 && !data.is_empty() && data.len().is_multiple_of(BLOCK_BYTES));
@@ -147,7 +151,7 @@ mod tests {
     #[test]
     fn memory_kernels_stay_within_their_data() {
         for kernels in supported() {
-            for kernel in kernels.traffic.iter().chain([&kernels.triad]) {
+            for kernel in kernels.traffic {
                 let mut pages = Pages::touched(5 * BLOCK_BYTES).unwrap();
                 let memory = pages.as_mut_slice();
                 memory[BLOCK_BYTES..4 * BLOCK_BYTES].fill(1);
@@ -172,7 +176,8 @@ mod tests {
             let data = pages.as_mut_slice();
             // It stores copies of the first vectors.
             data[..64].fill(7);
-            let claimed = kernels.triad.run(data, 1);
+            let is_triad = |kernel: &&Traffic| kernel.pattern == Some(Streams::Triad);
+            let claimed = kernels.traffic.iter().find(is_triad).unwrap().run(data, 1);
             let stored = data.iter().filter(|&&byte| byte == 7).count();
             assert_eq!((stored, claimed), (BLOCK_BYTES, 3 * BLOCK_BYTES as u64));
         }

@@ -4,6 +4,7 @@ use std::arch::asm;
 
 use kroof_core::profile::Precision::{Fp32, Fp64};
 use kroof_core::profile::RoofName::{NoFma, Peak, Scalar};
+use kroof_core::profile::Streams::{Axpy, Copy, Fill, Read, Triad, Update};
 
 use super::{Arithmetic, Kernels, Traffic, UNROLL};
 
@@ -102,11 +103,11 @@ macro_rules! unfused {
 /// A loop over `$streams` equal parts of the data, eight vectors of each at a time. The first
 /// part is at `rax`, and the others follow at steps of `rdx`.
 macro_rules! streams {
-    ($what:literal, $streams:literal, $moved:literal, $bypass:literal, $v:tt, $reg:literal, $width:literal,
+    ($what:literal, $pattern:expr, $streams:literal, $moved:literal, $bypass:literal, $v:tt, $reg:literal, $width:literal,
      $($op:ident $at:literal),+) => {
         Traffic {
             description: $what,
-            non_temporal: $bypass,
+            pattern: $pattern,
             moved_per_four_bytes: $moved,
             // SAFETY: the caller gives whole, aligned blocks, which the steps divide.
             code: |data, bytes, passes| unsafe {
@@ -152,22 +153,19 @@ macro_rules! if_bypassing {
 macro_rules! traffic {
     ($v:tt, $reg:literal, $width:literal) => {
         &[
-            streams!("loads", 1, 4, false, $v, $reg, $width, load "0"),
-            streams!("loads from 4 streams", 4, 4, false, $v, $reg, $width,
+            streams!("loads", Some(Read), 1, 4, false, $v, $reg, $width, load "0"),
+            streams!("loads from 4 streams", Some(Read), 4, 4, false, $v, $reg, $width,
                 load "0", load "rdx", load "2*rdx", load "r8"),
-            streams!("1 load to 1 store", 1, 8, false, $v, $reg, $width, load "0", store "0"),
-            streams!("2 loads to 1 store", 2, 6, false, $v, $reg, $width,
+            streams!("1 load to 1 store", Some(Update), 1, 8, false, $v, $reg, $width, load "0", store "0"),
+            streams!("2 loads to 1 store", Some(Axpy), 2, 6, false, $v, $reg, $width,
                 load "rdx", load "0", store "0"),
-            streams!("non-temporal copy", 2, 4, true, $v, $reg, $width, load "0", copy "rdx"),
-            streams!("non-temporal stores", 1, 4, true, $v, $reg, $width, fill "0"),
+            streams!("non-temporal copy", None, 2, 4, true, $v, $reg, $width, load "0", copy "rdx"),
+            streams!("non-temporal stores", None, 1, 4, true, $v, $reg, $width, fill "0"),
+            streams!("STREAM triad", Some(Triad), 4, 3, false, $v, $reg, $width,
+                load "rdx", load "2*rdx", store "0"),
+            streams!("copy", Some(Copy), 2, 4, false, $v, $reg, $width, load "rdx", store "0"),
+            streams!("stores", Some(Fill), 1, 4, false, $v, $reg, $width, store "0"),
         ]
-    };
-}
-
-macro_rules! triad {
-    ($v:tt, $reg:literal, $width:literal) => {
-        streams!("STREAM triad", 4, 3, false, $v, $reg, $width,
-            load "rdx", load "2*rdx", store "0")
     };
 }
 
@@ -182,7 +180,6 @@ macro_rules! without_fma {
                 unfused!(Scalar(Fp32), 1, "ss", $v, "xmm"),
             ],
             traffic: traffic!($v, $reg, $width),
-            triad: triad!($v, $reg, $width),
         }
     };
 }
@@ -200,7 +197,6 @@ macro_rules! with_fma {
                 fused!(Scalar(Fp32), 1, "ss", "xmm"),
             ],
             traffic: traffic!("v", $reg, $width),
-            triad: triad!("v", $reg, $width),
         }
     };
 }

@@ -1,38 +1,20 @@
-//! Measures the roofs: many short trials of each kernel, in turn, of which the best counts.
+//! Measures the roofs: many short trials of each kernel, in turn.
+//!
+//! A core and its own caches are only ever slowed by noise, so their best trial counts. The shared
+//! cache and main memory have lucky moments that no program sustains, so their median trial does.
 
-mod load;
 mod team;
 mod trials;
 
-use std::io;
+use std::collections::BTreeMap;
 
-use kroof_core::profile::{CpuList, Device, Placement, Roof, RoofKind, RoofName};
+use kroof_core::profile::{CpuList, Device, Level, Placement, Roof, RoofKind, RoofName, Streams};
 
+use crate::error::Error;
 use crate::kernels::Kernels;
+use crate::load;
 use crate::topology::Topology;
 use trials::{Trials, Work};
-
-/// Why the roofs could not be measured.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// No kernels for this architecture.
-    #[error("kroof can measure roofs only on x86-64 and AArch64")]
-    Architecture,
-    /// No CPUs were given.
-    #[error("there is no CPU to measure on; name some with --cpus")]
-    NoCpus,
-    /// A CPU is offline or belongs to another job.
-    #[error(
-        "cannot run on CPU {0}; measure in a job that has this CPU, or choose others with --cpus"
-    )]
-    Pin(u32),
-    /// Too little memory for a working set beyond the caches.
-    #[error("measuring DRAM needs {} MiB of free memory; free some, or ask the batch system for more", .0 >> 20)]
-    Memory(usize),
-    /// The system refused a thread.
-    #[error("cannot start a thread ({0}); raise `ulimit -u`, or use fewer with --threads")]
-    Thread(#[source] io::Error),
-}
 
 /// Measures the roofs of this node under `placement`, in about four seconds.
 ///
@@ -56,17 +38,32 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
 
     let model = topology.cpu().model;
     let mut roofs: Vec<Roof> = Vec::new();
-    let mut triad = None;
+    let mut sustained: BTreeMap<RoofName, BTreeMap<Streams, f64>> = BTreeMap::new();
     for (trial, rates) in trials.all.iter().zip(outcome.rates) {
-        let Some(&value) = rates.last() else { continue };
-        if trial.roof == RoofName::Triad {
-            // A program's times are means, so this is the median, which under load tells nothing.
-            triad = Some(rates[rates.len() / 2]).filter(|_| !contended);
-            continue;
-        }
-        let kind = match trial.work {
-            Work::Arithmetic(_) => RoofKind::Compute,
-            Work::Cache { .. } | Work::Dram(_) => RoofKind::Bandwidth,
+        let Some(&best) = rates.last() else { continue };
+        let (kind, value) = match trial.work {
+            Work::Arithmetic(_) => (RoofKind::Compute, best),
+            Work::Cache { kernel, .. } | Work::Dram(kernel) => {
+                // Under load the median tells of the load.
+                let is_private = matches!(trial.roof, RoofName::Level(Level::L1 | Level::L2));
+                let rate = if contended || is_private {
+                    best
+                } else {
+                    rates[rates.len() / 2]
+                };
+                if let Some(pattern) = kernel.pattern {
+                    let known = sustained
+                        .entry(trial.roof)
+                        .or_default()
+                        .entry(pattern)
+                        .or_default();
+                    *known = rate.max(*known);
+                }
+                if !kernel.names_its_traffic() {
+                    continue;
+                }
+                (RoofKind::Bandwidth, rate)
+            }
         };
         let roof = Roof {
             threads: Some(cpus.len() as u32),
@@ -82,8 +79,14 @@ pub fn measure(placement: &Placement, progress: impl FnMut(f64)) -> Result<Vec<R
         }
     }
     raise_peaks(&mut roofs);
-    if let Some(dram) = roofs.iter_mut().find(|roof| roof.name == RoofName::DRAM) {
-        dram.triad_fraction = triad.map(|rate| rate / dram.value);
+    for roof in &mut roofs {
+        let rates = sustained.remove(&roof.name).unwrap_or_default();
+        roof.streams = rates
+            .into_iter()
+            .map(|(pattern, rate)| (pattern, rate / roof.value))
+            .collect();
+        roof.triad_fraction =
+            (roof.streams.get(&Streams::Triad).copied()).filter(|_| roof.name == RoofName::DRAM);
     }
     Ok(roofs)
 }

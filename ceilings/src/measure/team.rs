@@ -6,17 +6,15 @@ use std::time::{Duration, Instant};
 
 use kroof_core::profile::CpuList;
 
-use super::Error;
 use super::trials::{PIECE_BYTES, Trials, Work};
-use crate::sys;
+use crate::error::Error;
+use crate::{load, sys};
 
 /// No round of trials starts after this, once the memory is ready.
 const DURATION: Duration = Duration::from_millis(3000);
 const WARM_UP: Duration = Duration::from_millis(1);
 const SHORT_TRIAL: Duration = Duration::from_millis(3);
 const DRAM_TRIAL: Duration = Duration::from_millis(12);
-/// A thread that had its CPU for less than this share of the time was competing for it.
-const UNDISTURBED_SHARE: f64 = 0.9;
 
 pub(super) struct Outcome {
     /// For each trial, the rates of all threads together in each round, lowest first.
@@ -34,7 +32,7 @@ struct Lap {
 
 struct Report {
     laps: Vec<Lap>,
-    cpu_share: f64,
+    interrupted: bool,
 }
 
 pub(super) fn run(
@@ -80,9 +78,7 @@ pub(super) fn run(
     for rounds in &mut rates {
         rounds.sort_by(f64::total_cmp);
     }
-    let interrupted = reports
-        .iter()
-        .any(|report| report.cpu_share < UNDISTURBED_SHARE);
+    let interrupted = reports.iter().any(|report| report.interrupted);
     Ok(Outcome { rates, interrupted })
 }
 
@@ -96,7 +92,7 @@ fn work(team: &Team, trials: &Trials, cpu: u32, leads: bool) -> Result<Report, E
     };
     let mut laps = Vec::new();
     let mut going = team.meet();
-    let (began, cpu_seconds) = (Instant::now(), sys::thread_cpu_seconds());
+    let (began, turns) = (Instant::now(), load::Turns::watch());
     'rounds: while going {
         for trial in &trials.all {
             // The caches must hold what this kernel leaves in them before the clock starts.
@@ -116,8 +112,8 @@ fn work(team: &Team, trials: &Trials, cpu: u32, leads: bool) -> Result<Report, E
         }
         going = team.meet() && !team.finished.load(SeqCst);
     }
-    let cpu_share = (sys::thread_cpu_seconds() - cpu_seconds) / began.elapsed().as_secs_f64();
-    Ok(Report { laps, cpu_share })
+    let interrupted = turns.were_lost();
+    Ok(Report { laps, interrupted })
 }
 
 struct Memory<'a> {

@@ -2,7 +2,7 @@
 
 use kroof_core::profile::{Level, RoofName};
 
-use super::Error;
+use crate::error::Error;
 use crate::kernels::{Arithmetic, BLOCK_BYTES, Kernels, Traffic};
 
 const MIB: usize = 1 << 20;
@@ -51,7 +51,10 @@ impl Trials {
         let mut nearer = 0;
         for &(level, capacity) in capacities {
             for bytes in working_sets(nearer, capacity) {
-                let cached = kernels.traffic.iter().filter(|kernel| !kernel.non_temporal);
+                let cached = kernels
+                    .traffic
+                    .iter()
+                    .filter(|kernel| kernel.pattern.is_some());
                 trials.extend(cached.map(|kernel| Trial {
                     roof: RoofName::Level(Level::cache(level)),
                     work: Work::Cache { kernel, bytes },
@@ -64,10 +67,6 @@ impl Trials {
             work: Work::Dram(kernel),
         };
         trials.extend(kernels.traffic.iter().map(dram));
-        trials.push(Trial {
-            roof: RoofName::Triad,
-            ..dram(&kernels.triad)
-        });
 
         let cached = match capacities {
             // Unknown caches are taken to be large.

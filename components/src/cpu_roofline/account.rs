@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use kroof_core::component::{Backend, Call};
 use kroof_core::profile::{
-    self, Amount, Device, Level, Metric, Node, Note, Source, VectorWidth, WALL_TIME, Work,
+    self, Amount, Device, Interval, Level, Metric, Node, Note, Source, VectorWidth, WALL_TIME, Work,
 };
-use kroof_core::sampling::{Budget, Samples, Schedule, judge};
+use kroof_core::sampling::{Budget, Sampler, Samples, Ticket, judge};
 use kroof_instruction_counter::{
     self as counter, Counted, Counts, Gap, Precision, Quantity, Width,
 };
@@ -27,8 +27,10 @@ const LOADS: usize = 2;
 const STORES: usize = 3;
 const FUSED: usize = 4;
 const STACK: usize = 5;
-const BY_PRECISION: usize = 6;
+const INSTRUCTIONS: usize = 6;
+const BY_PRECISION: usize = 7;
 const BY_WIDTH: usize = BY_PRECISION + PRECISIONS.len();
+const TRAFFIC: usize = BY_WIDTH + WIDTHS.len();
 
 /// Kokkos's own bookkeeping differs by up to this many bytes between launches.
 const BOOKKEEPING_BYTES: f64 = 2048.0;
@@ -36,17 +38,31 @@ const BOOKKEEPING_BYTES: f64 = 2048.0;
 const BOOKKEEPING_STACK_BYTES: u64 = 16 << 10;
 /// And it synchronises up to this often for each thread of a launch.
 const BOOKKEEPING_SYNCHRONISATIONS: u64 = 32;
-/// A native time that changes by this factor, and stays so, suggests that the work has changed.
-const CHANGE: f64 = 1.5;
+
+/// A first call with less of the run so far is followed by a second counted one.
+const MINOR_SHARE: f64 = 0.02;
+
+/// Varying work gets so many samples, even for an overdraft of so many seconds.
+const FEW_SAMPLES: u64 = 5;
+const OVERDRAFT: f64 = 0.1;
+/// The seconds from which a kernel must have a trace, and the share of them that this may cost.
+const WORTH_A_TRACE: f64 = 0.02;
+const TRACE_SHARE: f64 = 0.08;
 
 /// One counted call.
 pub struct Sample<'a> {
-    pub number: u64,
+    pub ticket: Ticket,
+    pub instructions: u64,
     pub work: &'a Counted,
+    /// Whether it had bursts, so that its time says little of its size.
+    pub is_traced: bool,
     /// Whether the cache model was warm for it.
     pub is_warm: bool,
-    /// Its time with all that counting added.
+    /// Its wall time, and the part of that in which its thread was on the processor.
     pub seconds: f64,
+    pub running_seconds: f64,
+    /// What counting added before and after that.
+    pub overhead: f64,
     pub nested_kernel_seconds: f64,
 }
 
@@ -57,22 +73,21 @@ pub struct Account {
     backend: Backend,
     /// Whether it ran on Kokkos::Threads while there were threads to be its workers.
     had_workers: bool,
-    schedule: Schedule,
-    samples: Samples,
-    /// The simulated traffic of every sample, and of those that met a warm model.
-    traffic: Samples,
+    sampler: Sampler,
+    /// The loads plus stores, and then the simulated traffic, of the samples that met a warm model.
     warm_traffic: Samples,
     /// All that was counted, unscaled.
     sum: Counts,
     threads: u64,
     counted_seconds: f64,
+    /// The part of its native calls that their thread spent off the processor.
+    idle_seconds: f64,
     nested_kernel_seconds: f64,
-    /// The counted calls since the last native one, and their time.
-    uncharged: (u32, f64),
-    /// The first native time after the latest sample, and how many in a row have differed from it.
-    usual_seconds: Option<f64>,
-    unusual_times: u32,
-    hastened: u64,
+    has_native_time: bool,
+    /// Whether a call was traced, or was counted to that end.
+    has_trace: bool,
+    /// The time of the first call.
+    first_seconds: Option<f64>,
 }
 
 impl Account {
@@ -97,16 +112,52 @@ impl Account {
         self.exclusion.is_some()
     }
 
-    /// Notes a call. Returns its number, and whether it is due to be counted.
-    pub fn launch(&mut self, budget: &Budget) -> (u64, bool) {
-        let number = self.schedule.launches();
-        let is_due = self.schedule.launch(budget).is_some();
-        (number, is_due && !self.needs_native_launch())
+    /// Notes a call.
+    pub fn launch(&mut self, budget: &Budget) -> Ticket {
+        let mut ticket = self.sampler.launch(budget);
+        // Work changes most between the first calls. The native time can wait for the third, where
+        // the kernel would hardly matter without a third.
+        let is_minor =
+            |first: f64| first < MINOR_SHARE * budget.run_seconds() && budget.affords(first);
+        ticket.is_due |= ticket.number == 1 && self.first_seconds.is_some_and(is_minor);
+        ticket.is_due |=
+            self.deserves_trace(ticket.number) || self.is_unsettled(ticket.number, budget);
+        ticket.is_due &= !self.needs_native_launch();
+        ticket
+    }
+
+    /// Work that grows over a kernel's first calls needs a few samples, for which a major one may borrow.
+    fn is_unsettled(&self, launches: u64, budget: &Budget) -> bool {
+        self.counted_calls() < FEW_SAMPLES
+            && self.spread().is_some()
+            && self.seconds() > MINOR_SHARE * budget.run_seconds()
+            && budget.affords(self.seconds() / launches as f64 / 2.0 - OVERDRAFT)
+    }
+
+    /// A kernel that has taken real time gets one more call for a trace, out of its own time.
+    fn deserves_trace(&mut self, launches: u64) -> bool {
+        let seconds = self.seconds();
+        if self.has_trace || seconds < WORTH_A_TRACE {
+            return false;
+        }
+        let each = seconds / launches as f64;
+        let cost = (self.first_seconds.unwrap_or(f64::MAX) - each).min(each / 2.0);
+        self.has_trace = cost < TRACE_SHARE * seconds;
+        self.has_trace
     }
 
     /// Whether a native time is now worth more than another sample.
     pub fn needs_native_launch(&self) -> bool {
-        self.usual_seconds.is_none() && (self.samples.count() >= 2 || self.warm_traffic.count() > 0)
+        !self.has_native_time && (self.counted_calls() >= 2 || self.warm_traffic.count() > 0)
+    }
+
+    /// About how long its calls have taken so far, but for the first.
+    pub fn seconds(&self) -> f64 {
+        self.sampler.seconds() + self.idle_seconds
+    }
+
+    fn counted_calls(&self) -> u64 {
+        self.sampler.samples().count()
     }
 
     pub fn add(&mut self, sample: &Sample, caches: Option<&Caches>, budget: &Budget) {
@@ -118,26 +169,31 @@ impl Account {
             Quantity::StoreBytes,
             Quantity::FusedFlops,
         ];
+        let levels = caches.iter().flat_map(|caches| &caches.levels);
         let counts: Vec<_> = ([work.flops(), work.bytes()].into_iter())
             .chain(single.map(|quantity| work[quantity]))
-            .chain([work.stack_bytes()])
+            .chain([work.stack_bytes(), sample.instructions])
             .chain(Precision::ALL.map(|precision| work.flops_in(precision)))
             .chain(Width::ALL.map(|width| of_width(width).iter().sum()))
+            .chain(levels.map(|level| work[level.1]))
             .map(|count| count as f64)
             .collect();
-        self.samples.add(sample.number, &counts);
-        if let Some(caches) = caches {
-            let traffic: Vec<_> = caches
-                .levels
-                .iter()
-                .map(|level| work[level.1] as f64)
-                .collect();
-            self.traffic.add(sample.number, &traffic);
-            if sample.is_warm {
-                self.warm_traffic.add(sample.number, &traffic);
-            }
+        let Sample {
+            ticket,
+            running_seconds,
+            overhead,
+            ..
+        } = *sample;
+        match sample.is_traced {
+            true => self.sampler.add_untimed(ticket, &counts, budget),
+            false => (self.sampler).add_counted(ticket, &counts, running_seconds, overhead, budget),
+        }
+        if sample.is_warm {
+            let traffic = [&counts[BYTES..=BYTES], &counts[TRAFFIC..]].concat();
+            self.warm_traffic.add(ticket.number, &traffic);
         }
         self.sum += work;
+        self.has_trace |= sample.is_traced;
         // These workers spin, and call hooks, so nothing else is sure to give them away.
         self.had_workers =
             self.had_workers || (self.backend == Backend::Threads && counter::has_other_threads());
@@ -146,75 +202,63 @@ impl Account {
         self.counted_seconds += sample.seconds;
         self.nested_kernel_seconds += sample.nested_kernel_seconds;
         if self.spread().is_some() {
-            self.schedule.densify();
+            self.sampler.set_varying();
         }
-        // What counting added is known only beside a native time.
-        match self.usual_seconds {
-            Some(native) => self
-                .schedule
-                .charge(budget, (sample.seconds - native).max(0.0)),
-            None => self.uncharged = (self.uncharged.0 + 1, self.uncharged.1 + sample.seconds),
+        if ticket.number == 0 {
+            self.first_seconds = Some(running_seconds + overhead);
         }
-        self.unusual_times = u32::MAX;
     }
 
-    pub fn add_native_time(&mut self, seconds: f64, budget: &Budget) {
-        if let (calls @ 1.., counted) = std::mem::take(&mut self.uncharged) {
-            // The first calls also paid for translation and page faults, which will not recur.
-            budget.spend((counted - f64::from(calls) * seconds).max(0.0));
-        }
-        let usual = match self.usual_seconds {
-            Some(usual) if self.unusual_times != u32::MAX => usual,
-            _ => *self.usual_seconds.insert(seconds),
-        };
-        let is_usual = seconds <= usual * CHANGE && usual <= seconds * CHANGE;
-        self.unusual_times = if is_usual {
-            0
-        } else {
-            self.unusual_times.saturating_add(1)
-        };
-        // On a noisy machine times change for no reason, so at most half of the samples come so.
-        if self.unusual_times == 2 && 2 * self.hastened <= self.samples.count() {
-            self.hastened += 1;
-            self.schedule.hasten();
-        }
+    /// Of a call that ran for `seconds` of its `wall_seconds`.
+    pub fn add_native_time(&mut self, ticket: Ticket, [seconds, wall_seconds]: [f64; 2]) {
+        self.idle_seconds += (wall_seconds - seconds).max(0.0);
+        self.has_native_time = true;
+        self.sampler.add_native(ticket, seconds);
     }
 
     fn spread(&self) -> Option<kroof_core::profile::Spread> {
-        let bytes = || self.samples.spread(BYTES, Amount::Bytes);
-        (self.samples.spread(FLOPS, Amount::Flops))
+        let bytes = || self.sampler.samples().spread(BYTES, Amount::Bytes);
+        (self.sampler.samples().spread(FLOPS, Amount::Flops))
             .or_else(|| bytes().filter(|bytes| bytes.max - bytes.min > BOOKKEEPING_BYTES))
     }
 
-    /// The work of all of `node`'s calls.
-    pub fn work(&self, node: &Node, caches: Option<&Caches>) -> Work {
+    /// The work of all of `node`'s calls, and the seconds by which its `tool_time` is too high.
+    pub fn work(&self, node: &Node, caches: Option<&Caches>) -> (Work, f64) {
         let calls = node.calls - node.unfinished_calls.min(node.calls);
         let mut work = Work {
             device: Some(Device::Cpu),
             source: Some(Source::Instructions),
-            counted_calls: self.samples.count(),
+            counted_calls: self.counted_calls(),
             ..Work::default()
         };
-        if work.counted_calls == 0 {
+        let Some(estimate) = self.sampler.estimate(calls) else {
             work.seconds = node.total(WALL_TIME);
             work.incomplete = Some(
                 self.exclusion
                     .unwrap_or("no call that was counted came to its end")
                     .into(),
             );
-            return work;
+            return (work, 0.0);
+        };
+        self.fill_counts(&mut work, &estimate.totals);
+        let refund = self.fill_time(&mut work, node, calls);
+        if estimate.has_unmatched_launches {
+            work.mark_estimate(Note::LongerCallsUncounted);
         }
-        self.fill_counts(&mut work, calls);
+        let bounds = (estimate.bounds).filter(|_| work.estimate && work.counted_calls < calls);
+        work.interval = bounds.map(|bounds| Interval {
+            flops: bounds[FLOPS],
+            bytes: bounds[BYTES],
+        });
         if let Some(caches) = caches {
-            self.fill_traffic(&mut work, calls, caches);
+            self.fill_traffic(&mut work, &estimate.totals, calls, caches);
         }
-        self.fill_time(&mut work, node, calls);
         self.fill_doubts(&mut work);
-        work
+        (work, refund)
     }
 
-    fn fill_counts(&self, work: &mut Work, calls: u64) {
-        let totals = self.samples.totals(calls);
+    fn fill_counts(&self, work: &mut Work, totals: &[f64]) {
+        work.instructions = Some(totals[INSTRUCTIONS]);
         work.flops = Some(totals[FLOPS]);
         work.flops_by_precision = named(&PRECISIONS, &totals[BY_PRECISION..]);
         work.flops_by_width = named(&WIDTHS, &totals[BY_WIDTH..]);
@@ -227,14 +271,15 @@ impl Account {
         work.spread = self.spread();
     }
 
-    fn fill_traffic(&self, work: &mut Work, calls: u64, caches: &Caches) {
+    fn fill_traffic(&self, work: &mut Work, totals: &[f64], calls: u64, caches: &Caches) {
         let is_warm = self.warm_traffic.count() > 0;
-        let totals = if is_warm {
-            &self.warm_traffic
-        } else {
-            &self.traffic
-        }
-        .totals(calls);
+        let totals = match self.warm_traffic.totals(calls).split_first() {
+            // The warm samples are fewer, so they only tell the traffic for each byte.
+            Some((&bytes, traffic)) if bytes > 0.0 => {
+                (traffic.iter().map(|it| it * (totals[BYTES] / bytes))).collect()
+            }
+            _ => totals[TRAFFIC..].to_vec(),
+        };
         work.bytes.insert(Level::L1, work.bytes[&Level::Core]);
         work.bytes
             .extend(caches.levels.iter().map(|level| level.0).zip(totals));
@@ -244,24 +289,40 @@ impl Account {
         }
     }
 
-    fn fill_time(&self, work: &mut Work, node: &Node, calls: u64) {
+    /// Returns how much longer the counted calls would natively have taken than as many of the others.
+    fn fill_time(&self, work: &mut Work, node: &Node, calls: u64) -> f64 {
         let wall = node.metrics.get(WALL_TIME);
         if !node.kind.is_kernel() {
             let own = wall.and_then(|time| time.exclusive);
-            return judge(
+            judge(
                 work,
                 calls,
                 None,
                 own.map(|own| (own - node.tool_seconds()).max(0.0)),
             );
+            return 0.0;
         }
         let native: Option<&Metric> = node.native_time();
         judge(work, calls, native, wall.and_then(|time| time.total));
+        let mut refund = 0.0;
+        if let Some(mean) = native
+            .and_then(|time| time.mean)
+            .filter(|_| work.spread.is_some())
+        {
+            // Counted calls that differ in size are given the time of as much work in the others.
+            let counted = self.sampler.samples().sum(INSTRUCTIONS);
+            let others = work.instructions.unwrap_or(0.0) - counted;
+            let seconds = mean * calls.saturating_sub(work.counted_calls) as f64;
+            let own = (seconds * counted / others.max(1.0)).min(self.counted_seconds);
+            work.seconds = Some(seconds + own);
+            refund = own - (mean * work.counted_calls as f64).min(self.counted_seconds);
+        }
         if self.nested_kernel_seconds > 0.0 {
             let own_share = 1.0 - (self.nested_kernel_seconds / self.counted_seconds).min(1.0);
             work.seconds = work.seconds.map(|seconds| seconds * own_share);
             work.note("the kernels that it launches have points of their own");
         }
+        refund
     }
 
     fn fill_doubts(&self, work: &mut Work) {
@@ -274,11 +335,11 @@ impl Account {
         if gap.is_none() && self.sum.had_unrelated_threads() {
             work.note("threads that are not followed were busy meanwhile; nothing showed that they worked for it, and their work is not counted");
         }
-        let bookkeeping = BOOKKEEPING_STACK_BYTES * self.threads * self.samples.count();
+        let bookkeeping = BOOKKEEPING_STACK_BYTES * self.threads * self.counted_calls();
         if self.sum.stack_bytes() > 2 * self.sum.bytes() + bookkeeping {
             work.note("most of its loads and stores are on the stack (local arrays, captured values, spills), which its bytes and its intensity leave out");
         }
-        let usual = BOOKKEEPING_SYNCHRONISATIONS * self.threads * self.samples.count();
+        let usual = BOOKKEEPING_SYNCHRONISATIONS * self.threads * self.counted_calls();
         if self.threads > 1 && self.sum[Quantity::Atomics] + self.sum[Quantity::Spins] > usual {
             work.note("it has atomics or spin loops, whose retries count as work and differ from run to run");
         }

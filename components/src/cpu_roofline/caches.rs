@@ -1,11 +1,14 @@
 //! The model of this machine's caches.
 
 use kroof_core::component::Unavailable;
-use kroof_core::profile::Level;
+use kroof_core::profile::{Cache, Level};
 use kroof_instruction_counter::{CacheLevel, CacheModel, Quantity};
 
 /// Taken where the system does not tell.
-const USUAL_WAYS: u32 = 8;
+const USUAL_L1: CacheLevel = CacheLevel {
+    bytes: 32 << 10,
+    ways: 8,
+};
 
 pub struct Caches {
     pub model: &'static CacheModel,
@@ -20,12 +23,7 @@ impl Caches {
     /// The caches of a process that is one of `ranks` on its node, which share the last level.
     pub fn of_this_machine(ranks: u32) -> Result<Self, Unavailable> {
         let cpu = kroof_ceilings::cpu();
-        let mut shapes: Vec<_> = (cpu.caches.iter())
-            .map(|cache| CacheLevel {
-                bytes: cache.bytes,
-                ways: cache.ways.filter(|&ways| ways > 0).unwrap_or(USUAL_WAYS),
-            })
-            .collect();
+        let mut shapes: Vec<_> = cpu.caches.iter().map(shape).collect();
         let instance_of_cpu = last_level_instances(cpu.logical_cpus);
         let instances = instance_of_cpu.iter().max().map_or(1, |most| most + 1) as u64;
         let mut capacity = 0;
@@ -66,6 +64,20 @@ impl Caches {
     pub fn memory(&self) -> Quantity {
         Quantity::TrafficBehind(self.levels.len() - 1)
     }
+}
+
+fn shape(cache: &Cache) -> CacheLevel {
+    CacheLevel {
+        bytes: cache.bytes,
+        ways: cache.ways.filter(|&ways| ways > 0).unwrap_or(USUAL_L1.ways),
+    }
+}
+
+/// The shape of this machine's L1 data cache.
+pub fn first_level() -> CacheLevel {
+    let caches = kroof_ceilings::cpu().caches;
+    let first = caches.first().filter(|it| it.level == 1 && it.bytes > 0);
+    first.map_or(USUAL_L1, shape)
 }
 
 /// Numbers the instances of the last level, and gives each processor's.

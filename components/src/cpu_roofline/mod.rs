@@ -2,7 +2,10 @@
 //! counting instructions.
 
 mod account;
+mod both;
 mod caches;
+mod execution;
+mod preemption;
 mod probe;
 mod warmth;
 
@@ -12,20 +15,21 @@ use kroof_core::component::{
     Check, Component, Context, Descriptor, Opened, PerPath, Probe, Report, Unavailable,
 };
 use kroof_core::lock;
-use kroof_core::sampling::Budget;
+use kroof_core::sampling::{Budget, Sampler};
 use kroof_core::settings::{self, Form, Setting, Settings};
 use kroof_instruction_counter as counter;
 use regex_lite::Regex;
 
 use self::account::Account;
 use self::caches::Caches;
+use self::execution::Executions;
 use crate::counters;
 
 const SOURCE: Setting = Setting {
     name: "KROOF_ROOFLINE_SOURCE",
     form: Form::Choice(&["auto", "instructions", "counters", "perf", "papi"]),
     default: "auto",
-    help: "Where host FLOPs and bytes come from; `auto` takes hardware counters if they pass a check, else counts instructions",
+    help: "Where host FLOPs and bytes come from; `auto` takes hardware counters if they pass a check, else counts instructions; only counted instructions give most causes",
 };
 
 pub(crate) static DESCRIPTOR: Descriptor = Descriptor {
@@ -36,7 +40,20 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor {
 };
 
 fn open(context: &Context) -> Opened {
-    let counters = |source: &str| counters::open_roofline(context, source);
+    let counters = |source: &str| -> Opened {
+        let counters = counters::open_roofline(context, source)?;
+        // Counting the instructions of every call would leave the counters none.
+        let is_sampled = !context.settings.flag(&settings::ROOFLINE_EXACT);
+        Ok(
+            match source == "auto" && is_sampled && counter::check().is_ok() {
+                true => Box::new(both::Both {
+                    instructions: open_instructions(context),
+                    counters,
+                }),
+                false => counters,
+            },
+        )
+    };
     choose(&context.settings, counters, |_| open_instructions(context))
 }
 
@@ -77,10 +94,11 @@ fn open_instructions(context: &Context) -> Box<dyn Component> {
         budget: match caches {
             // Whoever asks for a simulation expects to wait for it.
             Some(_) => Budget::new(0.5, 3.0),
-            None => Budget::new(0.04, 0.3),
+            None => Sampler::budget(|| kroof_process::clocks::monotonic() as f64 * 1e-9),
         },
         caches,
         accounts: Mutex::default(),
+        executions: Executions::new(caches::first_level()),
     })))
 }
 
@@ -102,6 +120,7 @@ struct Shared {
     budget: Budget,
     caches: Option<Caches>,
     accounts: Mutex<PerPath<Account>>,
+    executions: Executions,
 }
 
 /// The roofline from counted instructions.
@@ -116,9 +135,12 @@ impl Component for Instructions {
         let shared = &self.0;
         for (path, account) in lock(&shared.accounts).iter() {
             if let Some(node) = report.node(path) {
-                node.work = Some(Box::new(account.work(node, shared.caches.as_ref())));
+                let (work, refund) = account.work(node, shared.caches.as_ref());
+                node.work = Some(Box::new(work));
+                report.refund_tool_time(path, refund);
             }
         }
+        shared.executions.report(report);
         report.note(match shared.exact {
             true => "counted the instructions of every call",
             false => "counted the instructions of a sample of each kernel's launches",

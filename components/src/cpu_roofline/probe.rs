@@ -6,14 +6,16 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use kroof_core::component::{Call, End, Probe, Timing};
+use kroof_core::component::{Call, End, Event, PathId, PerPath, Probe, Timing};
 use kroof_core::lock;
 use kroof_core::profile::Kind;
-use kroof_instruction_counter::{self as counter, Counted};
+use kroof_core::sampling::Ticket;
+use kroof_instruction_counter::{self as counter, BurstPlan, Counted};
 use kroof_process::threads;
 
 use super::Shared;
 use super::account::{Account, Sample};
+use super::preemption::Preemption;
 use super::warmth::Streak;
 
 /// How an open call is treated.
@@ -22,7 +24,7 @@ enum Role {
     /// It does not concern the count: it runs natively, or is part of the kernel around it.
     Ignored,
     /// A kernel that runs natively.
-    Timed,
+    Timed(Ticket),
     /// It has a frame.
     Counted,
     /// A kernel that seemed to have thrown, so that its count was given up.
@@ -31,11 +33,11 @@ enum Role {
 
 /// An open call that collects what is counted, while it is the innermost one that does.
 struct Frame {
-    /// Its number among the calls of its path; none if its work is to be thrown away.
-    number: Option<u64>,
-    was_due: bool,
+    /// None if its work is to be thrown away.
+    ticket: Option<Ticket>,
     is_kernel: bool,
     began: Instant,
+    allocation_changes: u64,
     work: Counted,
     nested_kernel_seconds: f64,
 }
@@ -46,6 +48,10 @@ pub struct Counting {
     roles: Vec<Role>,
     frames: Vec<Frame>,
     streak: Streak,
+    preemption: Preemption,
+    launches: u64,
+    /// For each kernel, the numbers among those of its last two launches.
+    latest: PerPath<[u64; 2]>,
 }
 
 impl Counting {
@@ -56,6 +62,9 @@ impl Counting {
             roles: Vec::new(),
             frames: Vec::new(),
             streak: Streak::default(),
+            preemption: Preemption::default(),
+            launches: 0,
+            latest: PerPath::default(),
         }
     }
 
@@ -75,7 +84,10 @@ impl Counting {
 
     fn enter_kernel(&mut self, call: &Call) -> Role {
         let is_counting = counter::is_counting();
-        let (number, was_due) = {
+        self.launches += 1;
+        let latest = self.latest.entry(call.path);
+        *latest = [latest[1], self.launches];
+        let (ticket, seconds, is_counted) = {
             let mut accounts = lock(&self.shared.accounts);
             let account = accounts.get_or(call.path, || {
                 Account::new(call, self.shared.filter.as_ref())
@@ -85,18 +97,24 @@ impl Counting {
                 self.streak.interrupt();
                 return self.set_aside(is_counting);
             }
-            let (number, was_due) = account.launch(&self.shared.budget);
+            let ticket = account.launch(&self.shared.budget);
             let warms = self.streak.goes_on() && !account.needs_native_launch();
             (
-                (was_due || warms || is_counting || self.shared.exact).then_some(number),
-                was_due,
+                ticket,
+                account.seconds(),
+                ticket.is_due || warms || is_counting || self.shared.exact,
             )
         };
-        if number.is_none() {
+        self.preemption.begin();
+        if !is_counted {
             self.streak.interrupt();
-            return Role::Timed;
+            return Role::Timed(ticket);
         }
-        self.open_frame(number, was_due, true)
+        self.open_frame(
+            Some(ticket),
+            true,
+            self.shared.executions.plan(call.path, seconds),
+        )
     }
 
     /// A region, a deep copy, a fence or a launch on a device.
@@ -119,10 +137,15 @@ impl Counting {
         let account = accounts.get_or(call.path, || {
             Account::new(call, self.shared.filter.as_ref())
         });
-        let number = (!account.is_excluded()).then(|| account.launch(&self.shared.budget).0);
+        let ticket = (!account.is_excluded()).then(|| account.launch(&self.shared.budget));
+        let seconds = account.seconds();
         drop(accounts);
-        match number {
-            Some(_) => self.open_frame(number, false, false),
+        match ticket {
+            Some(_) => self.open_frame(
+                ticket,
+                false,
+                self.shared.executions.plan(call.path, seconds),
+            ),
             None => self.set_aside(in_region),
         }
     }
@@ -130,21 +153,27 @@ impl Counting {
     /// Keeps a call that gets no work of its own out of the work of the counted call around it.
     fn set_aside(&mut self, is_inside_counted_call: bool) -> Role {
         match is_inside_counted_call {
-            true => self.open_frame(None, false, false),
+            true => self.open_frame(None, false, None),
             false => Role::Ignored,
         }
     }
 
-    fn open_frame(&mut self, number: Option<u64>, was_due: bool, is_kernel: bool) -> Role {
+    fn open_frame(
+        &mut self,
+        ticket: Option<Ticket>,
+        is_kernel: bool,
+        bursts: Option<BurstPlan>,
+    ) -> Role {
         let began = Instant::now();
         counter::start(self.shared.caches.as_ref().map(|caches| caches.model));
         self.credit(counter::take());
         counter::stop_at_throw(is_kernel);
+        counter::trace(bursts);
         self.frames.push(Frame {
-            number,
-            was_due,
+            ticket,
             is_kernel,
             began,
+            allocation_changes: self.shared.executions.allocation_changes(),
             work: Counted::default(),
             nested_kernel_seconds: 0.0,
         });
@@ -161,6 +190,7 @@ impl Counting {
 
     fn pop_frame(&mut self) -> Option<Frame> {
         self.credit(counter::take());
+        counter::trace(None);
         counter::stop();
         let frame = self.frames.pop();
         counter::stop_at_throw(self.frames.last().is_some_and(|outer| outer.is_kernel));
@@ -168,7 +198,8 @@ impl Counting {
     }
 
     fn close_frame(&mut self, end: &End) {
-        let Some(frame) = self.pop_frame() else {
+        let running_seconds = self.preemption.end(end.seconds);
+        let Some(mut frame) = self.pop_frame() else {
             return;
         };
         if end.abandoned {
@@ -178,23 +209,45 @@ impl Counting {
         if let Some(outer) = self.frames.last_mut().filter(|_| end.kind.is_kernel()) {
             outer.nested_kernel_seconds += end.seconds;
         }
-        let Some(number) = frame.number else { return };
+        let Some(ticket) = frame.ticket else { return };
 
         let shared = &self.shared;
+        let is_traced = !frame.work.bursts.is_empty();
+        let neighbours = || {
+            let before = self
+                .latest
+                .get(end.path)
+                .map(|it| it[0])
+                .filter(|&it| it > 0)?;
+            let since = self.latest.iter().filter(|(_, latest)| latest[1] > before);
+            Some(since.map(|(path, _)| path).collect())
+        };
+        let instructions = shared.executions.add(
+            end.path,
+            &mut frame.work,
+            frame.allocation_changes,
+            neighbours,
+        );
         let is_warm = shared.caches.as_ref().is_some_and(|caches| {
             let traffic = frame.work.counts[caches.memory()];
             shared.exact
                 || self
                     .streak
-                    .add(end.path, frame.was_due, traffic, caches.capacity)
+                    .add(end.path, ticket.is_due, traffic, caches.capacity)
         });
+
         let sample = Sample {
-            number,
+            ticket,
+            instructions,
+            is_traced,
             work: &frame.work,
+            running_seconds,
             is_warm,
-            seconds: frame.began.elapsed().as_secs_f64(),
+            seconds: end.seconds,
+            overhead: (frame.began.elapsed().as_secs_f64() - end.seconds).max(0.0),
             nested_kernel_seconds: frame.nested_kernel_seconds,
         };
+
         lock(&shared.accounts)
             .entry(end.path)
             .add(&sample, shared.caches.as_ref(), &shared.budget);
@@ -219,16 +272,21 @@ impl Probe for Counting {
         }
     }
 
+    fn event(&mut self, _: PathId, event: &Event) {
+        self.shared.executions.notice(event);
+    }
+
     fn exit(&mut self, end: &End) {
         match self.roles.pop() {
             // At the end of the run, one thread closes the calls of all. It cannot read their counts.
             Some(Role::Counted) if self.thread != threads::pointer() => drop(self.frames.pop()),
             Some(Role::Counted) => self.close_frame(end),
-            Some(Role::Timed) if !end.abandoned && !end.disturbed => {
+            Some(Role::Timed(ticket)) if !end.abandoned && !end.disturbed => {
+                let seconds = self.preemption.end(end.seconds);
                 let mut accounts = lock(&self.shared.accounts);
                 accounts
                     .entry(end.path)
-                    .add_native_time(end.seconds, &self.shared.budget);
+                    .add_native_time(ticket, [seconds, end.seconds]);
             }
             _ => {}
         }

@@ -174,6 +174,9 @@ pub trait Probe: Send {
     /// A call begins.
     fn enter(&mut self, call: &Call) -> Timing;
 
+    /// The call that just began is slowed by some probe.
+    fn slowed(&mut self) {}
+
     /// The innermost call ends.
     fn exit(&mut self, end: &End);
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{PathId, PerPath, Unavailable};
-use crate::profile::{Kind, Metric, Node, Profile, Status, TOOL_TIME};
+use crate::profile::{Kind, Metric, Module, Node, Profile, Status, TOOL_TIME};
 
 /// A profile whose nodes are still in a flat list, with calls and wall times already filled in.
 #[derive(Debug)]
@@ -128,7 +128,7 @@ impl Report {
     }
 
     /// Takes `seconds` out of the `tool_time` of `path`, because a probe spent them waiting for the
-    /// program's own work.
+    /// program's own work, or counted launches were longer than the rest. They may be negative.
     pub fn refund_tool_time(&mut self, mut path: PathId, seconds: f64) {
         let time = self
             .node(path)
@@ -148,6 +148,12 @@ impl Report {
             }
             path = *parent;
         }
+    }
+
+    /// Lists a module that an address in the profile refers to.
+    pub fn add_module(&mut self, module: &Module) {
+        let listed = self.profile.code.modules.entry(module.id());
+        listed.or_insert_with(|| module.clone());
     }
 
     /// Says how the reporting component measured.

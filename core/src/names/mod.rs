@@ -24,6 +24,12 @@ pub fn assign(tree: &mut Node) {
     });
 }
 
+/// Whether `label` is empty or a type that a compiler wrote, and does not say where its code is.
+pub fn lacks_place(label: &str) -> bool {
+    let is_type = || demangle::label(label).is_some() || type_name::shorten(label).is_some();
+    label.trim().is_empty() || is_type() && !label.contains(type_name::LAMBDA_AT)
+}
+
 /// The name of each of `labels` that is not its own name.
 fn changed_names(labels: HashSet<&str>) -> HashMap<String, String> {
     let mut twins: BTreeMap<String, Vec<(&str, String)>> = BTreeMap::new();

@@ -2,7 +2,9 @@
 
 /// A name up to this long, without a lambda, needs no cutting.
 const SHORT: usize = 56;
-const LAMBDAS: [&str; 4] = ["<lambda(", "{lambda(", "(lambda at ", "$_"];
+/// Clang names a lambda by its file and line.
+pub(super) const LAMBDA_AT: &str = "(lambda at ";
+const LAMBDAS: [&str; 4] = ["<lambda(", "{lambda(", LAMBDA_AT, "$_"];
 /// nvcc wraps a device lambda in a type that has this among its arguments.
 const NVCC_LAMBDA: &str = "__nv_dl_tag<";
 const ANONYMOUS: [&str; 3] = ["(anonymous namespace)", "{anonymous}", "<unnamed>"];
@@ -91,7 +93,7 @@ fn identifier(scope: &str) -> Option<&str> {
 }
 
 fn of_lambda(scope: &str) -> String {
-    if let Some(place) = scope.strip_prefix("(lambda at ") {
+    if let Some(place) = scope.strip_prefix(LAMBDA_AT) {
         let file = place
             .trim_end_matches(')')
             .rsplit('/')

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::instruction::Instruction;
 
+/// How many lines of text go with a hot line, on each side.
+pub const NEIGHBOURING_LINES: u32 = 2;
+
 /// The code that was sampled or counted.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -33,6 +36,9 @@ pub struct Code {
 impl Code {
     /// Adds the code of another process.
     pub fn absorb(&mut self, other: &Self) {
+        if !other.locations.is_empty() {
+            self.absorb_locations(other);
+        }
         for (id, module) in &other.modules {
             let mine = self.modules.entry(*id).or_insert_with(|| module.clone());
             mine.symbols = mine.symbols.max(module.symbols);
@@ -41,16 +47,33 @@ impl Code {
             let mine = self.instructions.entry(*address);
             mine.or_insert_with(|| instruction.clone());
         }
-        let mut places: BTreeMap<Place, Vec<Address>> = BTreeMap::new();
-        for location in self.locations.drain(..).chain(other.locations.clone()) {
-            let addresses = places.entry(location.place).or_default();
-            addresses.extend(location.addresses);
-        }
-        self.locations = places.into_iter().map(Location::new).collect();
         for (file, lines) in &other.sources {
             let mine = self.sources.entry(file.clone()).or_default();
             mine.extend(lines.clone());
         }
+    }
+
+    /// An address has one place: that of the side which knew more of its module.
+    fn absorb_locations(&mut self, other: &Self) {
+        let symbols = |code: &Self, id| code.modules.get(&id).and_then(|module| module.symbols);
+        let mut best: BTreeMap<Address, (Option<Symbols>, &Place)> = BTreeMap::new();
+        for code in [&*self, other] {
+            for Location { place, addresses } in &code.locations {
+                for &address in addresses {
+                    let candidate = (symbols(code, address.module), place);
+                    let known = best.entry(address).or_insert(candidate);
+                    if candidate.0 > known.0 {
+                        *known = candidate;
+                    }
+                }
+            }
+        }
+        let mut places: BTreeMap<&Place, Vec<Address>> = BTreeMap::new();
+        for (address, (_, place)) in best {
+            places.entry(place).or_default().push(address);
+        }
+        let location = |(place, addresses): (&Place, _)| Location::new((place.clone(), addresses));
+        self.locations = places.into_iter().map(location).collect();
     }
 }
 

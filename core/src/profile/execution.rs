@@ -69,24 +69,28 @@ pub struct Block {
 pub struct Access {
     /// How many were traced.
     pub traced: u64,
-    /// Their bytes by View label, which is `""` for other memory.
-    pub bytes: BTreeMap<String, u64>,
+    /// The bytes that they loaded, by View label, which is `""` for other memory.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub read: BTreeMap<String, u64>,
+    /// Those that they stored.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub written: BTreeMap<String, u64>,
     /// The most common distance from one to the next, on one thread. Where the compiler has unrolled
     /// a loop, it is that of the loop as written: the copies of one access share their distance.
     pub stride: i64,
     /// How many kept that distance.
     pub at_stride: u64,
-    /// How many missed a simulated L1 cache, once it was warm.
+    /// The lines that they fetched into a simulated L1 cache, at the rate of a warm one.
     #[serde(skip_serializing_if = "is_default")]
     pub l1_misses: u64,
-    /// How many were the first in their burst to touch a line, once the burst was under way.
+    /// Those of the lines that were new to their burst.
     #[serde(skip_serializing_if = "is_default")]
     pub new_lines: u64,
     /// How many L1 misses no prefetcher could foresee: they followed neither a stride nor a
     /// neighbouring line.
     #[serde(skip_serializing_if = "is_default")]
     pub scattered: u64,
-    /// How many touched a line that another thread wrote, again and again, in other bytes.
+    /// How many touched a line of which another thread wrote only other bytes meanwhile.
     #[serde(skip_serializing_if = "is_default")]
     pub falsely_shared: u64,
     /// How many touched bytes that another thread wrote during the call.
@@ -104,8 +108,10 @@ pub struct ViewTrace {
     /// The size of its allocation; absent for other memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allocated_bytes: Option<u64>,
-    /// The bytes of the distinct lines that one call touches, on all threads together.
+    /// The bytes of the distinct lines that the largest traced call touches, on all threads together.
     pub footprint: f64,
+    /// The sum of the footprints of all calls.
+    pub swept_bytes: f64,
     /// The lines that the simulated L1 cache fetched during bursts.
     pub lines_fetched: u64,
     /// The distinct bytes of those lines that were used before they left the cache.
@@ -132,6 +138,7 @@ impl Execution {
             let mine = self.views.entry(label.clone()).or_default();
             mine.allocated_bytes = mine.allocated_bytes.max(theirs.allocated_bytes);
             mine.footprint = mine.footprint.max(theirs.footprint);
+            mine.swept_bytes += theirs.swept_bytes;
             add(&mut mine.lines_fetched, theirs.lines_fetched);
             add(&mut mine.bytes_used, theirs.bytes_used);
         }
@@ -141,7 +148,8 @@ impl Execution {
 }
 
 impl Block {
-    fn absorb(&mut self, other: &Self) {
+    /// Adds other runs of the same block.
+    pub fn absorb(&mut self, other: &Self) {
         self.instructions = other.instructions;
         self.executions += other.executions;
         self.threads = self.threads.max(other.threads);
@@ -155,13 +163,18 @@ impl Block {
 
 impl Access {
     fn absorb(&mut self, other: &Self) {
-        if other.stride == self.stride {
-            add(&mut self.at_stride, other.at_stride);
-        } else if other.at_stride > self.at_stride {
-            (self.stride, self.at_stride) = (other.stride, other.at_stride);
+        // Views of other sizes have other strides, and each is as regular.
+        if other.at_stride > self.at_stride {
+            self.stride = other.stride;
         }
-        for (label, &bytes) in &other.bytes {
-            add(self.bytes.entry(label.clone()).or_default(), bytes);
+        add(&mut self.at_stride, other.at_stride);
+        for (mine, theirs) in [
+            (&mut self.read, &other.read),
+            (&mut self.written, &other.written),
+        ] {
+            for (label, &bytes) in theirs {
+                add(mine.entry(label.clone()).or_default(), bytes);
+            }
         }
         add(&mut self.traced, other.traced);
         add(&mut self.l1_misses, other.l1_misses);

@@ -40,7 +40,7 @@ pub use roofs::*;
 pub use samples::*;
 pub use terms::*;
 pub use vocabulary::Unlisted;
-pub use work::{Spread, Work};
+pub use work::{Bounds, Interval, Spread, Work};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

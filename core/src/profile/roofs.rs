@@ -1,6 +1,7 @@
 //! The measured limits of a processor or a GPU.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -106,7 +107,27 @@ pub enum RoofKind {
     Bandwidth,
 }
 
-/// The highest rate that a tuned kernel reached.
+/// A plain loop over arrays, by what it does to each.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Streams {
+    /// It only reads.
+    Read,
+    /// It updates one in place.
+    Update,
+    /// It reads one and updates another.
+    Axpy,
+    /// It reads two and writes a third.
+    Triad,
+    /// It reads one and writes another.
+    Copy,
+    /// It only writes.
+    Fill,
+}
+
+/// The highest rate that a tuned kernel sustained.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Roof {
     /// Compute: `fp64`, `fp32`, `fp16`, `fp64_tensor`, and the lower roofs such as `fp64_no_fma`
@@ -137,6 +158,10 @@ pub struct Roof {
     /// reaches, in bytes loaded and stored. It tells what to expect of a plain loop.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub triad_fraction: Option<f64>,
+    /// For a host's bandwidth: the same for each kind of plain loop. A roof without these was
+    /// measured by release 0.1, and is its best trial.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub streams: BTreeMap<Streams, f64>,
     /// Other work was competing, so the true roof may be higher. Such a roof is never cached.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub contended: bool,
@@ -162,8 +187,35 @@ impl Roof {
             share: None,
             method: String::new(),
             triad_fraction: None,
+            streams: BTreeMap::new(),
             contended: false,
         }
+    }
+
+    /// The seconds that plain loops need for bytes that they only `read`, `update` in place, and only `write`.
+    pub fn seconds_for(&self, [read, update, write]: [f64; 3]) -> f64 {
+        // Reads overlap with the writes first, then with the updates.
+        let beside_writes = read.min(2.0 * write);
+        let triad = (beside_writes - write).max(0.0);
+        let copy = beside_writes - 2.0 * triad;
+        let axpy = (read - beside_writes).min(update);
+        // Each with the bytes that one step names, and those that it moves: a line is fetched before it is written.
+        let parts = [
+            (Streams::Triad, triad, 3.0, 4.0),
+            (Streams::Copy, copy, 2.0, 3.0),
+            (Streams::Fill, write - triad - copy, 1.0, 2.0),
+            (Streams::Axpy, axpy, 3.0, 3.0),
+            (Streams::Update, update - axpy, 2.0, 2.0),
+            (Streams::Read, read - beside_writes - axpy, 1.0, 1.0),
+        ];
+        let is_part = |fraction: &f64| (1e-3..1e3).contains(fraction);
+        let as_traffic =
+            (self.triad_fraction.filter(is_part)).map_or(1.0, |triad| (triad * 4.0 / 3.0).min(1.0));
+        let bytes = |(pattern, steps, named, moved): (Streams, f64, f64, f64)| {
+            let measured = self.streams.get(&pattern).copied().filter(is_part);
+            steps * measured.map_or(moved / as_traffic, |fraction| named / fraction)
+        };
+        parts.into_iter().map(bytes).sum::<f64>() / self.value
     }
 
     /// Whether the value could be a measurement; a damaged file may hold any number.

@@ -66,10 +66,12 @@ pub struct PageFaults {
 }
 
 impl Samples {
-    /// Adds other calls of the same label. Samples of native calls displace those of counted ones.
+    /// Adds other calls of the same label. Samples of native calls displace those of counted ones,
+    /// unless they cover less than a tenth as much.
     pub fn absorb(&mut self, other: &Self) {
         if self.counted != other.counted {
-            if self.counted {
+            let weight = |it: &Self| it.seconds * if it.counted { 0.1 } else { 1.0 };
+            if weight(other) > weight(self) {
                 self.clone_from(other);
             }
             return;

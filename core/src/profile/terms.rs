@@ -63,6 +63,13 @@ vocabulary! {
 }
 
 impl Level {
+    /// How far it is from the core. Levels themselves are ordered by their spelling.
+    pub fn distance(self) -> usize {
+        Self::ALL
+            .iter()
+            .position(|&it| it == self)
+            .unwrap_or(Self::ALL.len())
+    }
     /// The cache that the system gives this `number`.
     pub fn cache(number: u32) -> Self {
         format!("L{number}").into()
@@ -86,6 +93,7 @@ vocabulary! {
         WorkVaries = "its work varies between calls, and only some were counted; --exact counts all",
         OneCallCounted = "only one call was counted; --exact counts all",
         LongCallsUncounted = "a few calls that were not counted took most of its time; --exact counts all",
+        LongerCallsUncounted = "some calls took far longer than any that was counted, and may have done more work; --exact counts all",
         ColdCaches = "the simulated caches had missed what ran before it, so its traffic may be too high; --exact simulates every call",
         ScaledByTime = "its calls differ in length, so the counts are scaled to the time that they took",
         SplitPasses = "its FLOPs and its bytes were counted on different launches, to avoid a replay",

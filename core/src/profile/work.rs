@@ -48,6 +48,9 @@ pub struct Work {
     /// Loads and stores on the stack.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stack_bytes: Option<f64>,
+    /// Instructions of every kind, where they are what was counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<f64>,
     /// Whether the bytes by level come from a model of the caches.
     #[serde(skip_serializing_if = "is_default")]
     pub simulated: bool,
@@ -59,6 +62,9 @@ pub struct Work {
     /// How the counted calls differed, where they did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spread: Option<Spread>,
+    /// Where the true totals lie, if they are estimated from a sample that can tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Interval>,
     /// Why some or all of the work is missing from the counts, and what to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<String>,
@@ -80,7 +86,77 @@ pub struct Spread {
     pub relative_stddev: f64,
 }
 
+/// The 95% confidence intervals of totals that were scaled from a sample of the calls.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Interval {
+    /// Of `flops`.
+    pub flops: Bounds,
+    /// Of `bytes.core`.
+    pub bytes: Bounds,
+}
+
+/// The ends of an interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bounds {
+    /// The lower.
+    pub low: f64,
+    /// The upper.
+    pub high: f64,
+}
+
+impl Bounds {
+    /// Those of a value that is known.
+    pub fn exactly(value: f64) -> Self {
+        Self {
+            low: value,
+            high: value,
+        }
+    }
+}
+
+impl Interval {
+    /// That of `factor` times the totals.
+    pub fn times(self, factor: f64) -> Self {
+        let [flops, bytes] = [self.flops, self.bytes].map(|Bounds { low, high }| Bounds {
+            low: low * factor,
+            high: high * factor,
+        });
+        Self { flops, bytes }
+    }
+
+    /// That of a sum. Ranks sample alike, so their errors are not taken to cancel.
+    fn plus(self, other: Self) -> Self {
+        let sum = |a: Bounds, b: Bounds| Bounds {
+            low: a.low + b.low,
+            high: a.high + b.high,
+        };
+        Self {
+            flops: sum(self.flops, other.flops),
+            bytes: sum(self.bytes, other.bytes),
+        }
+    }
+}
+
 impl Work {
+    /// Its interval, which has no width if sampling left no doubt; none if it is unknown.
+    pub fn bounds(&self) -> Option<Interval> {
+        use Note::*;
+        let doubts = [
+            WorkVaries,
+            OneCallCounted,
+            LongCallsUncounted,
+            LongerCallsUncounted,
+        ];
+        let is_sure = self.source == Some(Source::Instructions)
+            && !doubts.iter().any(|doubt| self.notes.contains(doubt));
+        self.interval.or_else(|| {
+            Some(Interval {
+                flops: Bounds::exactly(self.flops.filter(|_| is_sure)?),
+                bytes: Bounds::exactly(*self.bytes.get(&Level::Core)?),
+            })
+        })
+    }
+
     /// Marks the work as an estimate, for the reason given.
     pub fn mark_estimate(&mut self, reason: impl Into<Note>) {
         self.estimate = true;
@@ -104,6 +180,9 @@ impl Work {
             self.incomplete
                 .get_or_insert_with(|| other.incomplete.clone().unwrap_or(reason.into()));
         }
+        if self.interval.or(other.interval).is_some() {
+            self.interval = (self.bounds().zip(other.bounds())).map(|(a, b)| a.plus(b));
+        }
         for (mine, theirs) in [
             (&mut self.seconds, other.seconds),
             (&mut self.flops, other.flops),
@@ -111,6 +190,7 @@ impl Work {
             (&mut self.load_bytes, other.load_bytes),
             (&mut self.store_bytes, other.store_bytes),
             (&mut self.stack_bytes, other.stack_bytes),
+            (&mut self.instructions, other.instructions),
         ] {
             *mine = either(*mine, theirs, |a, b| a + b);
         }

@@ -38,6 +38,11 @@ impl Probes {
             disturbed |= timing == Some(Timing::Disturbed);
             timing.is_some()
         });
+        if disturbed {
+            for (component, probe) in &mut self.list {
+                run.shielded(*component, || probe.slowed());
+            }
+        }
         disturbed
     }
 

@@ -56,6 +56,10 @@ general_settings! {
         "Count only the kernels whose label matches";
     SIMULATE_CACHE: Form::Flag, "off",
         "Simulate this machine's caches, for a roofline point at each memory level";
+    SOURCE_TEXT: Form::Flag, "on",
+        "Let the command copy the hot source lines and their neighbours into profiles, pages and its output";
+    DEBUG_DIR: Form::Path, "",
+        "A folder of separate debug files, which the command searches before `/usr/lib/debug`";
     LAUNCHER: Form::Text, "",
         "Set by `kroof run` for the programs that it starts, to tell them that it will report";
 }

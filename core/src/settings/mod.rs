@@ -11,7 +11,7 @@ mod value;
 pub use general::*;
 pub(crate) use selection::ALWAYS_ON;
 pub use selection::{Choice, DEFAULT_GROUP, Offer, Selectable};
-pub use value::{Form, Problem, Setting, nearest, split_list};
+pub use value::{Form, Problem, Setting, compile_pattern, nearest, split_list};
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -83,11 +83,17 @@ impl Settings {
         if let Some(setting) = known.iter().find(|setting| setting.name == name) {
             match setting.form.clean(text) {
                 Ok(value) => drop(self.values.insert(name, value)),
-                Err(why) => self.problems.push(Problem {
-                    code: "bad_setting",
-                    message: format!("{name}={}: {why}", value::excerpt(text)),
-                    fatal: true,
-                }),
+                Err(why) => {
+                    self.problems.push(Problem {
+                        code: "bad_setting",
+                        message: format!("{name}={}: {why}", value::excerpt(text)),
+                        fatal: true,
+                    });
+                    // A mistyped "off" must not let the text out.
+                    if name == SOURCE_TEXT.name {
+                        self.values.insert(name, "off".into());
+                    }
+                }
             }
             return;
         }
@@ -159,7 +165,7 @@ impl Settings {
 
     /// A regular expression, if it was given.
     pub fn pattern(&self, setting: &Setting) -> Option<regex_lite::Regex> {
-        value::compile(self.values.get(setting.name)?).ok()
+        compile_pattern(self.values.get(setting.name)?).ok()
     }
 
     /// The chosen components, in the registry's order.

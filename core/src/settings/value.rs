@@ -85,7 +85,7 @@ impl Form {
                 )),
                 _ => Err(format!("it takes {}", self.describe())),
             },
-            Self::Pattern => compile(text).map(|_| text.into()),
+            Self::Pattern => compile_pattern(text).map(|_| text.into()),
             Self::Path => Ok(expand_home(text)),
             Self::List | Self::Text => Ok(text.into()),
         }
@@ -122,7 +122,8 @@ fn expand_home(text: &str) -> String {
     }
 }
 
-pub(super) fn compile(pattern: &str) -> Result<regex_lite::Regex, String> {
+/// The regular expression in `pattern`, or what is wrong with it.
+pub fn compile_pattern(pattern: &str) -> Result<regex_lite::Regex, String> {
     regex_lite::Regex::new(pattern)
         .map_err(|error| format!("it is not a regular expression ({error}); write .* for any text"))
 }

@@ -2,6 +2,7 @@
 
 mod job;
 mod recorder;
+mod replay;
 mod sampling;
 mod settings;
 mod statistics;

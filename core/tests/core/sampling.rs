@@ -2,6 +2,7 @@ use kroof_core::profile::{Amount, Metric, Work};
 use kroof_core::sampling::{Budget, Samples, Schedule, judge};
 
 use crate::assert_near;
+use crate::replay::{Outcome, PATTERNS, replay};
 
 /// The launches that are counted, and their samples, for a kernel whose launch `n` does `work(n)`.
 fn sample(launches: u64, budget: &Budget, work: impl Fn(u64) -> f64) -> (Vec<u64>, Samples) {
@@ -96,4 +97,42 @@ fn cheap_counts_take_every_launch_until_the_budget_is_spent() {
     assert_eq!(counted[99], 99);
     // From then on it keeps a 16th of the share: one launch is counted for 160 that are left out.
     assert_near(Some(counted.len() as f64), 100.0 + 1e6 / 161.0, 0.05);
+}
+
+#[test]
+fn any_pattern_of_sizes_is_estimated_without_bias_and_within_its_interval() {
+    const RUNS: u64 = 10;
+    let (mut covered, mut bounded) = (0, 0);
+    for (name, pattern) in PATTERNS {
+        let runs: Vec<_> = (0..RUNS)
+            .map(|seed| replay(pattern, 5000, 10.0, seed))
+            .collect();
+        let errors: Vec<_> = runs.iter().map(Outcome::error).collect();
+        // Sizes that are drawn afresh from a continuum leave the error of any random sample: their
+        // relative deviation over the root of its size.
+        let deviation = match name {
+            "uniform" => Some(3f64.powf(-0.5)),
+            "log-normal" => Some((1f64.exp() - 1.0).sqrt()),
+            _ => None,
+        };
+        let most = deviation.map_or(0.05, |it| 4.0 * it / (runs[0].counted as f64).sqrt());
+        let bias = errors.iter().sum::<f64>() / RUNS as f64;
+        assert!(
+            errors.iter().all(|error| error.abs() < most) && bias.abs() < most / 3.0,
+            "{name}: {errors:.3?}"
+        );
+        assert!(
+            runs.iter().all(|run| run.cost < 0.07 && run.counted > 1),
+            "{name}"
+        );
+        bounded += runs.iter().filter_map(Outcome::is_covered).count();
+        covered += runs
+            .iter()
+            .filter(|run| run.is_covered() == Some(true))
+            .count();
+    }
+    assert!(
+        covered as f64 >= 0.95 * bounded as f64 && bounded > 100,
+        "{covered} of {bounded}"
+    );
 }

@@ -11,7 +11,7 @@ fn refusal(event: Encoding) -> Option<io::Error> {
 }
 
 /// Fails where this process may count nothing at all.
-pub(crate) fn counting_is_allowed() -> Result<(), Unavailable> {
+pub fn counting_is_allowed() -> Result<(), Unavailable> {
     let event = Encoding::of(Software::TASK_CLOCK);
     refusal(event).map_or(Ok(()), |error| Err(explain(&error, event)))
 }

@@ -8,6 +8,9 @@ use super::outer_level::{OuterLevel, is_sampled};
 use super::windows::Windows;
 use crate::counts::{Counts, MAX_LEVELS, Quantity};
 
+/// Fewer accesses than this neither warm L1 nor tell its rate.
+const SHORTEST_BATCH: usize = 1 << 13;
+
 /// The caches of a machine, and the contents of the level that threads share.
 pub struct CacheModel {
     inner: Vec<CacheLevel>,
@@ -44,6 +47,8 @@ pub struct Hierarchy {
     windows: Windows,
     /// The traffic behind L1 in this batch, if its window is open.
     window_traffic: u64,
+    /// The length of this batch so far.
+    length: usize,
     middle: Vec<OuterLevel>,
     last: &'static OuterLevel,
     traffic: [u64; MAX_LEVELS],
@@ -58,6 +63,7 @@ impl Hierarchy {
             clock: 0,
             windows: Windows::default(),
             window_traffic: 0,
+            length: 0,
             middle: model.inner[1..]
                 .iter()
                 .copied()
@@ -102,14 +108,23 @@ impl Hierarchy {
         }
     }
 
-    /// Ends a batch of accesses, whose record had this `length`.
+    /// Ends a batch of accesses, whose record had this `length`. One that a burst cut short goes on.
     pub fn end_batch(&mut self, length: usize) {
+        self.length += length;
+        if self.length >= SHORTEST_BATCH {
+            self.charge_batch();
+        }
+    }
+
+    fn charge_batch(&mut self) {
+        let length = std::mem::take(&mut self.length) as u64;
         let traffic = std::mem::take(&mut self.window_traffic);
-        self.traffic[0] += self.windows.end_batch(length as u64, traffic);
+        self.traffic[0] += self.windows.end_batch(length, traffic);
     }
 
     /// Moves the traffic so far to `counts`. What follows may be another kernel.
     pub fn settle(&mut self, counts: &mut Counts) {
+        self.charge_batch();
         self.windows = Windows::default();
         for (level, bytes) in std::mem::take(&mut self.traffic).into_iter().enumerate() {
             counts[Quantity::TrafficBehind(level)] += bytes;

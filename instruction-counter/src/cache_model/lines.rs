@@ -34,7 +34,9 @@ pub struct Evicted {
 /// What an access does to the lines that it covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transfer {
+    /// It only reads.
     Load = 0,
+    /// It writes.
     Store = 1,
     /// A non-temporal store, which goes past the caches.
     Stream = 2,

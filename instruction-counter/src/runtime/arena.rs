@@ -41,6 +41,8 @@ pub struct Context {
     /// Where the next record of the trace goes, and from where on that makes a whole batch.
     pub trace_cursor: u64,
     pub trace_limit: u64,
+    /// What is left until the dispatcher is called; see `bursts`.
+    pub fuel: u64,
 }
 
 /// All that translated code reads and writes. The private stack ends where this starts.

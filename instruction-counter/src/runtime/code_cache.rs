@@ -1,7 +1,6 @@
 //! One thread's translations, and the dispatcher, which decides where control goes when it leaves
 //! them: to a new translation, or back to native code.
 
-use std::collections::BTreeMap;
 use std::ffi::c_long;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,16 +10,16 @@ use std::time::Instant;
 use kroof_process::Errno;
 use kroof_process::threads::{self, ThreadId};
 
-use super::arena::{Arena, Context};
-use super::backend::Backend;
+use super::arena::Context;
+use super::bursts::{ENDLESS, Progress};
 use super::calls::Intercept;
 use super::modules;
-use super::translations::{Exit, Translations};
+use super::translations::{Exit, Tracing};
 use super::unfollowed::Watch;
-use crate::cache_model::CacheModel;
-use crate::counted::Counted;
+use super::variant::Variant;
+use crate::cache_model::{CacheModel, Hierarchy};
+use crate::counted::{Burst, Counted, Event};
 use crate::counts::{Gap, Quantity};
-use crate::isa;
 
 /// Where the thread that holds a cache is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,10 +34,12 @@ pub enum Place {
 }
 
 pub struct CodeCache {
-    backend: Box<dyn Backend>,
-    translations: Translations,
-    /// The translation of each block, by the program's address.
-    blocks: BTreeMap<u64, u64>,
+    plain: Variant,
+    /// Made for the first burst.
+    traced: Option<Variant>,
+    progress: Option<Progress>,
+    /// Those of the burst that is on.
+    events: Vec<Event>,
     /// The modules' epoch that the translations date from.
     epoch: u64,
     /// The thread that holds the cache.
@@ -56,13 +57,16 @@ pub struct CodeCache {
 extern "C" fn dispatch(cache: &mut CodeCache) {
     let _errno = Errno::save();
     let started = Instant::now();
-    let number = cache.context().exit;
-    let exit = cache.translations.exits[number as usize];
+    let was_in_burst = cache.is_in_burst();
+    let variant = cache.variant(was_in_burst);
+    let number = variant.context().exit;
+    let exit = variant.translations.exits[number as usize];
     let target = match exit {
-        Exit::Indirect => cache.context().target,
+        Exit::Indirect => variant.context().target,
         Exit::Direct { target, .. }
         | Exit::SystemCall { target, .. }
-        | Exit::TraceFull { target, .. } => target,
+        | Exit::TraceFull { target, .. }
+        | Exit::OutOfFuel { target } => target,
     };
     let followed = catch_unwind(AssertUnwindSafe(|| cache.follow(exit, target)));
     let next = followed.unwrap_or(Err(Gap::Instruction));
@@ -73,18 +77,21 @@ extern "C" fn dispatch(cache: &mut CodeCache) {
             _ => Place::Native,
         };
     }
-    cache.context().next = next.unwrap_or(target);
+    cache.variant(was_in_burst).context().next = next.unwrap_or(target);
     cache.watch.overhead += started.elapsed();
 }
 
 impl CodeCache {
     pub fn new(model: Option<&'static CacheModel>) -> Option<Self> {
-        let mut arena = Arena::new()?;
-        arena.data().context.dispatch = dispatch as *const () as u64;
+        let caches = model.map(|model| Tracing::Caches(Box::new(Hierarchy::new(model))));
         Some(Self {
-            backend: isa::backend(&mut arena)?,
-            translations: Translations::new(arena, model),
-            blocks: BTreeMap::new(),
+            plain: Variant::new(
+                caches.unwrap_or(Tracing::Nothing),
+                dispatch as *const () as u64,
+            )?,
+            traced: None,
+            progress: None,
+            events: Vec::new(),
             epoch: modules::epoch(),
             thread: 0,
             place: Place::Native,
@@ -96,7 +103,37 @@ impl CodeCache {
     }
 
     pub fn context(&mut self) -> &mut Context {
-        &mut self.translations.arena.data().context
+        self.plain.context()
+    }
+
+    fn is_in_burst(&self) -> bool {
+        self.progress.is_some_and(|it| it.is_in_burst())
+    }
+
+    fn variant(&mut self, is_traced: bool) -> &mut Variant {
+        (self.traced.as_mut().filter(|_| is_traced)).unwrap_or(&mut self.plain)
+    }
+
+    /// The variant that the thread runs in.
+    fn current(&mut self) -> &mut Variant {
+        self.variant(self.is_in_burst())
+    }
+
+    /// Ends the burst that is on, and follows `progress` from now on. The thread is in native code.
+    pub fn trace(&mut self, progress: Option<Progress>) {
+        self.end_burst();
+        if progress.is_some() && self.traced.is_none() {
+            self.traced = Variant::new(Tracing::Bursts(Vec::new()), dispatch as *const () as u64);
+        }
+        self.progress = progress.filter(|_| self.traced.is_some());
+        let fuel = self.progress.as_mut().map_or(ENDLESS, Progress::begin);
+        self.current().context().fuel = fuel;
+    }
+
+    /// What is left of the plan, for a thread that joins this one.
+    pub fn progress(&mut self) -> Option<Progress> {
+        let fuel = self.context().fuel;
+        self.progress.map(|progress| progress.handed_on(fuel))
     }
 
     /// Readies the cache for the calling thread, which has `stack`.
@@ -104,6 +141,7 @@ impl CodeCache {
         self.thread = threads::current();
         (self.place, self.stops_at_throw) = (Place::Native, false);
         self.context().stacks = [[stack.start, stack.end], [0, 0]];
+        self.trace(None);
         self.watch.pause();
     }
 
@@ -121,47 +159,110 @@ impl CodeCache {
             self.clear();
         }
         self.place = Place::Translated;
-        self.context().owner = std::ptr::from_mut(self) as u64;
-        self.context().target = target;
-        self.backend.entrance()
+        self.enter(target)
+    }
+
+    fn enter(&mut self, target: u64) -> u64 {
+        let (owner, stacks) = (std::ptr::from_mut(self) as u64, self.context().stacks);
+        let variant = self.current();
+        let context = variant.context();
+        (context.owner, context.target, context.stacks) = (owner, target, stacks);
+        variant.backend.entrance()
+    }
+
+    fn replay_trace(&mut self) {
+        let (plain, events) = (&mut self.plain.translations, &mut self.events);
+        plain.replay_trace(None, events);
+        if let Some(traced) = self.traced.as_mut().filter(|_| self.progress.is_some()) {
+            (traced.translations).replay_trace(plain.caches(), events);
+        }
+    }
+
+    fn end_burst(&mut self) {
+        if let Some(Progress { number, .. }) = self.progress.filter(Progress::is_in_burst) {
+            self.replay_trace();
+            let (thread, events) = (self.thread, std::mem::take(&mut self.events));
+            let burst = (!events.is_empty()).then_some(Burst {
+                thread,
+                number,
+                events,
+            });
+            self.counted.bursts.extend(burst);
+        }
+    }
+
+    /// Begins, goes on with or ends a burst.
+    fn refuel(&mut self) {
+        let mut next = self.progress;
+        let fuel = next.as_mut().map_or(ENDLESS, Progress::refuel);
+        if next.is_some_and(|it| it.is_in_burst()) {
+            self.replay_trace();
+        } else {
+            self.end_burst();
+        }
+        self.progress = next;
+        self.current().context().fuel = fuel;
+    }
+
+    fn drain(&mut self) {
+        self.end_burst();
+        self.replay_trace();
+        for variant in self.traced.iter_mut().chain([&mut self.plain]) {
+            variant.translations.drain(self.thread, &mut self.counted);
+        }
     }
 
     pub fn take(&mut self) -> Counted {
+        self.drain();
         let mut counted = std::mem::take(&mut self.counted);
-        self.translations.drain(self.thread, &mut counted);
         counted.counts[Quantity::Gap(Gap::Exception)] += u64::from(self.place == Place::Thrown);
         counted
     }
 
     /// Where to go after `exit`, which was on its way to the program's `target`.
     fn follow(&mut self, exit: Exit, target: u64) -> Result<u64, Gap> {
+        let is_stale = self.epoch != modules::epoch();
+        let Variant {
+            backend,
+            translations,
+            ..
+        } = self.current();
         match exit {
             Exit::SystemCall { resume, .. } => {
-                let cpu = &self.translations.arena.data().cpu;
-                check_system_call(self.backend.system_call(cpu)).map(|()| resume)
+                let cpu = &translations.arena.data().cpu;
+                check_system_call(backend.system_call(cpu)).map(|()| resume)
             }
             Exit::TraceFull { resume, .. } => {
-                self.translations.replay_trace();
+                self.replay_trace();
                 Ok(resume)
             }
-            _ if modules::is_hook(target) || target == self.backend.return_address_of_call() => {
+            _ if modules::is_hook(target) || target == backend.return_address_of_call() => {
                 Ok(self.leave_for(target))
             }
             // A signal handler can fork, and return here in the child.
             _ if is_forked() => Err(Gap::Forked),
-            _ if self.epoch != modules::epoch() || self.translations.is_full() => {
+            Exit::OutOfFuel { .. } => {
+                self.refuel();
+                Ok(self.enter(target))
+            }
+            _ if is_stale || translations.is_full() => {
                 self.clear();
                 self.follow(Exit::Indirect, target)
             }
-            Exit::Indirect => self.backend.add_lookup(&mut self.translations, target),
+            Exit::Indirect => backend.add_lookup(translations, target),
             Exit::Direct { link, .. } => self.follow_link(link, target),
         }
     }
 
     /// Goes to `target`, and where it can makes the branch at `link` go straight there from now on.
     fn follow_link(&mut self, link: u64, target: u64) -> Result<u64, Gap> {
-        let (backend, translations) = (&self.backend, &mut self.translations);
-        if let Some(&translated) = self.blocks.get(&target) {
+        let (stops_at_throw, mut throws) = (self.stops_at_throw, false);
+        let Variant {
+            backend,
+            translations,
+            blocks,
+        } = self.current();
+        if let Some(&translated) = blocks.get(&target) {
             backend.link(&mut translations.arena, link, translated);
             return Ok(translated);
         }
@@ -175,28 +276,32 @@ impl CodeCache {
                 let diversion = backend.divert(cpu, target, replacement);
                 return Ok(self.leave_for(diversion));
             }
-            Some(Intercept::Throw) if self.stops_at_throw => return Err(Gap::Exception),
-            Some(Intercept::Throw) => self.has_translated_throw = true,
+            Some(Intercept::Throw) if stops_at_throw => return Err(Gap::Exception),
+            Some(Intercept::Throw) => throws = true,
             None => {}
         }
         let translated = backend.add_block(translations, &module, target, link)?;
-        self.blocks.insert(target, translated);
+        blocks.insert(target, translated);
+        self.has_translated_throw |= throws;
         Ok(translated)
     }
 
     /// Goes native at a function that will bring the thread back.
     fn leave_for(&mut self, function: u64) -> u64 {
-        let cpu = &self.translations.arena.data().cpu;
-        self.place = Place::Hook(self.backend.stack_pointer(cpu));
+        let Variant {
+            backend,
+            translations,
+            ..
+        } = self.current();
+        self.place = Place::Hook(backend.stack_pointer(&translations.arena.data().cpu));
         function
     }
 
     /// Forgets every translation.
     fn clear(&mut self) {
-        self.translations.drain(self.thread, &mut self.counted);
+        self.drain();
         self.epoch = modules::epoch();
-        self.translations.clear();
-        self.blocks.clear();
+        (self.traced.iter_mut().chain([&mut self.plain])).for_each(Variant::clear);
         self.has_translated_throw = false;
     }
 }

@@ -5,9 +5,10 @@
 //! | `thread`, `pool` | Start, read and stop a thread's count, in a code cache that it borrows |
 //! | `code_cache` | Decides where control goes when it leaves translated code |
 //! | `backend` | What an instruction set must provide |
-//! | `translations`, `arena` | What a cache's exits and counters stand for, and its memory |
+//! | `variant`, `translations`, `arena` | What a cache's exits and counters stand for, and its memory |
 //! | `modules`, `calls` | Which addresses hold code, whose, and which calls are intercepted |
 //! | `trace` | Replays recorded addresses into the cache model |
+//! | `bursts` | When to record everything, and what was recorded |
 //! | `unfollowed` | Notices threads that may be doing uncounted work |
 //!
 //! A cache belongs to one thread at a time, so nothing in it is locked. Signal handlers run
@@ -16,6 +17,7 @@
 
 pub mod arena;
 pub mod backend;
+pub mod bursts;
 pub mod calls;
 mod code_cache;
 pub mod modules;
@@ -24,3 +26,4 @@ pub mod thread;
 pub mod trace;
 pub mod translations;
 pub mod unfollowed;
+mod variant;

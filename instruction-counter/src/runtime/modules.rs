@@ -11,10 +11,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use elf::{ElfStream, abi, endian::LittleEndian};
+use kroof_core::profile::Storage;
 use kroof_process::procfs::{self, Mapping};
 
 use super::calls::Intercept;
-use crate::counted::Block;
+use crate::counted::{Block, Expense};
 use crate::counts::Gap;
 
 static CLIENT: OnceLock<&Client> = OnceLock::new();
@@ -191,14 +192,26 @@ impl Module {
         }
     }
 
-    /// Describes the block of `instructions` that fills `code`.
-    pub fn block(&self, code: Range<u64>, instructions: usize) -> Block {
+    /// Describes the block that fills `code`, whose instructions have these `starts` and access this `storage`.
+    pub fn block(
+        &self,
+        code: Range<u64>,
+        starts: Box<[u16]>,
+        storage: Vec<Storage>,
+        expense: Expense,
+    ) -> Block {
+        let bytes = (code.end - code.start) as usize;
         let (module, bias) = self.file.clone().unzip();
         Block {
             offset: code.start.wrapping_sub(bias.unwrap_or(0)),
             module,
-            bytes: (code.end - code.start) as u32,
-            instructions: instructions as u32,
+            address: code.start,
+            bytes: bytes as u32,
+            instructions: storage.len() as u32,
+            expense,
+            code: self.code_from(code.start)[..bytes].into(),
+            starts,
+            storage: storage.into(),
         }
     }
 

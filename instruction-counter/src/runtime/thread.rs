@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kroof_process::Errno;
 
+use super::bursts::{BurstPlan, Progress};
 use super::calls::Arguments;
 use super::code_cache::{CodeCache, Place, is_forked};
 use super::pool::{Entry, Lease};
@@ -195,6 +196,14 @@ pub fn stop_at_throw(stops: bool) {
     with_thread(|thread| thread.cache().map(|cache| cache.stop_at_throw(stops)));
 }
 
+/// Has this thread, which is counting, and the teams that it starts record bursts by `plan`.
+pub fn trace(plan: Option<BurstPlan>) {
+    with_thread(|thread| {
+        thread.notice_escape();
+        thread.cache().map(|it| it.trace(plan.map(Progress::new)))
+    });
+}
+
 /// Whether a throw has made this thread run natively.
 pub fn has_thrown() -> bool {
     with_thread(|thread| Some(thread.cache()?.place)).flatten() == Some(Place::Thrown)
@@ -269,20 +278,25 @@ pub unsafe fn call(function: u64, arguments: &Arguments) {
     unsafe { isa::call(entrance.unwrap_or(function), arguments) }
 }
 
-/// What the members of a team inherit from the launching thread: its cache model, and its frames.
-pub type Inherited = (Option<&'static CacheModel>, Range<u64>);
+/// What the members of a team inherit from the launching thread: its cache model, frames and bursts.
+pub type Inherited = (Option<&'static CacheModel>, Range<u64>, Option<Progress>);
 
 /// What a team inherits from this thread, whose frames start at `stack_pointer`.
 pub fn inherited(stack_pointer: u64) -> Inherited {
-    with_thread(|thread| (thread.model, thread.frames_from(stack_pointer))).unwrap_or_default()
+    let inherited = with_thread(|thread| {
+        let progress = thread.cache().and_then(CodeCache::progress);
+        (thread.model, thread.frames_from(stack_pointer), progress)
+    });
+    inherited.unwrap_or_default()
 }
 
 /// Starts to count for another thread.
-pub fn join_team((model, frames): Inherited) {
+pub fn join_team((model, frames, progress): Inherited) {
     with_thread(|thread| {
         thread.start(model);
         thread.collect();
         thread.set_launching_frames(frames);
+        thread.cache().into_iter().for_each(|it| it.trace(progress));
         thread.for_team = Some(Counted::NOTHING);
     });
 }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use kroof_process::threads::ThreadId;
 
 use super::arena::{Arena, COUNTERS};
-use super::trace::Tracer;
-use crate::cache_model::CacheModel;
-use crate::counted::{Block, BlockCount, Counted};
+use super::bursts::{self, Shape};
+use super::trace::{self, VariableAccess};
+use crate::cache_model::Hierarchy;
+use crate::counted::{Block, BlockCount, Counted, Event};
 use crate::counts::Quantity;
 
 /// More code and more counters than any one block needs.
@@ -28,14 +29,29 @@ pub enum Exit {
     SystemCall { target: u64, resume: u64 },
     /// The block at `target` needs room in the trace, and goes on at `resume`.
     TraceFull { target: u64, resume: u64 },
+    /// The block at `target` has not begun, for want of fuel.
+    OutOfFuel { target: u64 },
+}
+
+/// What the code records besides its counts.
+pub enum Tracing {
+    Nothing,
+    /// Addresses, for this thread's share of the cache model.
+    Caches(Box<Hierarchy>),
+    /// Everything. Each block's record begins with its place here.
+    Bursts(Vec<Shape>),
 }
 
 /// What one count of a counter adds to the sums.
 pub type Price = Vec<(Quantity, u32)>;
 
+/// The number of the stack that an access seemed to be in, when its block was first reached.
+pub type Suspect = Option<u8>;
+
 pub struct Translations {
     pub arena: Arena,
-    pub tracer: Option<Tracer>,
+    pub tracing: Tracing,
+    pub variable: Vec<VariableAccess>,
     /// Where the next hot and cold code goes.
     pub hot_end: u64,
     pub cold_end: u64,
@@ -45,9 +61,10 @@ pub struct Translations {
 }
 
 impl Translations {
-    pub fn new(arena: Arena, model: Option<&'static CacheModel>) -> Self {
+    pub fn new(arena: Arena, tracing: Tracing) -> Self {
         Self {
-            tracer: model.map(Tracer::new),
+            tracing,
+            variable: Vec::new(),
             hot_end: arena.addresses().hot().start,
             cold_end: arena.addresses().cold().start,
             exits: vec![Exit::Indirect],
@@ -57,8 +74,8 @@ impl Translations {
     }
 
     /// Returns the address of a new counter.
-    pub fn add_counter(&mut self, price: Price, block: Option<Block>) -> u64 {
-        self.counters.push((price, block.map(Arc::new)));
+    pub fn add_counter(&mut self, price: Price, block: Option<Arc<Block>>) -> u64 {
+        self.counters.push((price, block));
         self.arena.addresses().counter(self.counters.len() - 1)
     }
 
@@ -77,24 +94,41 @@ impl Translations {
         (self.hot_end, self.cold_end) = (addresses.hot().start, addresses.cold().start);
         self.exits.truncate(1);
         self.counters.clear();
-        if let Some(tracer) = &mut self.tracer {
-            tracer.variable.clear();
+        self.variable.clear();
+        if let Tracing::Bursts(shapes) = &mut self.tracing {
+            shapes.clear();
         }
     }
 
-    pub fn replay_trace(&mut self) {
+    pub fn caches(&mut self) -> Option<&mut Hierarchy> {
+        match &mut self.tracing {
+            Tracing::Caches(caches) => Some(caches),
+            _ => None,
+        }
+    }
+
+    /// Empties the trace: into its own caches, or for a burst into `events` and the `caches` given.
+    pub fn replay_trace(&mut self, mut caches: Option<&mut Hierarchy>, events: &mut Vec<Event>) {
         let (start, data) = (self.arena.addresses().trace(), self.arena.data());
-        if let Some(tracer) = &mut self.tracer {
-            let end = std::mem::replace(&mut data.context.trace_cursor, start);
-            tracer.replay(&data.trace[..(end - start) as usize / 8]);
+        let end = std::mem::replace(&mut data.context.trace_cursor, start);
+        let records = &data.trace[..(end - start) as usize / 8];
+        match &mut self.tracing {
+            Tracing::Nothing => {}
+            Tracing::Caches(own) => trace::replay(records, &self.variable, own),
+            Tracing::Bursts(shapes) => {
+                caches
+                    .as_deref_mut()
+                    .into_iter()
+                    .for_each(trace::follow_thread);
+                bursts::replay(records, (shapes, &self.variable), caches, events);
+            }
         }
     }
 
-    /// Moves what the counters and the trace hold to `counted`, as the work of `thread`.
+    /// Moves what the counters and the caches hold to `counted`, as the work of `thread`.
     pub fn drain(&mut self, thread: ThreadId, counted: &mut Counted) {
-        self.replay_trace();
-        if let Some(tracer) = &mut self.tracer {
-            tracer.caches.settle(&mut counted.counts);
+        if let Some(caches) = self.caches() {
+            caches.settle(&mut counted.counts);
         }
         // Few blocks run between two readings, so zeroes are skipped in bulk.
         const BULK: usize = 32;

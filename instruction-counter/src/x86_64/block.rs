@@ -6,7 +6,8 @@ use iced_x86::{
 };
 
 use super::cost::{Access, Cost};
-use crate::counted::Block;
+use crate::counted::{Block, Expense};
+use crate::counts::Quantity;
 use crate::runtime::modules::Module;
 
 /// Registers that every block leaves to its instrumentation.
@@ -48,6 +49,8 @@ impl Registers {
 pub struct Step {
     pub instruction: Instruction,
     pub cost: Cost,
+    /// Whether it reads one of the compiler's constants, which `cost` leaves out.
+    pub reads_literal: bool,
     pub used: Registers,
     pub written: Registers,
     read: Registers,
@@ -96,6 +99,8 @@ pub struct DecodedBlock {
     pub end: End,
     /// The registers that any step uses.
     pub used: Registers,
+    /// Whether the status flags may be read after its end.
+    pub leaves_flags_live: bool,
 }
 
 impl DecodedBlock {
@@ -106,6 +111,7 @@ impl DecodedBlock {
             steps: Vec::new(),
             end: End::FallThrough,
             used: Registers(1 << Register::RSP.number()),
+            leaves_flags_live: true,
         };
         let counted = !module.is_free(address);
         let instructions = decoder(module, address).into_iter();
@@ -119,12 +125,15 @@ impl DecodedBlock {
                 break;
             }
             block.used.0 |= used.0;
-            let mut cost = counted
-                .then(|| Cost::of(&instruction, info))
-                .unwrap_or_default();
+            let mut cost = match counted {
+                true => Cost::of(&instruction, info),
+                false => Cost::default(),
+            };
+            let accesses = cost.accesses.len();
             cost.accesses.retain(|access| !is_constant(module, access));
             block.steps.push(Step {
                 instruction,
+                reads_literal: cost.accesses.len() < accesses,
                 cost,
                 used,
                 written: Registers::accessed(info, |access| {
@@ -140,6 +149,7 @@ impl DecodedBlock {
         }
         let last = block.steps.last()?.instruction;
         let mut live = flags_needed_after(module, &last, STATUS_FLAGS, &mut { LOOKAHEAD });
+        block.leaves_flags_live = live != 0;
         for step in block.steps.iter_mut().rev() {
             live = live & !flags_overwritten(&step.instruction) | step.instruction.rflags_read();
             step.flags_live = live & STATUS_FLAGS != 0;
@@ -155,9 +165,34 @@ impl DecodedBlock {
         &self.steps[self.steps.len() - 1].instruction
     }
 
+    /// Whether it can take far longer than its number of instructions suggests.
+    pub fn expense(&self) -> Expense {
+        use Mnemonic::*;
+        let of = |step: &Step| match step.instruction.mnemonic() {
+            Syscall => Expense::Unbounded,
+            _ if step.cost.accesses.iter().any(Access::repeats) => Expense::Unbounded,
+            _ if matches!(step.cost.operation, Some((Quantity::Atomics, ..))) => Expense::High,
+            _ if step.instruction.has_lock_prefix() => Expense::High,
+            // A library is called through one.
+            Jmp if step.instruction.is_jmp_near_indirect() => Expense::High,
+            Call | Mfence | Div | Idiv | Fdiv | Fdivp | Fdivr | Fdivrp | Fsqrt | Divsd | Divss
+            | Divpd | Divps | Vdivsd | Vdivss | Vdivpd | Vdivps | Sqrtsd | Sqrtss | Sqrtpd
+            | Sqrtps | Vsqrtsd | Vsqrtss | Vsqrtpd | Vsqrtps | Pause => Expense::High,
+            _ => Expense::Usual,
+        };
+        self.steps.iter().map(of).max().unwrap_or(Expense::Usual)
+    }
+
     /// Whether the block is the whole body of a loop.
     pub fn is_loop(&self) -> bool {
         self.end == End::Branch && self.last().near_branch_target() == self.address()
+    }
+
+    /// Whether it ends a turn of a loop, as far as it is cheap to spend fuel in it.
+    pub fn is_turn(&self) -> bool {
+        matches!(self.end, End::Branch | End::Jump)
+            && self.last().near_branch_target() <= self.last().ip()
+            && !self.steps[0].flags_live
     }
 
     /// Whether it is a loop that changes nothing, so that only another thread can end it.

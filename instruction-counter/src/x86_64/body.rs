@@ -1,96 +1,145 @@
 //! The counted copy of a block.
 //!
 //! ```text
-//!         save the borrowed registers
-//! again:  for each instruction: its run-time counts, its trace record, the instruction
+//!         spend fuel, and save the borrowed registers
+//! again:  in a burst: the block's own record
+//!         for each instruction: its run-time counts, its trace record, the instruction
 //!         (the block's own counter goes wherever the flags are dead)
-//!         in a loop of one block: count the turn in a register, and branch to `again`
+//!         in a loop of one block: branch to `again`, which counts the turn in a register
 //!         restore the borrowed registers
 //!         the block's end
 //! ```
 
+use std::sync::Arc;
+
 use iced_x86::{Code, Register};
 
-use super::assembler::{at, emit, field, offset};
+use super::assembler::{Assembler, at, emit, field, offset};
 use super::block::{DecodedBlock, End, Step};
 use super::counting::BlockCounters;
-use super::stack::Suspicions;
 use super::writer::Writer;
+use super::{stack, subnormals, tracing};
+use crate::runtime::bursts::Shape;
 use crate::runtime::modules::Module;
+use crate::runtime::translations::Tracing;
 
 /// A loop starts on a cache line, so that it is decoded no slower than the original.
 const LOOP_ALIGNMENT: u64 = 64;
 
 pub fn write(writer: &mut Writer, module: &Module, block: &DecodedBlock) {
-    let translations = &mut *writer.translations;
-    let counters = BlockCounters::new(block, Suspicions::new(translations.arena.data()));
-    let has_accesses = |step: &Step| !step.cost.accesses.is_empty();
-    let traces = translations.tracer.is_some() && block.steps.iter().any(has_accesses);
+    let (translations, first) = (&mut *writer.translations, &block.steps[0]);
+    let (suspects, storage) = stack::classify(block, translations.arena.data());
+    let counters = BlockCounters::new(block, &suspects);
+    let accesses = || block.steps.iter().flat_map(|step| &step.cost.accesses);
+    let (traces, shape_number) = match &translations.tracing {
+        Tracing::Nothing => (false, None),
+        Tracing::Caches(_) => (accesses().next().is_some(), None),
+        Tracing::Bursts(shapes) => (true, Some(shapes.len() as i32)),
+    };
     let is_relative = |step: &Step| step.instruction.is_ip_rel_memory_operand();
     let needs_scratch = traces || counters.needs_scratch() || block.steps.iter().any(is_relative);
 
     // One counter stands both for the block's executions and for its fixed cost.
-    let mut counter = (!module.is_free(block.address())).then(|| {
-        let described = module.block(block.address()..block.last().next_ip(), block.steps.len());
-        at(translations.add_counter(counters.price, Some(described)))
-    });
+    let code = block.address()..block.last().next_ip();
+    let starts = block
+        .steps
+        .iter()
+        .map(|step| (step.instruction.ip() - block.address()) as u16);
+    let described = (!module.is_free(block.address()))
+        .then(|| Arc::new(module.block(code, starts.collect(), storage, block.expense())));
+    let mut counter =
+        (described.clone()).map(|it| at(translations.add_counter(counters.price, Some(it))));
 
     let mut free = block.used.others().rev();
     let mut borrow_if = |is_needed: bool| is_needed.then(|| free.next()).flatten();
     // A counter in memory would make each turn of a short loop wait for the one before.
-    let counts_turns = block.is_loop() && counter.is_some();
-    let borrowed = [needs_scratch, traces, counts_turns].map(&mut borrow_if);
+    let is_turn = block.is_turn() && counter.is_some() && shape_number.is_none();
+    let borrowed = [needs_scratch, traces, is_turn && block.is_loop()].map(&mut borrow_if);
     let [scratch, cursor, turns] = borrowed.map(Option::unwrap_or_default);
     let fields = (field!(cpu.borrowed)..).step_by(8).zip(borrowed);
     let borrowed = fields.filter_map(|(field, register)| Some((field, register?)));
+    let give_back = |code: &mut Assembler| {
+        if traces {
+            code.save(field!(context.trace_cursor), cursor);
+        }
+        (borrowed.clone()).for_each(|(field, register)| code.restore(register, field));
+    };
 
+    let loop_counter = counter.take_if(|_| turns != Register::None);
+    let watched = shape_number.and_then(|_| subnormals::last_arithmetic(block));
+    let own_words = u32::from(shape_number.is_some()) + u32::from(watched.is_some());
+    if shape_number.is_some() {
+        writer.spend(
+            own_words + accesses().map(tracing::most_words).sum::<u32>(),
+            first,
+        );
+    } else if is_turn && loop_counter.is_none() {
+        writer.spend(1, first);
+    }
     for (field, register) in borrowed.clone() {
         writer.hot.save(field, register);
     }
     if traces {
         writer.hot.restore(cursor, field!(context.trace_cursor));
     }
-    let loop_counter = counter.take_if(|_| turns != Register::None);
     if let Some(counter) = loop_counter {
-        writer.hot.load(turns, counter);
+        writer.begin_turns(turns, counter);
         writer.hot.align(LOOP_ALIGNMENT);
     }
 
     let again = writer.hot.here();
-    if traces {
-        writer.make_room_in_trace(cursor, &block.steps[0]);
+    if loop_counter.is_some() {
+        writer.spend_turn(turns, block.address(), |writer| give_back(&mut writer.cold));
     }
-    let mut traced_bytes = 0;
+    match shape_number {
+        Some(number) => emit!(writer.hot, Mov_rm64_imm32, offset(cursor, 0), number),
+        None if traces => writer.make_room_in_trace(cursor, first),
+        None => {}
+    }
+    if watched.is_some() {
+        writer.keeping_flags(first.flags_live, subnormals::watch);
+    }
+    let (mut traced_bytes, mut recorded) = (8 * i64::from(own_words), Vec::new());
     for (position, (step, charges)) in block.steps.iter().zip(counters.charges).enumerate() {
-        let is_last = position + 1 == block.steps.len();
-        if let Some(counter) = counter.take_if(|_| !step.flags_live || is_last) {
+        let next = block.steps.get(position + 1);
+        if let Some(counter) = counter.take_if(|_| !step.flags_live || next.is_none()) {
             writer.increment(counter, step.flags_live);
         }
         let unspent = writer.charge(charges, scratch, step.flags_live);
-        for access in &step.cost.accesses {
-            traced_bytes += writer.record(access, offset(cursor, traced_bytes), scratch);
+        for access in step.cost.accesses.iter().filter(|_| traces) {
+            let bytes = writer.record(access, offset(cursor, traced_bytes), scratch);
+            recorded.extend((bytes > 0).then_some((position as u8, access.loads)));
+            traced_bytes += bytes;
         }
-        if !is_last || block.end == End::FallThrough {
+        if next.is_some() || block.end == End::FallThrough {
             copy(writer, module, step, scratch);
         }
         writer.refund_repeats(unspent);
+        if watched == Some(position) {
+            let flags_live = next.map_or(block.leaves_flags_live, |next| next.flags_live);
+            writer.keeping_flags(flags_live, |code| {
+                subnormals::report(code, offset(cursor, 8))
+            });
+        }
+    }
+    if let Tracing::Bursts(shapes) = &mut writer.translations.tracing {
+        shapes.push(Shape {
+            block: described,
+            has_subnormal_flag: watched.is_some(),
+            accesses: recorded,
+        });
     }
 
-    let code = &mut writer.hot;
     if traces {
-        code.lea(cursor, offset(cursor, traced_bytes));
+        writer.hot.lea(cursor, offset(cursor, traced_bytes));
     }
     if let Some(counter) = loop_counter {
-        code.lea(turns, offset(turns, 1));
-        code.branch(block.last().code().as_near_branch(), again);
-        code.store(counter, turns);
+        writer
+            .hot
+            .branch(block.last().code().as_near_branch(), again);
+        writer.end_turns(turns, counter, block.leaves_flags_live);
     }
-    if traces {
-        code.save(field!(context.trace_cursor), cursor);
-    }
-    for (field, register) in borrowed {
-        code.restore(register, field);
-    }
+    give_back(&mut writer.hot);
     match loop_counter {
         Some(_) => writer.go_to(block.last().next_ip()),
         None => writer.end_block(block.end, block.last()),

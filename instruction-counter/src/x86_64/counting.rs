@@ -9,10 +9,9 @@ use iced_x86::{Code, MemoryOperand, Register};
 use super::assembler::{Assembler, at, emit, field, low32, offset};
 use super::block::DecodedBlock;
 use super::cost::{Mask, Times};
-use super::stack::Suspicions;
 use super::writer::Writer;
 use crate::counts::Quantity;
-use crate::runtime::translations::Price;
+use crate::runtime::translations::{Price, Suspect};
 
 /// A cost that is worked out just before an instruction runs.
 pub struct Charge {
@@ -31,13 +30,18 @@ pub struct BlockCounters {
 }
 
 impl BlockCounters {
-    pub fn new(block: &DecodedBlock, mut suspicions: Suspicions) -> Self {
+    /// `suspects` has an entry for each access of `block`.
+    pub fn new(block: &DecodedBlock, suspects: &[Suspect]) -> Self {
+        let mut suspects = suspects.iter().copied();
         let mut counters = Self {
             price: Vec::new(),
             charges: Vec::new(),
         };
         if block.is_spin_loop() {
             counters.price.push((Quantity::Spins, 1));
+        }
+        if block.is_turn() {
+            counters.price.push((Quantity::Turns, 1));
         }
         // For each register, the first step at which it has had its present value.
         let mut unchanged_since = [0; 16];
@@ -50,12 +54,12 @@ impl BlockCounters {
                 }
             }
             let with_stack = |bytes| (Quantity::BytesWithStack, bytes);
-            if let bytes @ 1.. = step.cost.stack_bytes {
+            if let bytes @ 1.. = step.cost.stack_bytes() {
                 counters.add(position, with_stack(bytes), Times::Once, None);
             }
             for access in &step.cost.accesses {
                 let base = access.operand.base();
-                let suspect = suspicions.suspect(access, block).map(|stack| (base, stack));
+                let suspect = suspects.next().flatten().map(|stack| (base, stack.into()));
                 // One test of a register serves all accesses through it, best where flags are dead.
                 let place = match (suspect, access.times) {
                     (Some(_), Times::Once) => {
@@ -71,7 +75,6 @@ impl BlockCounters {
                     counters.add(position, with_stack(amount.1), access.times, None);
                 }
             }
-            suspicions.advance(step);
             for (number, since) in (0u32..).zip(&mut unchanged_since) {
                 if step.written.contains(RAX + number) {
                     *since = position + 1;
@@ -162,8 +165,17 @@ impl Writer<'_> {
     /// Takes back the repeats that a string comparison did not make.
     pub fn refund_repeats(&mut self, counter: Option<MemoryOperand>) {
         if let Some(counter) = counter {
+            self.keeping_flags(true, |code| emit!(code, Sub_rm64_r64, counter, RCX));
+        }
+    }
+
+    /// Has `write` add code that changes the flags, which are put back if they are live.
+    pub fn keeping_flags(&mut self, flags_live: bool, write: impl FnOnce(&mut Assembler)) {
+        if flags_live {
             save_flags(&mut self.hot);
-            emit!(self.hot, Sub_rm64_r64, counter, RCX);
+        }
+        write(&mut self.hot);
+        if flags_live {
             restore_flags(&mut self.hot);
         }
     }

@@ -12,6 +12,9 @@ pub struct Cpu {
     pub parked_rax: u64,
     pub parked_rcx: u64,
     pub parked_flags: u64,
+    /// `MXCSR` as a traced block found it, and room to change it in.
+    pub status_before: u32,
+    pub status: u32,
     /// The routine that takes control from the dispatcher to the context's `next`.
     pub depart: u64,
     pub all_signals: u64,

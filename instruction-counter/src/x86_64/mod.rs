@@ -3,8 +3,10 @@
 //! | Module | Job |
 //! |---|---|
 //! | `block`, `cost` | Decode a basic block, and what each instruction computes and moves |
+//! | `describe` | Says what an instruction does, in the profile's terms |
 //! | `stack` | Tells the stack's traffic from the data's |
 //! | `body` | Writes a block's copy, with its `counting`, `tracing` and `branches` |
+//! | `fuel`, `subnormals` | What a copy needs for bursts |
 //! | `writer`, `assembler` | Put code into a cache |
 //! | `switch`, `cpu` | Cross between translated code and Rust |
 
@@ -15,8 +17,11 @@ mod branches;
 mod cost;
 mod counting;
 pub mod cpu;
+mod describe;
+mod fuel;
 pub mod sift;
 mod stack;
+mod subnormals;
 mod switch;
 mod tracing;
 mod writer;
@@ -25,6 +30,7 @@ use std::ffi::c_long;
 
 use iced_x86::Register::{R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
 
+pub use self::describe::describe;
 pub use self::switch::{call, check_thread};
 
 use self::assembler::{Assembler, JUMP_BYTES, emit, field};

@@ -11,23 +11,53 @@
 use std::ops::Range;
 
 use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register};
+use kroof_core::profile::Storage;
 
 use super::block::{DecodedBlock, End, Step};
 use super::cost::{Access, Times};
 use crate::runtime::arena::Data;
+use crate::runtime::translations::Suspect;
 
 const RED_ZONE: u64 = 128;
 
+/// For the first run of `block`: the suspects among its accesses, and each instruction's storage.
+pub fn classify(block: &DecodedBlock, data: &Data) -> (Vec<Suspect>, Vec<Storage>) {
+    let mut suspicions = Suspicions::new(data);
+    let (mut suspects, mut storage) = (Vec::new(), Vec::new());
+    for step in &block.steps {
+        let (accesses, first) = (&step.cost.accesses, suspects.len());
+        suspects.extend(accesses.iter().map(|it| suspicions.suspect(it, block)));
+        storage.push(match accesses.first().map(|it| (it, suspects[first])) {
+            None if step.reads_literal => Storage::Literal,
+            None => Storage::Frame,
+            Some((_, None)) => Storage::Data,
+            Some((access, Some(_))) if is_frame_slot(access) => Storage::Frame,
+            // Where the frame ends is not known, but only a local array is walked.
+            Some((access, Some(0))) if walks(access, block) => Storage::Frame,
+            Some(_) => Storage::Captured,
+        });
+        suspicions.advance(step);
+    }
+    (suspects, storage)
+}
+
+/// Whether an access to the stack goes by the stack or frame pointer. Locals lie below the frame
+/// pointer, whereas the members of a closure lie above its address, which `rbp` may also hold.
+pub fn is_frame_slot(Access { operand, .. }: &Access) -> bool {
+    let is_below = (operand.displacement() as i64) < 0;
+    operand.base() == Register::RSP || (operand.base() == Register::RBP && is_below)
+}
+
 /// Follows the values of the registers through a block's first run, as far as that is easy.
 /// A wrong value costs a needless test or counts a stack access as data, and no more.
-pub struct Suspicions {
+struct Suspicions {
     values: [Option<u64>; 16],
     /// The parts of the stacks that are in use, and so can be read.
     stacks: [Range<u64>; 2],
 }
 
 impl Suspicions {
-    pub fn new(data: &Data) -> Self {
+    fn new(data: &Data) -> Self {
         let mut stacks = data.context.stacks.map(|[start, end]| start..end);
         let pointer = data.cpu.registers[Register::RSP.number()];
         stacks[0] = match stacks[0].contains(&pointer) {
@@ -41,26 +71,24 @@ impl Suspicions {
     }
 
     /// The number of the stack that `access`, of `block`, seems to be in.
-    pub fn suspect(&self, access: &Access, block: &DecodedBlock) -> Option<usize> {
+    fn suspect(&self, access: &Access, block: &DecodedBlock) -> Suspect {
         let (base, index) = (access.operand.base(), access.operand.index());
         // With an index, the base alone says little, unless it is the frame pointer.
         let is_plain = index == Register::None || (base == Register::RBP && index.is_gpr());
         let value = self
             .value(base)
             .filter(|_| is_plain && access.times != Times::UntilStopped)?;
-        let is_copy = access.times == Times::Repeats && !has_fixed_repeats(block);
-        let walks = is_copy || index != Register::None || steps_through(block, base);
-        if walks && self.stacks[1].contains(&value) {
+        if walks(access, block) && self.stacks[1].contains(&value) {
             return None;
         }
         // A block may move the stack pointer down before it takes the address of a local.
         let near =
             |stack: &Range<u64>| (stack.start.saturating_sub(64 << 10)..stack.end).contains(&value);
-        self.stacks.iter().position(near)
+        self.stacks.iter().position(near).map(|stack| stack as u8)
     }
 
     /// Moves past `step`.
-    pub fn advance(&mut self, step: &Step) {
+    fn advance(&mut self, step: &Step) {
         let instruction = &step.instruction;
         let (destination, source) = (instruction.op0_register(), instruction.op1_register());
         let result = match instruction.code() {
@@ -102,6 +130,13 @@ impl Suspicions {
         let read = || unsafe { (address as *const u64).read_volatile() };
         (address.is_multiple_of(8) && self.stacks.iter().any(holds)).then(read)
     }
+}
+
+/// Whether `access`, of `block`, goes through an array.
+fn walks(access: &Access, block: &DecodedBlock) -> bool {
+    let is_copy = access.times == Times::Repeats && !has_fixed_repeats(block);
+    let operand = &access.operand;
+    is_copy || operand.index() != Register::None || steps_through(block, operand.base())
 }
 
 fn adds_constant(instruction: &Instruction) -> bool {

@@ -1,4 +1,4 @@
-//! The code that records addresses for the cache model.
+//! The code that records addresses, for the cache model or a burst.
 
 use iced_x86::Register::RCX;
 use iced_x86::{Code, MemoryOperand, Register};
@@ -10,6 +10,14 @@ use super::counting::{read_mask, restore_flags, save_flags};
 use super::writer::{STUB_BYTES, Writer};
 use crate::runtime::trace::{self, Layout, VariableAccess};
 use crate::runtime::translations::Exit;
+
+/// The most words that the record of `access` takes.
+pub fn most_words(access: &Access) -> u32 {
+    match access.times {
+        Times::Once | Times::UntilStopped => 1,
+        _ => trace::LONGEST_RECORD as u32,
+    }
+}
 
 impl Writer<'_> {
     /// Has the trace replayed if `cursor` is past a whole batch, before `first` and the rest of its
@@ -34,9 +42,7 @@ impl Writer<'_> {
     /// Writes the record of `access` at `record`, and returns its length in bytes.
     pub fn record(&mut self, access: &Access, record: MemoryOperand, scratch: Register) -> i64 {
         let (code, operand) = (&mut self.hot, &access.operand);
-        let Some(tracer) = &mut self.translations.tracer else {
-            return 0;
-        };
+        let variable_accesses = &mut self.translations.variable;
         let byte = |position: i64| offset(record.base, record.displacement + position);
         // Thread-local storage and `xlat` have addresses that `lea` cannot form. Both are tiny.
         if matches!(operand.segment(), Register::FS | Register::GS)
@@ -65,7 +71,12 @@ impl Writer<'_> {
             Times::Repeats => None,
         };
 
-        emit!(code, Mov_rm64_imm32, byte(0), tracer.variable.len() as i32);
+        emit!(
+            code,
+            Mov_rm64_imm32,
+            byte(0),
+            variable_accesses.len() as i32
+        );
         emit!(code, Mov_rm8_imm8, byte(7), u32::from(trace::VARIABLE));
         code.store(byte(8), scratch);
         if let Some(mask) = mask {
@@ -87,7 +98,7 @@ impl Writer<'_> {
             layout,
         };
         let length = 8 * variable.words() as i64;
-        tracer.variable.push(variable);
+        variable_accesses.push(variable);
         length
     }
 }

@@ -3,20 +3,21 @@
 //! The generator declares what each instruction that it writes costs, without asking the counter.
 //! The stepper runs a kernel under the trap flag and adds up those declarations. The counter must
 //! find the same FLOPs, bytes, cache lines and executions of each instruction, and leave every
-//! register and byte as a native run does.
+//! register and byte as a native run does. So it must with bursts, which begin and end anywhere.
 #![cfg(target_arch = "x86_64")]
 
 mod generator;
 mod repertoire;
 mod stepper;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 
 use kroof_instruction_counter::{
-    BlockCount, CacheLevel, CacheModel, Counts, Precision, Quantity, Width, count_call,
+    BlockCount, BurstPlan, CacheLevel, CacheModel, Counts, Event, Precision, Quantity, Width,
+    count_call,
 };
 use kroof_tests::skip;
 
@@ -108,11 +109,35 @@ fn check(extension: Extension) {
         let native = data.clone();
         flops += expected.counts.flops();
         // The second run takes the links and lookups that the first has made.
-        for caches in [None, None, Some(roomy_caches())] {
+        let plan = |first_gap, events| {
+            Some(BurstPlan {
+                bursts: u32::MAX,
+                first_gap,
+                gap: 1,
+                growth: 1,
+                events,
+            })
+        };
+        let (flickering, whole) = (plan(1, 20 + seed), plan(0, u64::MAX));
+        let with_caches = [None, flickering].map(|bursts| (Some(roomy_caches()), bursts));
+        let without = [None, None, flickering, whole].map(|bursts| (None, bursts));
+        for (caches, bursts) in without.into_iter().chain(with_caches) {
             data.0.copy_from_slice(&initial.0);
             // SAFETY: a kernel touches only its data, its constants and its own stack frame.
-            let mut counted = unsafe { count_call(function, data.0.as_mut_ptr().cast(), caches) };
+            let mut counted =
+                unsafe { count_call(function, data.0.as_mut_ptr().cast(), caches, bursts) };
             assert_executions(counted.blocks(), &expected.executions, seed);
+            if bursts == whole {
+                let lines = |event: &Event| match *event {
+                    Event::Access { address, bytes, .. } => {
+                        address / 64..(address + u64::from(bytes)).div_ceil(64)
+                    }
+                    _ => 0..0,
+                };
+                let touched: BTreeSet<_> =
+                    counted.bursts[0].events.iter().flat_map(lines).collect();
+                assert!(touched.len() == expected.lines.len(), "seed {seed}");
+            }
             let counted = counted.counts;
             assert_eq!(counted.gaps().collect::<Vec<_>>(), [], "seed {seed}");
             assert_eq!(work(&counted), work(&expected.counts), "seed {seed}");

@@ -10,6 +10,7 @@ mod nodes;
 mod points;
 mod run;
 mod summary;
+mod why;
 
 use kroof_analysis::report::{gpu, overview};
 use kroof_analysis::section::{Detail, Section};
@@ -26,6 +27,7 @@ const STYLE: &str = concat!(
 );
 const SCRIPT: &str = concat!(
     include_str!("assets/common.js"),
+    include_str!("assets/why.js"),
     include_str!("assets/details.js"),
     include_str!("assets/tree.js"),
     include_str!("assets/flame.js"),
@@ -54,6 +56,7 @@ pub fn page(profile: &Profile) -> String {
     let roofline = points::section(view.roofline.as_ref());
     let sections = [
         ("findings", "Findings", summary::findings(view)),
+        ("why", "Why and where", why::section(view)),
         ("roofline", "Roofline", roofline),
         ("tree", "Call tree", tree),
         ("flame", "Flame graph", flame),

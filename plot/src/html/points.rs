@@ -27,7 +27,7 @@ struct Line {
 }
 
 pub(super) fn section(roofline: Option<&Roofline>) -> String {
-    let Some(roofline) = roofline else {
+    let Some(roofline) = roofline.filter(|it| it.has_counts()) else {
         return advice(
             "No FLOPs or bytes were counted. For a roofline:",
             "kroof roofline -- ./app",
@@ -62,5 +62,9 @@ pub(super) fn by_device(roofline: &Roofline) -> Vec<Verdicts> {
         })
     };
     let devices = [(Device::Gpu, "On the GPU"), (Device::Cpu, "On the host")];
-    devices.into_iter().filter_map(of_device).collect()
+    devices
+        .into_iter()
+        .filter(|_| roofline.has_counts())
+        .filter_map(of_device)
+        .collect()
 }

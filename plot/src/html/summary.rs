@@ -91,7 +91,7 @@ pub(super) fn findings(view: &View) -> String {
         });
         let [share, gain] = [percent(finding.share), finding.gain(view)].map(|it| markup(&it));
         let [title, evidence, advice] =
-            [&finding.title, &finding.evidence, finding.advice].map(markup);
+            [&finding.title, &finding.evidence, &finding.advice].map(|it| markup(it));
         format!(
             "<article class=\"finding\"><div class=\"quiet\"><strong>{share}</strong>{gain}</div>\
              <div><h3>{title}</h3><p>{evidence}</p><p class=\"quiet\">{advice}{link}</p></div></article>\n"

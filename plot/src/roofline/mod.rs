@@ -92,7 +92,7 @@ impl RooflinePlot {
 fn describe(point: &Point) -> String {
     let verdict = point.limited_by.as_ref().zip(point.fraction_of_roof);
     let verdict = verdict.map_or(String::new(), |(roof, part)| {
-        format!(", at {} of the {roof} roof", percent(part))
+        format!(", at {} of the {roof} roof", point.qualified(percent(part)))
     });
     format!(
         "{}: {} of the run{verdict}.",

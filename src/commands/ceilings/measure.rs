@@ -1,4 +1,4 @@
-//! Measures roofs with progress shown, one command at a time on a node, and caches them.
+//! Measures roofs and latencies with progress shown, one command at a time on a node, and caches them.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, IsTerminal};
@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use kroof_analysis::units::counted;
 use kroof_ceilings::RoofCache;
-use kroof_core::profile::{Cpu, Gpu, Placement, Roof};
+use kroof_core::profile::{Cpu, CpuList, Gpu, Latencies, Placement, Roof};
 use kroof_core::settings::{CACHE_DIR, Settings};
 
 use crate::stderr::say;
@@ -56,6 +56,16 @@ impl Meter {
         let roofs = roofs?;
         self.keep(&roofs, |cache| cache.keep_cpu(cpu, placement, &roofs));
         Ok(roofs)
+    }
+
+    /// Too brief to announce.
+    pub fn measure_latencies(&self, cpu: &Cpu, cpus: &CpuList) -> Result<Latencies> {
+        let latencies = kroof_ceilings::measure_latencies(cpus)?;
+        if let Some(cache) = &self.cache {
+            // The roofs tell of a cache that cannot be written.
+            let _ = cache.keep_latencies(cpu, &latencies);
+        }
+        Ok(latencies)
     }
 
     pub fn measure_gpu(&self, gpu: &Gpu) -> Result<Vec<Roof>> {

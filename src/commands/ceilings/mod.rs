@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use kroof_analysis::roofline::roofs_table;
 use kroof_analysis::terminal::Terminal;
 use kroof_core::job::Job;
-use kroof_core::profile::{CpuList, Gpu, Hardware, Placement, Roof};
+use kroof_core::profile::{CpuList, Gpu, Hardware, Latencies, Placement, Roof};
 use kroof_core::settings::Settings;
 use serde::Serialize;
 
@@ -44,6 +44,7 @@ struct Ceilings {
     version: u32,
     hardware: Hardware,
     roofs: Vec<Roof>,
+    latencies: Option<Latencies>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -62,9 +63,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let meter = Meter::new(&settings);
     let _turn = meter.take_turn();
-    let mut roofs = Vec::new();
+    let (mut roofs, mut latencies) = (Vec::new(), None);
     if args.device != Some(Device::Gpu) {
         roofs = meter.measure_cpu(&hardware.cpu, &hardware.placement)?;
+        if kroof_ceilings::HAS_LATENCIES {
+            latencies = Some(meter.measure_latencies(&hardware.cpu, &hardware.placement.cpus)?);
+        }
     }
     for gpu in args.gpus()? {
         match meter.measure_gpu(&gpu) {
@@ -81,6 +85,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 version: 1,
                 hardware,
                 roofs,
+                latencies,
             })? + "\n"
         }
         false => roofs_table(&roofs, &Terminal::of(io::stdout())),

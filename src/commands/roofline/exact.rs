@@ -31,9 +31,10 @@ pub fn run_twice(counting: Launch) -> Result<(Finished, Option<Finished>)> {
     let input = Input::mark();
 
     let off = [(ROOFLINE_EXACT.name, "off"), (SIMULATE_CACHE.name, "off")];
+    let undisturbed = [counting.variables, &off].concat();
     let timed = Launch {
-        also: &[kroof_core::component::DEFAULT_GROUP],
-        variables: &off,
+        also: &[kroof_core::component::DEFAULT_GROUP, "samples"],
+        variables: &undisturbed,
         ..counting
     }
     .run()?;

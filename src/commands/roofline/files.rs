@@ -1,14 +1,15 @@
 //! Writes the roofline's files, and updates saved profiles.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use kroof_analysis::read::read_profile;
 use kroof_analysis::roofline::Roofline;
 use kroof_core::files::{Draft, write_atomically};
-use kroof_core::profile::{Profile, Roof};
+use kroof_core::profile::Profile;
 use kroof_plot::RooflinePlot;
+
+use super::roofs::Supplier;
 
 /// Writes `roofline.{json,csv,svg,png}` in `folder`.
 pub fn write_roofline(roofline: &Roofline, folder: &Path) -> Result<()> {
@@ -25,18 +26,11 @@ pub fn write_roofline(roofline: &Roofline, folder: &Path) -> Result<()> {
     write("png", &plot.png()?)
 }
 
-/// Puts roofs that were found after the run into its profiles, so that they travel with them.
-pub fn add_roofs<'a>(
-    files: impl Iterator<Item = &'a Path>,
-    by_host: &HashMap<String, Vec<Roof>>,
-) -> Result<()> {
-    for file in files.filter(|_| !by_host.is_empty()) {
+/// Puts the roofs and latencies that were found after the run into its profiles, to travel with them.
+pub fn add_roofs<'a>(files: impl Iterator<Item = &'a Path>, supplier: &Supplier) -> Result<()> {
+    for file in files.filter(|_| supplier.has_supplied()) {
         let mut profile = read_profile(file)?;
-        if let Some(roofs) = by_host.get(&profile.metadata.host) {
-            profile
-                .roofs
-                .retain(|old| roofs.iter().all(|new| new.device != old.device));
-            profile.roofs.extend_from_slice(roofs);
+        if supplier.add_to(&mut profile) {
             rewrite_profile(file, &profile)?;
         }
     }

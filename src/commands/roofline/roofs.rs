@@ -1,10 +1,12 @@
-//! Finds the roofs that a run's profiles lack: in the cache, or by measuring this machine.
+//! Finds the roofs and latencies that a run's profiles lack: in the cache, or by measuring this machine.
 
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use kroof_analysis::roofline::Machine;
-use kroof_core::profile::{CpuList, Device, Gpu, Hardware, Placement, Roof};
+use kroof_core::profile::{
+    Cpu, CpuList, Device, Gpu, Hardware, Latencies, Placement, Profile, Roof,
+};
 use kroof_core::settings::Settings;
 
 use crate::commands::ceilings::Meter;
@@ -20,7 +22,9 @@ pub struct Supplier {
     /// What came of each kind of node so far: a thousand like nodes need one measurement.
     answers: HashMap<String, Vec<Roof>>,
     /// The roofs that were added, by host.
-    pub supplied: HashMap<String, Vec<Roof>>,
+    supplied: HashMap<String, Vec<Roof>>,
+    /// What came of each processor's latencies so far.
+    latencies: Vec<(Cpu, Option<Latencies>)>,
     /// What is still missing, and how to get it.
     pub notes: BTreeSet<String>,
 }
@@ -34,6 +38,7 @@ impl Supplier {
             hindrance,
             answers: HashMap::new(),
             supplied: HashMap::new(),
+            latencies: Vec::new(),
             notes: BTreeSet::new(),
         }
     }
@@ -58,6 +63,65 @@ impl Supplier {
                     .extend(roofs);
             }
         }
+        if machine.counted_on.contains(&Device::Cpu) {
+            let better = match &machine.latencies {
+                // A saved profile gives the same answer every time, until better ones are cached.
+                Some(own) if own.contended => self.cached_latencies(&machine.hardware.cpu),
+                Some(own) if has_all_for(own, &machine.hardware.placement) => None,
+                _ => self.find_latencies(&machine.hardware),
+            };
+            machine.latencies = better.or(machine.latencies.take());
+        }
+    }
+
+    /// Whether [`Self::add_to`] has anything to add.
+    pub fn has_supplied(&self) -> bool {
+        !self.supplied.is_empty() || self.latencies.iter().any(|(_, found)| found.is_some())
+    }
+
+    /// Puts what was supplied for its node into `profile`, and tells whether there was anything.
+    pub fn add_to(&self, profile: &mut Profile) -> bool {
+        let roofs = self.supplied.get(&profile.metadata.host);
+        if let Some(roofs) = roofs {
+            (profile.roofs).retain(|old| roofs.iter().all(|new| new.device != old.device));
+            profile.roofs.extend_from_slice(roofs);
+        }
+        let latencies = self
+            .answer_for(&profile.hardware.cpu)
+            .and_then(Option::as_ref);
+        if latencies.is_some() {
+            profile.latencies = latencies.cloned();
+        }
+        roofs.is_some() || latencies.is_some()
+    }
+
+    fn answer_for(&self, cpu: &Cpu) -> Option<&Option<Latencies>> {
+        let answer = self.latencies.iter().find(|(known, _)| known == cpu);
+        answer.map(|(_, latencies)| latencies)
+    }
+
+    fn cached_latencies(&self, cpu: &Cpu) -> Option<Latencies> {
+        self.meter.cache.as_ref()?.latencies(cpu)
+    }
+
+    fn find_latencies(&mut self, hardware: &Hardware) -> Option<Latencies> {
+        let Hardware { cpu, placement, .. } = hardware;
+        if let Some(answer) = self.answer_for(cpu) {
+            return answer.clone();
+        }
+        let cached = || self.cached_latencies(cpu);
+        let complete = || cached().filter(|known| has_all_for(known, placement));
+        let measured = || {
+            let may = kroof_ceilings::HAS_LATENCIES && self.hindrance.is_none();
+            (may && *cpu == kroof_ceilings::cpu()).then_some(())?;
+            let _turn = self.meter.take_turn();
+            let cpus = placement_here(placement).cpus;
+            // Another command may have measured meanwhile.
+            complete().or_else(|| self.meter.measure_latencies(cpu, &cpus).ok())
+        };
+        let latencies = complete().or_else(measured).or_else(cached);
+        self.latencies.push((cpu.clone(), latencies.clone()));
+        latencies
     }
 
     fn find(&mut self, machine: &Machine, device: Device) -> Vec<Roof> {
@@ -125,6 +189,11 @@ impl Supplier {
             None => self.meter.measure_cpu(&here.cpu, &here.placement),
         }
     }
+}
+
+/// Latencies that were measured on a single core lack what threads cost each other.
+fn has_all_for(latencies: &Latencies, placement: &Placement) -> bool {
+    latencies.contended_atomic.is_some() || placement.cores <= 1
 }
 
 /// `placement` on this node: on the CPUs that this command was given, if a lone process's threads

@@ -5,25 +5,28 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use anyhow::{Result, bail};
-use clap::Args as _;
 
-/// Fails, with the fix, if the command line is `kroof roofline [OPTIONS] PROGRAM …`.
+/// Fails, with the fix, if the command line is `kroof roofline [OPTIONS] PROGRAM …`, or the same
+/// with `explain`.
 ///
 /// It reads the words itself, since the program's own flags make them a usage error.
-pub fn refuse_a_program() -> Result<()> {
+pub fn refuse_a_program(kroof: &clap::Command) -> Result<()> {
     let words: Vec<_> = env::args_os().skip(1).collect();
-    if words.first().is_none_or(|word| word != "roofline") {
+    let name = words.first().and_then(|word| word.to_str());
+    let name = name.filter(|name| ["roofline", "explain"].contains(name));
+    let Some(command) = name.and_then(|name| kroof.find_subcommand(name)) else {
         return Ok(());
-    }
-    let lenient = super::Args::augment_args(clap::Command::new("roofline")).ignore_errors(true);
+    };
+    let lenient = command.clone().ignore_errors(true);
     let matches = lenient.try_get_matches_from(&words).unwrap_or_default();
     let first = matches.try_get_one::<PathBuf>("paths").ok().flatten();
     if let Some(program) = first.filter(|path| names_a_program(path)) {
         let is_last = words.last().is_some_and(|word| word == program.as_os_str());
         let more = if is_last { "" } else { " …" };
         bail!(
-            "{0} is a program, not a profile; to run it, put `--` before it: `kroof roofline -- {0}{more}`",
-            program.display()
+            "{0} is a program, not a profile; to run it, put `--` before it: `kroof {1} -- {0}{more}`",
+            program.display(),
+            command.get_name()
         );
     }
     Ok(())

@@ -42,7 +42,12 @@ fn several_ranks_give_the_gain_of_one_and_the_run_of_the_longest() {
         "root",
         "app",
         20.0,
-        vec![kernel("slow", 20.0, 8e6, json!({ "core": 8e6 }))],
+        vec![kernel(
+            "slow",
+            20.0,
+            8e6,
+            json!({ "core": 8e6, "DRAM": 8e6 }),
+        )],
     ));
     run["ranks"] = json!({ "count": 2 });
     run["tree"]["ranks"] = json!({ "min": 9.0, "mean": 10.0, "max": 11.0 });

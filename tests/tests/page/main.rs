@@ -3,6 +3,7 @@
 mod browser;
 mod caveats;
 mod consistency;
+mod why;
 
 use browser::Browser;
 use kroof_tests::{Kokkos, Mpi, Program, Sandbox, assert_near, number, read_json, repository};
@@ -199,7 +200,7 @@ fn the_roofline_and_the_flame_graph_are_to_scale_and_respond() {
 #[test]
 fn hostile_labels_stay_text() {
     let text = "\"'></script></title><!--<script>window.hit=1</script><img src=x onerror=window.hit=1>{data}&amp;";
-    let mut hostile = kernel(text, 8.0, 8e6, json!({ "core": 8e6 }));
+    let mut hostile = kernel(text, 8.0, 8e6, json!({ "core": 8e6, "DRAM": 8e6 }));
     hostile["metrics"][text] = json!({ "total": 1.0, "unit": text, "reason": text });
     let others = [
         "__proto__",

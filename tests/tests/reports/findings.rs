@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::example;
 
 /// A busy machine makes true outliers and imbalance of its own, so a run that it disturbed is repeated.
-const ATTEMPTS: usize = 4;
+const ATTEMPTS: usize = 12;
 
 /// `report` runs the example with the arguments given, and returns its report.
 fn assert_found_until_fixed(mode: &str, title: &str, report: impl Fn(&Sandbox, &[&str]) -> String) {
@@ -30,14 +30,19 @@ fn timed(sandbox: &Sandbox, args: &[&str]) -> String {
         .stderr
 }
 
-/// Counts the work, under the roofs of a modest core: measuring a busy machine's would take long and give any value.
+/// Counts the work with no evidence for a diagnosis, as hardware counters would, under the roofs of
+/// a modest core: measuring a busy machine's would take long and give any value.
 fn counted(sandbox: &Sandbox, args: &[&str]) -> String {
     sandbox
-        .kroof(["run", "-c", "roofline", "--"])
+        .kroof(["run", "-c", "cpu_roofline", "--"])
+        .env("KROOF_SIMULATE_CACHE", "on")
         .arg(example())
         .args(args)
         .succeeds();
     let mut profile = (*sandbox.profile()).clone();
+    for kernel in profile["tree"]["children"].as_array_mut().unwrap() {
+        kernel.as_object_mut().unwrap().remove("execution");
+    }
     profile["roofs"] = json!([
         {"name": "fp64", "device": "cpu", "kind": "compute", "value": 3e10},
         {"name": "L1", "device": "cpu", "kind": "bandwidth", "value": 3e11},

@@ -21,32 +21,36 @@ fn unwrapped(text: &str) -> String {
 #[test]
 fn a_stream_triad_tells_what_to_expect_of_the_dram_roof() {
     // The triad loads and stores 9 GB/s, which is 12 GB/s of traffic.
-    for (level, rate, line, reach) in [
-        ("core", 9e9, "9.00 GB/s", "45.0%"),
-        ("DRAM", 12e9, "12.0 GB/s", "60.0%"),
-    ] {
-        let kernels = [("copy", rate), ("gather", rate / 2.0)].map(|(label, bytes)| {
-            let mut kernel = kernel(label, 1.0, 1e9, 0.0);
-            kernel["work"]["bytes"] = json!({level: bytes});
-            kernel
-        });
-        let mut profile = foreign_profile(kernels.into());
-        profile["roofs"][2]["triad_fraction"] = json!(0.45);
-        let (sandbox, table) = draw(&profile);
-        // Loads and stores alone do not tell that the data came from DRAM.
-        assert_eq!(row(&table, "copy")[8].ends_with('*'), level == "DRAM");
-        assert!(unwrapped(&table).contains(&format!("triad reaches {reach} of it")));
-        assert!(row(&table, "gather")[8].ends_with('%'), "{table}");
-        let line = format!("STREAM triad: {line}");
-        assert!(unwrapped(&table).contains(&line));
-        assert!(sandbox.read("run/roofline.svg").contains(&line));
-        let roofline = Roofline::read(&sandbox, "run");
-        assert_near(
-            number(&roofline.point("gather")["fraction_of_triad"]),
-            0.5,
-            1e-9,
-        );
-        assert_eq!(roofline.0["roofs"].as_array().unwrap().len(), 3);
+    let kernels =
+        [("copy", 12e9), ("gather", 6e9)].map(|(label, bytes)| kernel(label, 1.0, 1e9, bytes));
+    let mut profile = foreign_profile(kernels.into());
+    profile["roofs"][2]["triad_fraction"] = json!(0.45);
+    let (sandbox, table) = draw(&profile);
+    assert!(row(&table, "copy")[8].ends_with('*'));
+    assert!(unwrapped(&table).contains("triad reaches 60.0% of it"));
+    assert!(row(&table, "gather")[8].ends_with('%'), "{table}");
+    let line = "STREAM triad: 12.0 GB/s";
+    assert!(unwrapped(&table).contains(line));
+    assert!(sandbox.read("run/roofline.svg").contains(line));
+    let roofline = Roofline::read(&sandbox, "run");
+    assert_near(
+        number(&roofline.point("gather")["fraction_of_triad"]),
+        0.5,
+        1e-9,
+    );
+    assert_eq!(roofline.0["roofs"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn loads_and_stores_alone_name_no_memory_level() {
+    let mut copy = kernel("copy", 1.0, 1e9, 0.0);
+    copy["work"]["bytes"] = json!({"core": 9e9});
+    let mut profile = foreign_profile(vec![copy]);
+    profile["roofs"][2]["triad_fraction"] = json!(0.45);
+    let (_, table) = draw(&profile);
+    assert_eq!(row(&table, "copy")[6..], ["-"; 3]);
+    for words in ["--simulate-cache", "STREAM triad: 9.00 GB/s"] {
+        assert!(unwrapped(&table).contains(words), "{table}");
     }
 }
 

@@ -46,7 +46,7 @@ fn every_roof_is_measured_in_its_natural_order_and_cached_unless_contended() {
         (&ceilings.0["hardware"]["cpu"]["model"], Some(1))
     );
     let triad = &ceilings.entry("roofs", "name", "DRAM")["triad_fraction"];
-    assert_eq!(triad.as_f64() > Some(0.0), roofs[0]["contended"] != true);
+    assert!(triad.as_f64() > Some(0.0));
     let expected = if roofs[0]["contended"] == true {
         &Value::Null
     } else {

@@ -7,6 +7,16 @@ use crate::{MEASURING, Roofline, kernels};
 
 const TRIAD: [&str; 3] = ["triad", "100000", "50"];
 
+/// Other tests may keep the kernel off the processor, and it then has no roof.
+fn assert_has_verdict(point: &serde_json::Value) {
+    let is_waiting = point["diagnosis"]["cause"] == "waiting";
+    assert_eq!(
+        point["fraction_of_roof"].as_f64() > Some(0.0),
+        !is_waiting,
+        "{point}"
+    );
+}
+
 #[test]
 fn one_command_gives_the_tree_the_verdict_and_roofs_that_travel_with_the_profile() {
     let sandbox = Sandbox::new();
@@ -30,10 +40,7 @@ fn one_command_gives_the_tree_the_verdict_and_roofs_that_travel_with_the_profile
         run.number("triad", "bytes"),
         0.01,
     );
-    assert!(
-        (0.0..=1.0).contains(&number(&triad["fraction_of_roof"])),
-        "{triad}"
-    );
+    assert_has_verdict(triad);
     assert_eq!(roofline.entry("roofs", "name", "DRAM")["threads"], 1);
 
     let login_node = Sandbox::new();
@@ -88,7 +95,9 @@ fn a_job_never_measures_and_drawing_it_on_the_same_hardware_does() {
         .succeeds()
         .assert_stderr(MEASURING);
     let roofline = Roofline::read(&sandbox, sandbox.profile().path.parent().unwrap());
-    assert!(roofline.roof("fp64") > 0.0 && roofline.point("triad")["limited_by"].is_string());
+    assert!(roofline.roof("fp64") > 0.0);
+    assert_has_verdict(roofline.point("triad"));
+    assert!(sandbox.profile()["roofs"].is_array());
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn kernel(label: &str, seconds: f64, flops: f64, bytes: f64) -> Value {
         "name": label, "label": label, "kind": "parallel_for", "calls": 10,
         "metrics": {"wall_time": {"total": seconds, "self": seconds}},
         "work": {"device": "cpu", "source": "instructions", "counted_calls": 10, "seconds": seconds,
-                 "flops": flops, "flops_by_precision": {"fp64": flops}, "bytes": {"core": bytes}},
+                 "flops": flops, "flops_by_precision": {"fp64": flops}, "bytes": {"core": bytes, "DRAM": bytes}},
     })
 }
 

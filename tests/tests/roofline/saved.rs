@@ -27,19 +27,15 @@ fn a_profile_is_drawn_under_the_roofs_of_the_machine_that_ran_it() {
     assert_eq!(
         row(&drawn.stdout, "axpy"),
         [
-            "axpy", "40.0%", "4.00 s", "1.00", "12.0", "0.0833", "DRAM?", "60.0%", "16.0%"
+            "axpy", "40.0%", "4.00 s", "1.00", "12.0", "0.0833", "DRAM", "60.0%", "16.0%"
         ]
     );
-    assert_eq!(
-        row(&drawn.stdout, "gemm")[6..],
-        ["fp64?", "120.0%!", "0.0%"]
-    );
+    assert_eq!(row(&drawn.stdout, "gemm")[6..], ["fp64", "120.0%!", "0.0%"]);
     assert_eq!(
         row(&drawn.stdout, "copy")[3..8],
-        ["0", "10.0", "0", "DRAM?", "50.0%"]
+        ["0", "10.0", "0", "DRAM", "50.0%"]
     );
     assert_eq!(row(&drawn.stdout, "uncounted")[3..], ["-"; 6]);
-    drawn.assert_stdout("--simulate-cache");
 
     let roofline = Roofline::read(&sandbox, "run");
     assert_eq!(roofline.roof("DRAM"), 2e10);
@@ -132,12 +128,10 @@ fn host_and_device_kernels_of_one_label_each_have_their_own_roofs() {
         .succeeds()
         .assert_stdout("1500 (25.0%)");
     let roofline = Roofline::read(&sandbox, "run");
-    for (device, fraction, inferred) in [("cpu", 0.6, true), ("gpu", 0.4, false)] {
+    for (device, fraction) in [("cpu", 0.6), ("gpu", 0.4)] {
         let point = roofline.entry("points", "device", device);
-        assert_eq!(
-            (&point["limited_by"], &point["inferred"]),
-            (&json!("DRAM"), &json!(inferred))
-        );
+        assert_eq!(point["limited_by"], "DRAM");
+
         assert_near(number(&point["fraction_of_roof"]), fraction, 1e-9);
     }
 }

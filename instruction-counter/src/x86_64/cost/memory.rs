@@ -56,7 +56,7 @@ pub struct Access {
     pub layout: Layout,
     pub loads: bool,
     pub stores: bool,
-    non_temporal: bool,
+    pub non_temporal: bool,
 }
 
 impl Access {
@@ -67,13 +67,22 @@ impl Access {
         load.into_iter().chain(store)
     }
 
-    /// What it loads and stores if all of its lanes are active.
-    pub fn unmasked_bytes(&self) -> u32 {
-        let elements = match self.times {
+    /// Whether it belongs to a string instruction that repeats.
+    pub fn repeats(&self) -> bool {
+        matches!(self.times, Times::Repeats | Times::UntilStopped)
+    }
+
+    /// How many elements a mask chooses from; 1 where there is none.
+    pub fn lanes(&self) -> u32 {
+        match self.times {
             Times::Lanes(mask) => mask.lanes,
             _ => 1,
-        };
-        self.amounts().map(|(_, bytes)| bytes * elements).sum()
+        }
+    }
+
+    /// What it loads and stores if all of its lanes are active.
+    pub fn unmasked_bytes(&self) -> u32 {
+        self.amounts().map(|(_, bytes)| bytes * self.lanes()).sum()
     }
 
     pub fn transfer(&self) -> Transfer {

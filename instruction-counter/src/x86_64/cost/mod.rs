@@ -48,14 +48,13 @@ pub struct Cost {
     pub is_fused: bool,
     /// Its accesses, but for those made through the stack pointer.
     pub accesses: Vec<Access>,
-    /// The bytes that it moves through the stack pointer, with every lane taken to be active.
-    pub stack_bytes: u32,
+    /// Its accesses through the stack pointer.
+    pub on_stack: Vec<Access>,
 }
 
 impl Cost {
     pub fn of(instruction: &Instruction, info: &InstructionInfo) -> Self {
-        // Mnemonics are regular enough that their spelling classifies them.
-        let name = format!("{:?}", instruction.mnemonic()).to_ascii_lowercase();
+        let name = name(instruction);
         let arithmetic = arithmetic::of(instruction, &name);
         let (on_stack, accesses): (Vec<_>, _) =
             memory::of(instruction, info, &name, arithmetic.is_some())
@@ -67,9 +66,19 @@ impl Cost {
             operation,
             is_fused: arithmetic.is_some() && (name.contains("madd") || name.contains("msub")),
             accesses,
-            stack_bytes: on_stack.iter().map(Access::unmasked_bytes).sum(),
+            on_stack,
         }
     }
+
+    /// The bytes that it moves through the stack pointer, with every lane taken to be active.
+    pub fn stack_bytes(&self) -> u32 {
+        self.on_stack.iter().map(Access::unmasked_bytes).sum()
+    }
+}
+
+/// The mnemonic in lower case. Mnemonics are regular enough that their spelling classifies them.
+pub fn name(instruction: &Instruction) -> String {
+    format!("{:?}", instruction.mnemonic()).to_ascii_lowercase()
 }
 
 fn synchronisation(instruction: &Instruction) -> Option<Quantity> {

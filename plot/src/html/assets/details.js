@@ -17,6 +17,7 @@ function showDetails(node) {
     ["Label", node.label !== node.name && html("code", {}, node.label)],
     ["Inside", shorten(ancestors(node).map(({ name }) => name).join(" > "), 600)],
     ...details.facts,
+    ["Diagnosis", why.link(node.label)],
   ]);
   byId("details").replaceChildren(
     html("h3", {}, node.name),

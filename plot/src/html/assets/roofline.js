@@ -9,7 +9,7 @@
   /** A point's markers, lines, number and line of the legend. */
   const partsOf = (point) => partsById.get(point.id) ?? [];
   const markersOf = (point) => partsOf(point).filter((part) => part.matches(".point"));
-  const reveal = (point) => () => tree.reveal({ label: point.label });
+  const reveal = (point) => () => why.open(point.label) || tree.reveal({ label: point.label });
   const show = (element, isShown) => element.setAttribute("display", isShown ? "inline" : "none");
   let markers = [];
 

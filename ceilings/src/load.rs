@@ -2,11 +2,37 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Instant;
 
 use kroof_core::profile::CpuList;
 
+use crate::sys;
+
+/// A thread that had its CPU for less than this share of the time was competing for it.
+const UNDISTURBED_SHARE: f64 = 0.9;
+
+/// Watches whether the calling thread, which never sleeps, has to take turns on its CPU.
+pub(crate) struct Turns {
+    began: Instant,
+    cpu_seconds: f64,
+}
+
+impl Turns {
+    pub fn watch() -> Self {
+        Self {
+            began: Instant::now(),
+            cpu_seconds: sys::thread_cpu_seconds(),
+        }
+    }
+
+    pub fn were_lost(&self) -> bool {
+        let had = sys::thread_cpu_seconds() - self.cpu_seconds;
+        had < UNDISTURBED_SHARE * self.began.elapsed().as_secs_f64()
+    }
+}
+
 /// Watches the CPUs that are not measured, whose work takes cache, bandwidth and power.
-pub(super) struct Neighbours<'a> {
+pub(crate) struct Neighbours<'a> {
     measured: &'a CpuList,
     before: Ticks,
 }
@@ -69,7 +95,7 @@ impl Ticks {
 }
 
 /// The bytes that this process can take without swapping or passing its job's limit.
-pub(super) fn free_memory() -> usize {
+pub(crate) fn free_memory() -> usize {
     let kibibytes = field(Path::new("/proc/meminfo"), "MemAvailable:");
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = groups.lines().flat_map(|line| {

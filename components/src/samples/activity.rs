@@ -1,0 +1,71 @@
+//! What one thread did during one window.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use kroof_process::threads::ThreadId;
+
+/// Times are nanoseconds on the hooks' clock. Spans are in order, and the rest was spent blocked.
+#[derive(Debug, Default)]
+pub struct Activity {
+    pub running: Vec<Range<u64>>,
+    pub preempted: Vec<Range<u64>>,
+    pub unsampled: Vec<Unsampled>,
+    pub samples: Vec<Sample>,
+    pub faults: Vec<Fault>,
+    /// The threads that it started, and when.
+    pub children: Vec<(ThreadId, u64)>,
+    /// The code that it loaded, and when.
+    pub loads: Vec<(Range<u64>, u64)>,
+    pub lost_records: u64,
+    /// How near its rings came to overflowing, from 0 to 1.
+    pub fullness: f64,
+}
+
+/// A span of which only the shares are known.
+#[derive(Debug, Clone)]
+pub struct Unsampled {
+    pub span: Range<u64>,
+    pub running: f64,
+    pub preempted: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Sample {
+    pub time: u64,
+    pub instruction: u64,
+    /// The seconds, or the faults, that it stands for.
+    pub weight: f64,
+}
+
+#[derive(Debug)]
+pub struct Fault {
+    pub sample: Sample,
+    /// The address that was touched, and the label of the View that held it.
+    pub data: u64,
+    pub view: Option<Arc<str>>,
+}
+
+impl Unsampled {
+    /// From the nanoseconds that went each way.
+    pub fn new(span: Range<u64>, running: u64, preempted: u64) -> Self {
+        let length = span.end.saturating_sub(span.start).max(1) as f64;
+        Self {
+            span,
+            running: running as f64 / length,
+            preempted: preempted as f64 / length,
+        }
+    }
+}
+
+/// The nanoseconds in `spans`.
+pub fn length(spans: &[Range<u64>]) -> u64 {
+    spans.iter().map(|span| span.end - span.start).sum()
+}
+
+impl Activity {
+    /// Whether the thread slept throughout.
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty() && self.preempted.is_empty() && self.unsampled.is_empty()
+    }
+}
