@@ -190,9 +190,12 @@ fn diff_names_added_work_and_draws_the_arrows() {
             .args(["triad", size, "3000"])
             .succeeds();
     }
-    sandbox
-        .kroof(["diff", "before", "after"])
-        .succeeds()
-        .assert_stdout("more FLOPs a call (10000 → 200000)");
+    // On a busy machine some launches look longer than any counted one, which marks the counts.
+    let diff = sandbox.kroof(["diff", "before", "after"]).succeeds();
+    let unmarked = diff.stdout.replace('~', "");
+    assert!(
+        unmarked.contains("more FLOPs a call (10000 → 200000)"),
+        "{diff}"
+    );
     assert!(sandbox.read("after/roofline-diff.svg").contains("triad"));
 }
