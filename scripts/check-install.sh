@@ -16,7 +16,8 @@ filter=(--skip glibc)
 
 case "$*" in
     wheel)
-        scripts/wheel.sh
+        # The tool library is still optimised. The speed of the command is no part of this check.
+        scripts/wheel.sh --config profile.release.opt-level=0 --config profile.release.lto=false
         python3 -m venv "$prefix"
         "$prefix/bin/pip" install --quiet --no-index dist/kroof-*.whl
         filter=()

@@ -18,7 +18,10 @@
 //! `runtime` runs translated code and knows no instruction set. `x86_64` is the back end that
 //! writes that code; `runtime/backend.rs` says what another must provide. `teams` follows parallel
 //! regions as a client of the runtime.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "no back end"))]
+#![cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, unused_imports, reason = "no back end")
+)]
 
 mod cache_model;
 mod counted;

@@ -8,7 +8,14 @@ use crate::recorded::{kernel, recorded};
 #[test]
 fn it_says_when_a_cause_has_gone() {
     let sandbox = Sandbox::new();
-    let before = recorded("profile.json");
+    let mut before = recorded("profile.json");
+    let kernels = before["tree"]["children"].as_array_mut().unwrap();
+    kernels.retain(|kernel| {
+        kernel["label"]
+            .as_str()
+            .unwrap()
+            .starts_with("kinetic_energy")
+    });
     let mut after = before.clone();
     let kernels = after["tree"]["children"].as_array_mut().unwrap();
     kernels.retain(|kernel| kernel["label"] != "kinetic_energy");
