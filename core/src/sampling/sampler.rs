@@ -11,7 +11,7 @@ const STRATUM_BITS: u32 = 1;
 /// So many of the first counts steer the sampling.
 const STEERING_COUNTS: usize = 2;
 /// The relative standard error beyond which samples are not worth their cost.
-const ENOUGH: f64 = 0.012;
+const ENOUGH: f64 = 0.007;
 /// The share of the time in launches without a match, at which half of all are counted to catch one.
 const SUSPICIOUS: f64 = 0.03;
 /// The other launches give the native time.
@@ -68,7 +68,7 @@ pub struct Sampler {
 impl Sampler {
     /// The budget that it is tuned for, by a `clock` that tells seconds.
     pub fn budget(clock: fn() -> f64) -> Budget {
-        Budget::with_clock(0.02, 0.15, clock).spread_over(4.0)
+        Budget::with_clock(0.03, 0.15, clock).spread_over(4.0)
     }
 
     /// Notes a launch. The first is always due, so that every kernel gets a value, and the second
