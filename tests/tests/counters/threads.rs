@@ -115,7 +115,8 @@ fn reads_that_cost_too_much_are_sampled_and_marked() {
         };
         let sampled = run("0.5");
         let short = metric(&sampled, "short", faults);
-        assert_near(number(&short["total"]), 80_000.0, 0.05);
+        // Launches differ by an eighth, and where reads are dear the sample is small.
+        assert_near(number(&short["total"]), 80_000.0, 0.15);
         assert!(
             number(&short["measured_calls"]) < 10_000.0 && number(&short["coverage"]) < 1.0,
             "{short}"
