@@ -3,7 +3,10 @@
 #
 # Usage: scripts/get.sh PART...
 #   kokkos3   Kokkos 3.4 (Serial), from Debian 12
+#   kokkos4   Kokkos 4 (Serial), from Debian sid's Trilinos, unpacked in the development cache
 #   kokkos5   Kokkos 5 (OpenMP), from Debian sid, unpacked in the development cache; needs no root
+#   threads   Kokkos 3.4 with the Threads back end, built in the development cache from Debian 12's Trilinos
+#   openblas  OpenBLAS with its own pool of threads, unpacked in the development cache
 #   tpetra    Tpetra, Belos and Open MPI
 #   mpich     MPICH
 #   python    a virtual environment with scripts/requirements.txt, in the development cache
@@ -45,30 +48,63 @@ debian_mirror() {
         awk '$1 ~ /\/debian\/?$/ && $2 !~ /-/ && !found { found = 1; print $1 }'
 }
 
-# unpack_from SUITE TREE PACKAGE...: unpacks packages of a Debian release into the development
-# cache, with an apt state of its own. A PACKAGE may be a regular expression between ^ and $.
-unpack_from() {
-    local suite=$1 tree=$dev_cache/$2 work=$dev_cache/$2.partial mirror package
-    shift 2
-    [ ! -d "$tree" ] || return 0
-    has apt-get || fail "$tree comes from Debian's archive, and this machine has no apt-get"
+# apt_in WORK TYPE SUITE ARGUMENT...: runs apt-get in the new folder WORK, with a state of its own
+# that knows only the binary (deb) or source (deb-src) packages of one Debian release.
+apt_in() {
+    local work=$1 type=$2 suite=$3 mirror
+    shift 3
+    has apt-get || fail "this needs Debian's archive, and the machine has no apt-get: $*"
     mirror=$(debian_mirror)
-    [ -n "$mirror" ] || fail "apt is configured with no Debian mirror to fill $tree from"
-    say "unpacking packages of Debian $suite into $tree"
+    [ -n "$mirror" ] || fail "apt is configured with no Debian mirror"
     rm -rf "$work"
     mkdir -p "$work"/{lists/partial,cache/archives/partial,parts,tree}
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$work/sources.list"
+    echo "$type [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$work/sources.list"
     : >"$work/status"
     local private=(
         -o "Dir::Etc::sourcelist=$work/sources.list" -o "Dir::Etc::sourceparts=$work/parts"
         -o "Dir::State::lists=$work/lists" -o "Dir::State::status=$work/status"
         -o "Dir::Cache=$work/cache" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)"
     )
-    (cd "$work" && apt-get -qq "${private[@]}" update && apt-get -qq "${private[@]}" download "$@") >&2 ||
-        fail "Debian $suite at $mirror did not give: $*"
+    (cd "$work" && apt-get -qq "${private[@]}" update && apt-get -qq "${private[@]}" "$@") >&2 ||
+        fail "Debian $suite at $mirror did not answer: $*"
+}
+
+# unpack_from SUITE TREE PACKAGE...: unpacks packages of a Debian release into the development
+# cache. A PACKAGE may be a regular expression between ^ and $.
+unpack_from() {
+    local suite=$1 tree=$dev_cache/$2 work=$dev_cache/$2.partial package
+    shift 2
+    [ ! -d "$tree" ] || return 0
+    say "unpacking packages of Debian $suite into $tree"
+    apt_in "$work" deb "$suite" download "$@"
     for package in "$work"/*.deb; do dpkg-deb -x "$package" "$work/tree" || fail "cannot unpack $package"; done
     mv "$work/tree" "$tree"
     rm -rf "$work"
+}
+
+# No binary package has this back end.
+get_threads() {
+    local tree=$dev_cache/threads work=$dev_cache/threads.partial
+    [ ! -d "$tree" ] || return 0
+    apt_install g++ cmake make
+    say "building Kokkos with the Threads back end into $tree"
+    apt_in "$work" deb-src bookworm source --download-only --tar-only trilinos
+    tar -xf "$work"/trilinos_*.orig.tar.* -C "$work" --wildcards --strip-components 2 '*/packages/kokkos/*'
+    cmake -S "$work/kokkos" -B "$work/build" -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DCMAKE_CXX_STANDARD=14 \
+        -DKokkos_ENABLE_PTHREAD=ON -DCMAKE_INSTALL_PREFIX="$work/tree" -DCMAKE_INSTALL_LIBDIR=lib >/dev/null
+    cmake --build "$work/build" --parallel "$(nproc)" --target install >/dev/null
+    mv "$work/tree" "$tree"
+    rm -rf "$work"
+}
+
+# Installed, it would become the BLAS of every program.
+get_openblas() {
+    apt_install libgfortran5
+    unpack_from bookworm openblas libopenblas0-pthread
+}
+
+get_kokkos4() {
+    unpack_from sid kokkos4 libtrilinos-kokkos-dev '^libtrilinos-kokkos-[0-9.]+$' libc6 libstdc++6 libgomp1 libgcc-s1
 }
 
 # Sid's Kokkos needs sid's C and C++ runtimes, so they are unpacked beside it and never installed.
@@ -116,7 +152,7 @@ get_aarch64() {
     fi
 }
 
-get_all() { "$0" kokkos3 tpetra mpich papi libomp chromium kokkos5 python linters aarch64; }
+get_all() { "$0" kokkos3 tpetra mpich papi libomp openblas chromium kokkos4 kokkos5 threads python linters aarch64; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

@@ -1,7 +1,8 @@
 //! A profile in the formats of other tools.
 //!
 //! Folded stacks have the report's self times. The tables have the profile's metrics under their own
-//! names, so their `wall_time` still includes `tool_time`.
+//! names, so their `wall_time` still includes `tool_time` and `left_out_time`. Sampled functions
+//! stand beneath their region in each format.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
@@ -10,6 +11,7 @@ use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, Profile, WA
 use kroof_core::text::{csv_field, printable};
 use serde_json::{Map, Value, json};
 
+use crate::hotspots;
 use crate::times::{is_on_device, wall_self_seconds};
 use crate::view::View;
 
@@ -54,18 +56,18 @@ pub fn hatchet(profile: &Profile) -> String {
         .filter(|&name| name != NATIVE_TIME)
         .map(|name| (name, is_sum(name)))
         .collect();
-    format!("[{}]\n", hatchet_node(root, &columns))
+    format!("[{}]\n", hatchet_node(&View::of(profile), root, &columns))
 }
 
-fn hatchet_node(node: &Node, columns: &[(&str, bool)]) -> Value {
+fn hatchet_node(view: &View, node: &Node, columns: &[(&str, bool)]) -> Value {
     let children = node
         .children
         .iter()
         .filter(|child| child.kind != Kind::Section);
     let mut seen = HashSet::new();
-    let children: Vec<Value> = children
+    let mut children: Vec<Value> = children
         .map(|child| {
-            let mut value = hatchet_node(child, columns);
+            let mut value = hatchet_node(view, child, columns);
             // Hatchet joins siblings with equal frames.
             if !seen.insert((child.kind, &child.name)) {
                 value["frame"]["backend"] = json!(child.backend.as_deref().unwrap_or_default());
@@ -108,12 +110,23 @@ fn hatchet_node(node: &Node, columns: &[(&str, bool)]) -> Value {
             .map(|(name, value)| (format!("rank {name} time (inc)"), json!(value))),
         );
     }
+    for (spot, seconds) in view.functions(node) {
+        let zeros = metrics
+            .iter()
+            .map(|(name, value)| (name.clone(), json!(value.as_f64().map(|_| 0))));
+        let mut own = Map::from_iter(zeros);
+        own.extend(["time", "time (inc)"].map(|name| (name.to_owned(), json!(seconds))));
+        metrics["time"] = json!((metrics["time"].as_f64().unwrap_or(0.0) - seconds).max(0.0));
+        let (module, activity) = (spot.module.as_deref().unwrap_or_default(), spot.activity);
+        let frame = json!({"name": hotspots::title(&spot), "type": "function", "module": module, "activity": activity});
+        children.push(json!({"frame": frame, "metrics": own, "children": []}));
+    }
     let mut value = json!({"frame": {"name": node.name, "type": node.kind.as_str()}});
     (value["metrics"], value["children"]) = (metrics.into(), children.into());
     value
 }
 
-/// One row for each node. What was not measured is an empty field.
+/// One row for each node, and then one for each sampled function. What was not measured is an empty field.
 pub fn csv(profile: &Profile) -> String {
     type Field = Box<dyn Fn(&Node) -> Option<f64>>;
     type Column<T> = (&'static str, fn(&T) -> Option<f64>);
@@ -178,7 +191,14 @@ pub fn csv(profile: &Profile) -> String {
             .iter()
             .map(|(heading, _)| format!(",{}", csv_field(heading))),
     );
-    for (id, row) in View::of(profile).tree().iter().enumerate() {
+    let view = View::of(profile);
+    let (rows, is_sampled) = (view.tree(), !view.own_code().is_empty());
+    text += if is_sampled {
+        ",sampled_time,activity,module,file,line"
+    } else {
+        ""
+    };
+    for (id, row) in rows.iter().enumerate() {
         let (node, depth) = (row.node, row.depth);
         let parent = row.parent.map(|id| id.to_string()).unwrap_or_default();
         let [name, label, backend] = [
@@ -198,6 +218,27 @@ pub fn csv(profile: &Profile) -> String {
                 .iter()
                 .map(|(_, get)| get(node).map_or(",".into(), |value| format!(",{value}"))),
         );
+        text += if is_sampled { ",,,,," } else { "" };
+    }
+    let functions = (rows.iter().enumerate()).flat_map(|(parent, row)| {
+        view.functions(row.node)
+            .into_iter()
+            .map(move |it| (parent, row.depth + 1, it))
+    });
+    for (id, (parent, depth, (spot, seconds))) in (rows.len()..).zip(functions) {
+        let line = spot.line.map(|line| line.to_string());
+        let [name, module, file, line] = [
+            &Some(hotspots::title(&spot)),
+            &spot.module,
+            &spot.file,
+            &line,
+        ]
+        .map(|it| csv_field(it.as_deref().unwrap_or_default()).to_string());
+        let (gaps, activity) = (",".repeat(columns.len()), spot.activity);
+        let _ = write!(
+            text,
+            "\n{id},{parent},{depth},{name},{name},function,,{gaps},{seconds},{activity},{module},{file},{line}"
+        );
     }
     text + "\n"
 }
@@ -208,25 +249,31 @@ pub fn csv(profile: &Profile) -> String {
 pub fn folded(profile: &Profile) -> String {
     let mut stacks: BTreeMap<String, f64> = BTreeMap::new();
     let mut path: Vec<&Node> = Vec::new();
-    for row in View::of(profile).tree() {
+    let view = View::of(profile);
+    // The format has no escapes: a semicolon ends a frame, and a line that begins with # is a comment.
+    let frame = |name: &str| printable(name).replace(';', r"\u{3b}");
+    for row in view.tree() {
         let node = row.node;
         path.truncate(row.depth);
         path.push(node);
         let is_listed_beneath_kernel =
             !node.kind.is_kernel() && path.iter().any(|outer| outer.kind.is_kernel());
         let on_device = (row.own).filter(|_| is_on_device(node) && !is_listed_beneath_kernel);
-        let on_host = wall_self_seconds(node).filter(|_| node.kind != Kind::Section);
-        // The format has no escapes: a semicolon ends a frame, and a line that begins with # is a comment.
-        let frames: Vec<_> = path
-            .iter()
-            .map(|node| printable(&node.name).replace(';', r"\u{3b}"))
-            .collect();
+        let functions = view.functions(node);
+        let on_host =
+            wall_self_seconds(node).filter(|_| node.kind != Kind::Section && functions.is_empty());
+        let frames: Vec<_> = path.iter().map(|node| frame(&node.name)).collect();
         let stack = frames.join(";");
         let stack = if stack.starts_with('#') {
             format!("\\{stack}")
         } else {
             stack
         };
+        for (spot, seconds) in functions {
+            *stacks
+                .entry(format!("{stack};{}", frame(&hotspots::title(&spot))))
+                .or_default() += seconds;
+        }
         for (root, seconds) in [("", on_host), ("GPU;", on_device)] {
             *stacks.entry(format!("{root}{stack}")).or_default() += seconds.unwrap_or(0.0);
         }

@@ -1,9 +1,9 @@
-//! Where a run's time went. Every figure here leaves out the time that kroof itself took.
+//! Where a run's time went. Every figure here is without kroof's own time, and without what was left out.
 
 use std::collections::HashMap;
 
 use kroof_core::profile::{
-    GPU_TIME, Histogram, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
+    GPU_TIME, Histogram, Kind, LEFT_OUT_TIME, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
 };
 
 /// Whether the node is timed on the device; its wall time, if any, is then only the launch.
@@ -50,7 +50,8 @@ pub fn is_estimate(node: &Node) -> bool {
 
 /// The node's wall time, children included.
 pub fn wall_seconds(node: &Node) -> Option<f64> {
-    let wall = node.total(WALL_TIME)?;
+    let left_out = |node: &Node| node.total(LEFT_OUT_TIME).unwrap_or(0.0);
+    let wall = (node.total(WALL_TIME)? - left_out(node)).max(0.0);
     let Some(tool) = node.total(TOOL_TIME).filter(|&tool| tool > 0.0) else {
         return Some(wall);
     };
@@ -59,7 +60,9 @@ pub fn wall_seconds(node: &Node) -> Option<f64> {
         .children
         .iter()
         .filter(|child| child.kind != Kind::Section);
-    let of_threads: f64 = nested.filter_map(|child| child.total(WALL_TIME)).sum();
+    let of_threads: f64 = nested
+        .filter_map(|child| Some(child.total(WALL_TIME)? - left_out(child)))
+        .sum();
     let of_threads = if node.kind == Kind::Root {
         wall.max(of_threads + node.tool_seconds())
     } else {
@@ -78,7 +81,7 @@ pub fn wall_self_seconds(node: &Node) -> Option<f64> {
             .sum::<f64>()
     };
     let seconds = match node.metrics.get(WALL_TIME)?.exclusive {
-        Some(own) => own - node.tool_seconds(),
+        Some(own) => own - node.unmeasured_seconds(),
         None => wall_seconds(node)? - nested(),
     };
     Some(seconds.max(0.0))

@@ -97,7 +97,9 @@ pub fn about(is_estimate: bool, figure: String) -> String {
 
 /// A value of the metric called `name`, in its `unit` or in the one that its name implies.
 pub fn of_metric(name: &str, unit: Option<&str>, value: f64) -> String {
-    let clocks = ["wall", "cpu", "gpu", "native", "tool", "user", "system"];
+    let clocks = [
+        "wall", "cpu", "gpu", "native", "tool", "left_out", "user", "system",
+    ];
     match (unit, name.strip_suffix("_time")) {
         (Some("%"), _) => count(value) + "%",
         (Some(unit), _) => format!("{} {unit}", count(value)),

@@ -81,12 +81,27 @@ impl Modules {
 
     /// The place of an address of code or data, as of the last refresh; none outside all modules.
     pub fn address(&self, in_memory: u64) -> Option<Address> {
-        let after = (self.loaded).partition_point(|it| it.image.range.start <= in_memory);
-        let Loaded { id, image, .. } = self.loaded[..after].last()?;
-        image.range.contains(&in_memory).then(|| Address {
-            module: *id,
-            offset: in_memory.wrapping_sub(image.bias),
+        self.holder(in_memory).map(|it| Address {
+            module: it.id,
+            offset: in_memory.wrapping_sub(it.image.bias),
         })
+    }
+
+    /// The module that has code at an address, likewise.
+    pub fn image(&self, in_memory: u64) -> Option<&Image> {
+        Some(
+            &self
+                .holder(in_memory)
+                .filter(|_| self.is_executable(in_memory))?
+                .image,
+        )
+    }
+
+    fn holder(&self, in_memory: u64) -> Option<&Loaded> {
+        let after = (self.loaded).partition_point(|it| it.image.range.start <= in_memory);
+        self.loaded[..after]
+            .last()
+            .filter(|it| it.image.range.contains(&in_memory))
     }
 
     /// Whether there was code at an address at the last refresh. If it has run and there was none,

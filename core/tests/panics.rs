@@ -31,7 +31,7 @@ fn the_profile_gives_a_panics_message_and_place_and_counts_those_of_other_thread
     let helper = std::thread::spawn(|| panic!("on a helper thread")).join();
     drop(std::panic::take_hook());
 
-    let profile = Snapshot::new(&Stopped).finish(&run, 0, 0, |_| {});
+    let profile = Snapshot::new(&Stopped, 0).finish(&run, 0, |_| {});
     let (warning, reason) = (&profile.warnings[0], profile.components[0].reason.clone());
     assert!(helper.is_err() && reason.unwrap().contains("(42)"));
     assert_eq!((&*warning.code, warning.count), ("internal_error", 2));

@@ -8,7 +8,8 @@ use kroof_core::profile::Storage;
 use kroof_process::threads::ThreadId;
 
 use crate::cache_model::Transfer;
-use crate::counts::Counts;
+use crate::counts::{Counts, Gap};
+use crate::runtime::unfollowed::Suspects;
 
 /// A call that starts many teams keeps only the first of their bursts.
 const MOST_BURSTS: usize = 1024;
@@ -113,6 +114,8 @@ pub struct Counted {
     pub(crate) blocks: Vec<BlockCount>,
     /// Those that a plan asked for.
     pub bursts: Vec<Burst>,
+    /// What threads that were not followed did meanwhile.
+    pub suspects: Suspects,
 }
 
 impl Counted {
@@ -120,7 +123,20 @@ impl Counted {
         counts: Counts::ZERO,
         blocks: Vec::new(),
         bursts: Vec::new(),
+        suspects: Suspects::NONE,
     };
+
+    /// A reason why the counts are too low; none if they are complete.
+    pub fn gap(&self) -> Option<Gap> {
+        let by_others = || self.suspects.have_worked().then_some(Gap::OtherThreads);
+        self.counts.gaps().next().or_else(by_others)
+    }
+
+    /// Adds the sums of `other`, without its blocks and bursts.
+    pub fn add_sums(&mut self, other: &Self) {
+        self.counts += &other.counts;
+        self.suspects.absorb(&other.suspects);
+    }
 
     /// One entry for each thread and block that it ran, ordered by thread and offset.
     pub fn blocks(&mut self) -> &[BlockCount] {
@@ -137,7 +153,7 @@ impl Counted {
 
 impl AddAssign for Counted {
     fn add_assign(&mut self, mut other: Self) {
-        self.counts += &other.counts;
+        self.add_sums(&other);
         // Merging before each growth keeps a long call's memory in proportion to its code.
         let wanted = self.blocks.len() + other.blocks.len();
         if wanted > self.blocks.capacity().max(4096) {

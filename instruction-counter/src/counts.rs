@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{AddAssign, Index, IndexMut};
+use std::time::Duration;
 
 /// The format of a floating-point operation's operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,16 +58,19 @@ gaps! {
     ShadowStack: "a CET shadow stack forbids running translated code",
     System: "the system refused executable memory or /proc/self/maps",
     Forked: "instructions are not counted in a forked process",
-    NewThread: "it started a thread or a process, whose work was not followed",
-    OtherThreads: "other threads worked meanwhile and were not followed (Kokkos::Threads, a \
-                   library's thread pool, or a static OpenMP runtime with its symbols stripped)",
-    OpenMpConstruct: "it used OpenMP tasks or teams, which are not followed",
+    NewProcess: "it started a process, whose work was not followed",
+    NewThread: "it started a thread that was still running at its end",
+    OtherThreads: "other threads worked meanwhile and were not followed (a thread pool other than \
+        OpenMP's, Kokkos's and OpenBLAS's, or one that is linked statically and has no symbols)",
+    OpenMpConstruct: "it used an OpenMP construct that is not followed, such as teams",
+    GpuDriver: "it called the GPU's driver, and was not followed from there",
+    Allowance: "counting it cost too much, and was given up",
     GeneratedCode: "it ran code made at run time, which is not followed",
     CodeChanged: "it unloaded or changed code, and was not followed from there",
     Instruction: "it ran an instruction that cannot be followed",
     Arithmetic: "it ran matrix instructions, whose FLOPs are not counted",
     Escaped: "it left the counted code through a signal handler or a callback",
-    Exception: "a kernel threw an exception, and was not followed from there",
+
 }
 
 impl Gap {
@@ -76,10 +80,11 @@ impl Gap {
             Self::ShadowStack => "run with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
             Self::System => "raise `ulimit -v`, mount /proc, and allow executable mappings",
             Self::Forked => "initialise Kokkos after the fork",
-            Self::NewThread | Self::OtherThreads => {
-                "use the OpenMP or Serial back end, link the OpenMP runtime dynamically, and give \
-                 threaded libraries one thread (OPENBLAS_NUM_THREADS=1); or use hardware counters"
+            Self::NewThread => "start the thread beforehand, or use hardware counters",
+            Self::OtherThreads => {
+                "give the library one thread, or keep the program's symbols; or use hardware counters"
             }
+            Self::Allowance => "--exact counts all",
             _ => "use hardware counters, where the machine has them",
         }
     }
@@ -114,16 +119,20 @@ pub enum Quantity {
     Turns,
     /// System calls.
     SystemCalls,
-    /// OpenMP parallel regions.
+    /// Those that can wake no thread.
+    QuietSystemCalls,
+    /// Exceptions that were thrown.
+    Throws,
+    /// OpenMP tasks that were made.
+    Tasks,
+    /// Parallel regions, jobs for a pool, and new threads.
     Teams,
-    /// The threads of those regions, summed.
+    /// Their threads, summed.
     TeamMembers,
-    /// Processor time of the reading thread in the program, while some threads were not followed.
-    OwnNanoseconds,
-    /// Processor time of those threads, while the counted code may have been waiting for them.
-    AwaitedNanoseconds,
-    /// Processor time of those threads, while nothing showed that they worked for the counted code.
-    UnrelatedNanoseconds,
+    /// The time in the dispatcher, which translates.
+    DispatchNanoseconds,
+    /// A rough estimate of how much longer the translated code took than the program's own.
+    AddedPicoseconds,
     /// Simulated bytes between the cache with this index (0 is L1) and what lies behind it.
     TrafficBehind(usize),
     /// Times that work was missed for this reason.
@@ -132,13 +141,9 @@ pub enum Quantity {
 
 /// The most levels that a cache model has.
 pub(crate) const MAX_LEVELS: usize = 4;
-const FIRST_TRAFFIC: usize = 29;
+const FIRST_TRAFFIC: usize = 31;
 const FIRST_GAP: usize = FIRST_TRAFFIC + MAX_LEVELS;
 const QUANTITIES: usize = FIRST_GAP + GAPS.len();
-
-/// Unfollowed threads may use one part in this many of the counted thread's processor time: the
-/// progress threads of MPI wake now and then, and do none of a kernel's work.
-const UNFOLLOWED_TOLERANCE: u64 = 100;
 
 impl Quantity {
     fn position(self) -> usize {
@@ -151,9 +156,11 @@ impl Quantity {
             Self::SystemCalls => 20,
             Self::Teams => 21,
             Self::TeamMembers => 22,
-            Self::OwnNanoseconds => 23,
-            Self::AwaitedNanoseconds => 24,
-            Self::UnrelatedNanoseconds => 25,
+            Self::DispatchNanoseconds => 23,
+            Self::AddedPicoseconds => 24,
+            Self::QuietSystemCalls => 25,
+            Self::Throws => 29,
+            Self::Tasks => 30,
             Self::FusedFlops => 26,
             Self::BytesWithStack => 27,
             Self::Turns => 28,
@@ -192,21 +199,16 @@ impl Counts {
         self[Quantity::BytesWithStack].saturating_sub(self.bytes())
     }
 
-    /// Whether threads that were not followed were busy, with no sign that the work was for this code.
-    pub fn had_unrelated_threads(&self) -> bool {
-        self.is_significant(Quantity::UnrelatedNanoseconds)
+    /// About how much time counting added to one thread.
+    pub fn added_time(&self) -> Duration {
+        let threads = self[Quantity::TeamMembers].div_ceil(self[Quantity::Teams].max(1));
+        let all = self[Quantity::DispatchNanoseconds] + self[Quantity::AddedPicoseconds] / 1000;
+        Duration::from_nanos(all / threads.max(1))
     }
 
-    fn is_significant(&self, time: Quantity) -> bool {
-        self[time] > self[Quantity::OwnNanoseconds] / UNFOLLOWED_TOLERANCE
-    }
-
-    /// Each reason why these counts are too low. There is none if they are complete.
+    /// Each kind of gap that the counted threads left.
     pub fn gaps(&self) -> impl Iterator<Item = Gap> {
-        let awaited = self.is_significant(Quantity::AwaitedNanoseconds);
-        GAPS.iter().map(|gap| gap.0).filter(move |&gap| {
-            self[Quantity::Gap(gap)] > 0 || (gap == Gap::OtherThreads && awaited)
-        })
+        (GAPS.iter().map(|gap| gap.0)).filter(|&gap| self[Quantity::Gap(gap)] > 0)
     }
 }
 

@@ -7,17 +7,17 @@
 //!
 //! ```text
 //!  program ── hook ──┐                       ┌── hook ── program        native
-//!            start() │                       │ take(), stop()
+//!            start() │                       │ take(), finish()
 //!                    └─ block ─ block ─ … ───┘                          translated
-//!                                 │ an OpenMP parallel region
+//!                                 │ a parallel region, a pool's job or a new thread
 //!                                 └─ each member of the team, in a cache of its own
 //! ```
 //!
 //! Work that cannot be followed is never dropped silently: it leaves a [`Gap`] in the [`Counts`].
 //!
 //! `runtime` runs translated code and knows no instruction set. `x86_64` is the back end that
-//! writes that code; `runtime/backend.rs` says what another must provide. `teams` follows parallel
-//! regions as a client of the runtime.
+//! writes that code; `runtime/backend.rs` says what another must provide. `teams` follows other
+//! threads as a client of the runtime.
 #![cfg_attr(
     not(target_arch = "x86_64"),
     allow(dead_code, unused_imports, reason = "no back end")
@@ -39,19 +39,20 @@ pub use counted::{Block, BlockCount, Burst, Counted, Event, Expense};
 pub use counts::{Counts, Gap, Precision, Quantity, Width};
 pub use runtime::bursts::BurstPlan;
 pub use runtime::modules::set_hooks;
+pub use runtime::origins::origin_of;
 pub use runtime::thread::{
-    check, has_thrown, is_counting, pass_to_team, resume_after_hook, stop, stop_at_throw, take,
-    trace,
+    check, finish, is_counting, limit, pass_to_team, resume_after_hook, take, trace,
 };
-pub use runtime::unfollowed::{has_other_threads, introduce_thread};
+pub use runtime::unfollowed::{Launcher, Suspects, has_other_threads};
 
 use runtime::{calls, modules, thread};
 
 /// Makes this thread count from the moment that the running hook returns, and feed `caches`.
 ///
-/// Calls nest: each needs its [`stop`], and the outermost chooses `caches`.
+/// Calls nest: each needs its [`finish`], and the outermost chooses `caches`.
 pub fn start(caches: Option<&'static CacheModel>) {
-    modules::set_client(&teams::OPENMP);
+    modules::set_client(&teams::CLIENT);
+    calls::ON_DETOUR.get_or_init(|| teams::detours::take);
     thread::start(caches);
 }
 
@@ -77,7 +78,5 @@ pub unsafe fn count_call(
     let arguments = calls::Arguments::new([argument as u64]);
     // SAFETY: the caller's promise.
     unsafe { thread::call(function as usize as u64, &arguments) };
-    let counted = take();
-    stop();
-    counted
+    finish()
 }

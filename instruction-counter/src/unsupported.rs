@@ -15,9 +15,14 @@ pub fn backend<Arena, Backend>(_: &mut Arena) -> Option<Backend> {
     None
 }
 
-pub unsafe fn call(function: u64, arguments: &Arguments) {
+pub unsafe fn call(function: u64, arguments: &Arguments) -> u64 {
     // SAFETY: the caller's promise; with no back end, only `count_call` calls this.
-    unsafe { std::mem::transmute::<u64, extern "C" fn(u64)>(function)(arguments.0[0]) }
+    unsafe { std::mem::transmute::<u64, extern "C" fn(u64) -> u64>(function)(arguments.words[0]) }
+}
+
+/// Nothing is intercepted, so none is asked for.
+pub fn detour(_: usize) -> u64 {
+    0
 }
 
 pub fn describe(_: &[u8], _: u64, _: &[Storage]) -> Vec<Instruction> {

@@ -24,6 +24,7 @@ pub static EVENTS_OUTSIDE_RUN: AtomicU64 = AtomicU64::new(0);
 pub struct Description {
     pub command: Vec<String>,
     started: f64,
+    seconds_before: Option<f64>,
     initialisation: u32,
     openmp_threads: Option<u32>,
     /// The process's threads at the start, when those of Kokkos's own pool already exist.
@@ -50,6 +51,7 @@ impl Description {
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
                 .as_secs_f64(),
+            seconds_before: kroof_process::clocks::process_age().filter(|_| initialisation == 0),
             initialisation,
             openmp_threads: kokkos
                 .openmp_threads()
@@ -108,6 +110,7 @@ impl Description {
         metadata.host = process::host_name();
         metadata.pid = std::process::id();
         (metadata.initialisation, metadata.started) = (self.initialisation, self.started);
+        metadata.seconds_before = self.seconds_before;
         metadata.kroof_version = env!("CARGO_PKG_VERSION").into();
         metadata.settings.clone_from(settings.given());
         metadata.declared.clone_from(&lock(&self.declared));

@@ -12,7 +12,7 @@ use kroof_process::Errno;
 
 use crate::abi::{SpaceHandle, Text, backend_of, space_of};
 use crate::describe::LOST_EVENTS;
-use crate::fencing::{self, GlobalFence};
+use crate::fencing::{self, GlobalFence, Purpose};
 use crate::forward::{self, Hook};
 use crate::session::{self, Recorder};
 use crate::state::{Launch, State};
@@ -74,8 +74,9 @@ pub fn begin(kind: Kind, label: Text, device: u32, id: Option<&mut u64>) {
         backend,
         ..Space::default()
     };
-    let simple =
-        !(backend.is_asynchronous() || kind == Kind::Fence && fencing::is_for_a_tool(&label));
+    let simple = !(backend.is_asynchronous()
+        || kind == Kind::Fence
+            && (fencing::purpose(&label) != Purpose::Program || fencing::ends_a_kernel(&label)));
     let begun = if simple {
         plainly(
             #[inline(always)]
@@ -97,21 +98,32 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
         return UNRECORDED;
     }
     let forwarded = forward::begin(kind, label, device);
-    let hidden = is_fence && fencing::is_for_a_tool(&label);
+    let purpose = if is_fence {
+        fencing::purpose(&label)
+    } else {
+        Purpose::Program
+    };
     let begin = |state: &mut State, recording: &AtomicBool, fence: Option<GlobalFence>| {
         let attached = state
             .attach(recording)
             .or_else(session::note_event_outside_run);
-        let recorded = attached
-            .filter(|_| !hidden)
-            .map_or(UNRECORDED, |(recorder, session)| {
+        let recorded = attached.filter(|_| purpose != Purpose::Tool).map_or(
+            UNRECORDED,
+            |(recorder, session)| {
+                if purpose == Purpose::Graph
+                    || is_fence && recorder.is_in_graph() && fencing::ends_a_kernel(&label)
+                {
+                    recorder.begin_graph();
+                    return UNRECORDED;
+                }
                 let space = if is_fence {
                     Space::default()
                 } else {
                     space_of(device, session.interface_version)
                 };
                 recorder.begin(kind, &label, space)
-            });
+            },
+        );
         if fence.is_none() && forwarded.is_none() {
             return recorded;
         }

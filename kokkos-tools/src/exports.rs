@@ -8,7 +8,7 @@ use kroof_core::profile::Kind;
 
 use crate::abi::{Interface, SpaceHandle, Text, ToolSettings};
 use crate::forward::{self, Hook};
-use crate::{arguments, events, life_cycle};
+use crate::{arguments, events, life_cycle, pauses};
 
 /// Defines hooks that never unwind, and after which a counted launch goes on being counted.
 ///
@@ -50,6 +50,7 @@ hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_init_library(position: c_int, version: u64, devices: u32, details: *mut c_void) ["r8", caller] {
         life_cycle::initialize(position, version, caller);
+        pauses::watch(caller, kokkosp_begin_parallel_for as *const () as usize);
         forward::initialize(version, devices, details);
     }
 

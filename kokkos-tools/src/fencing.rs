@@ -151,11 +151,32 @@ impl Fencing {
     }
 }
 
-/// Whether a fence with this label is one that Kokkos issues on behalf of a tool.
+/// What a fence is for, by its label.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Program,
+    /// Kokkos issues it on behalf of a tool.
+    Tool,
+    /// Kernels of a graph on the host follow it, for which Kokkos calls no hook.
+    Graph,
+}
+
 #[inline]
-pub fn is_for_a_tool(label: &Text) -> bool {
+pub fn purpose(label: &Text) -> Purpose {
     let label = label.bytes();
-    label.ends_with(b"Kokkos Profile Tool Fence") || label.ends_with(b"Tool Requested Fence")
+    if label.ends_with(b"Kokkos Profile Tool Fence") || label.ends_with(b"Tool Requested Fence") {
+        Purpose::Tool
+    } else if label.starts_with(b"Kokkos::DefaultGraph") && !label.ends_with(b"ending graph submit")
+    {
+        Purpose::Graph
+    } else {
+        Purpose::Program
+    }
+}
+
+/// Whether the fence is the one with which the Threads back end ends each kernel.
+pub fn ends_a_kernel(label: &Text) -> bool {
+    label.bytes().starts_with(b"Kokkos::ThreadsInternal::fence")
 }
 
 /// The back end whose copies to and from the memory space `name` may be asynchronous.

@@ -17,6 +17,7 @@ mod forward;
 mod life_cycle;
 mod messages;
 mod output;
+mod pauses;
 mod requests;
 mod saver;
 mod session;

@@ -13,6 +13,7 @@ use kroof_core::warnings::Warnings;
 use kroof_core::{lock, panics};
 use kroof_process::{signals::Blocked, threads};
 
+use crate::pauses::Pauses;
 use crate::requests::{self, BELL, FINAL_PATIENCE, MAIN_THREAD_ENDED, RUNNING, SIGNAL_PATIENCE};
 use crate::session::{self, Session};
 use crate::state::State;
@@ -92,6 +93,7 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
     requests::THREAD.store(threads::current(), Relaxed);
     RUNNING.store(number, Release);
     sync::wake(&RUNNING);
+    let mut pauses = Pauses::new();
     loop {
         let bell = BELL.load(Acquire);
         if WANTED.load(Acquire) != number {
@@ -114,6 +116,7 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
         let mut sleep = checkpoint.map_or(FINAL_PATIENCE, |due| {
             due.saturating_duration_since(Instant::now())
         });
+        sleep = sleep.min(pauses.look());
         if deferred::force_overdue() || alone {
             sleep = sleep.min(WATCH_PERIOD);
         }
@@ -156,7 +159,7 @@ fn save_now(requested: bool) {
 
 /// None for a checkpoint that would miss a thread, since the last one is better.
 fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option<Profile> {
-    let mut snapshot = Snapshot::new(&session.clock);
+    let mut snapshot = Snapshot::new(&session.clock, session.start);
     let reading = hold_off();
     for slot in thread::recording() {
         let add = |state: &State| state.recorder.iter().for_each(|one| snapshot.add(one));
@@ -179,7 +182,7 @@ fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option
     let end = Some(session.end.load(Acquire))
         .filter(|&end| end != 0)
         .unwrap_or_else(|| session.clock.now());
-    let mut profile = snapshot.finish(&session.run, session.start, end, |report| {
+    let mut profile = snapshot.finish(&session.run, end, |report| {
         note_ending(session, &mut report.profile);
         session.fencing.report(report);
         session.description.fill(report, session.run.context());

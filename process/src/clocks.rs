@@ -20,6 +20,17 @@ pub fn monotonic_offset() -> i64 {
         .sum()
 }
 
+/// The seconds since this process was started, to within a tick of 10 ms.
+pub fn process_age() -> Option<f64> {
+    let stat = std::fs::read("/proc/self/stat").ok()?;
+    // The name before it, in brackets, may be any bytes.
+    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    let ticks: f64 = fields.split_whitespace().nth(19)?.parse().ok()?;
+    // SAFETY: the call has no precondition.
+    let tick = 1.0 / unsafe { libc::sysconf(libc::_SC_CLK_TCK) } as f64;
+    Some((read(libc::CLOCK_BOOTTIME)? as f64 * 1e-9 - (ticks + 0.5) * tick).max(0.0))
+}
+
 /// The processor time of all threads.
 #[inline]
 pub fn process_cpu() -> u64 {

@@ -20,6 +20,10 @@ pub struct Image {
     pub bias: u64,
     /// The addresses of its code and data.
     pub range: Range<u64>,
+    /// Those of each loaded segment.
+    pub segments: Vec<Range<u64>>,
+    /// Those of `.eh_frame_hdr`.
+    pub unwind_index: Option<Range<u64>>,
     /// The linker's build id.
     pub build_id: Option<Vec<u8>>,
 }
@@ -57,8 +61,12 @@ impl Image {
             .wrapping_sub(text.address.wrapping_sub(text.offset));
         let place = |segment: &Segment| bias.wrapping_add(segment.address);
         let ends = of_kind(libc::PT_LOAD).map(|it| place(it).saturating_add(it.bytes));
+        let range =
+            |segment: &Segment| place(segment)..place(segment).saturating_add(segment.bytes);
         Some(Self {
             bias,
+            segments: of_kind(libc::PT_LOAD).map(range).collect(),
+            unwind_index: of_kind(libc::PT_GNU_EH_FRAME).map(range).next(),
             range: of_kind(libc::PT_LOAD).map(place).min()?..ends.max()?,
             build_id: of_kind(libc::PT_NOTE).find_map(|notes| {
                 let at = start.map_or(notes.offset, |_| place(notes));

@@ -12,5 +12,6 @@ pub mod procfs;
 pub mod scheduling;
 pub mod signals;
 pub mod threads;
+pub mod unwind;
 
 pub use errno::Errno;

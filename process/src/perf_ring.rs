@@ -15,15 +15,27 @@ use perf_event_open_sys::bindings as abi;
 use perf_event_open_sys::perf_event_open;
 
 use crate::threads::ThreadId;
+use crate::unwind::Snapshot;
 
-/// With less room than this, the kernel may have dropped a record.
-const LEAST_ROOM_BYTES: u64 = 64;
+/// The registers of a [`Snapshot`], by the kernel's numbers: frame, stack and instruction pointer.
+#[cfg(target_arch = "x86_64")]
+const REGISTERS: u64 = 1 << 6 | 1 << 7 | 1 << 8;
+/// The link register comes after the frame pointer.
+#[cfg(target_arch = "aarch64")]
+const REGISTERS: u64 = 1 << 29 | 1 << 30 | 1 << 31 | 1 << 32;
 
-/// What a ring records. Samples are taken only while the thread is in the program's code.
+/// The longest record, without a stack.
+const RECORD_BYTES: u64 = 96;
+
+/// What a ring records. As a rule, samples are taken only while the thread is in the program's code.
 #[derive(Debug, Clone, Copy)]
 pub enum Source {
     /// A sample after each `period` nanoseconds on a processor.
     TaskClock,
+    /// The same with so many bytes of the stack, and perhaps also while it is in the operating system,
+    /// which takes a privilege.
+    #[allow(missing_docs, reason = "the variant says what the fields are")]
+    Stacks { bytes: u32, in_system: bool },
     /// A sample at each `period`-th page fault, and every other kind of [`Record`].
     FaultsAndScheduling,
 }
@@ -34,6 +46,8 @@ pub enum Source {
 pub enum Record {
     /// It was about to run `instruction`; for a page fault, that touched `data`.
     Sample { instruction: u64, data: u64 },
+    /// It was sampled with its stack: in the program, or in the operating system.
+    Stack { snapshot: Snapshot, in_system: bool },
     /// It got a processor.
     SwitchIn,
     /// It left its processor. Before Linux 4.17, `preempted` is never set.
@@ -52,6 +66,8 @@ pub enum Record {
 pub struct Ring {
     control: *mut abi::perf_event_mmap_page,
     data_bytes: u64,
+    /// With less room than this, the kernel may have dropped a record.
+    least_room: u64,
 }
 
 // SAFETY: the mapping belongs to the process, and only `&mut self` moves the tail.
@@ -100,6 +116,13 @@ impl Ring {
         attributes.set_sample_id_all(1);
         match source {
             Source::TaskClock => attributes.config = abi::PERF_COUNT_SW_TASK_CLOCK.into(),
+            Source::Stacks { bytes, in_system } => {
+                attributes.config = abi::PERF_COUNT_SW_TASK_CLOCK.into();
+                attributes.sample_type |=
+                    u64::from(abi::PERF_SAMPLE_REGS_USER | abi::PERF_SAMPLE_STACK_USER);
+                (attributes.sample_regs_user, attributes.sample_stack_user) = (REGISTERS, bytes);
+                attributes.set_exclude_kernel((!in_system).into());
+            }
             Source::FaultsAndScheduling => {
                 attributes.config = abi::PERF_COUNT_SW_PAGE_FAULTS.into();
                 attributes.set_context_switch(1);
@@ -137,6 +160,7 @@ impl Ring {
         Ok(Self {
             control: start.cast(),
             data_bytes: data_bytes as u64,
+            least_room: RECORD_BYTES + u64::from(attributes.sample_stack_user),
         })
     }
 
@@ -159,7 +183,7 @@ impl Ring {
     /// The share of it that is unread; 1 if records may have been dropped.
     pub fn fullness(&self) -> f64 {
         let (head, tail) = self.head_and_tail();
-        let unread = head.load(Acquire) - tail.load(Relaxed) + LEAST_ROOM_BYTES;
+        let unread = head.load(Acquire) - tail.load(Relaxed) + self.least_room;
         (unread as f64 / self.data_bytes as f64).min(1.0)
     }
 
@@ -191,6 +215,18 @@ fn parse(word: impl Fn(u64) -> u64) -> (u64, Option<Record>) {
     let (kind, flags, words) = (header as u32, (header >> 32) as u16, (header >> 48) / 8);
     let has = |flag: u32| u32::from(flags) & flag != 0;
     let record = match kind {
+        abi::PERF_RECORD_SAMPLE if words > 4 => {
+            let in_system =
+                u32::from(flags) & abi::PERF_RECORD_MISC_CPUMODE_MASK != abi::PERF_RECORD_MISC_USER;
+            let snapshot = snapshot(|index| word(4 + index));
+            return (
+                word(2),
+                snapshot.map(|snapshot| Record::Stack {
+                    snapshot,
+                    in_system,
+                }),
+            );
+        }
         abi::PERF_RECORD_SAMPLE => {
             let (instruction, data) = (word(1), word(3));
             return (word(2), Some(Record::Sample { instruction, data }));
@@ -213,6 +249,24 @@ fn parse(word: impl Fn(u64) -> u64) -> (u64, Option<Record>) {
         _ => None,
     };
     (word(words.saturating_sub(1)), record)
+}
+
+/// From the end of a sample: whether there are registers, those, the stack's room, itself, and its length.
+fn snapshot(word: impl Fn(u64) -> u64) -> Option<Snapshot> {
+    let last = u64::from(REGISTERS.count_ones());
+    let room = Some(word(last + 1) / 8).filter(|&room| word(0) != 0 && room > 0)?;
+    let length = (word(last + 2 + room) / 8).min(room);
+    Some(Snapshot {
+        frame: word(1),
+        link: if cfg!(target_arch = "aarch64") {
+            word(2)
+        } else {
+            0
+        },
+        stack: word(last - 1),
+        instruction: word(last),
+        words: (0..length).map(|index| word(last + 2 + index)).collect(),
+    })
 }
 
 impl Drop for Ring {

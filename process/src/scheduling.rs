@@ -29,6 +29,51 @@ pub fn state(thread: ThreadId) -> State {
     }
 }
 
+/// Where a blocked thread entered the operating system.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct BlockingCall {
+    /// The system call's number; negative in a page fault.
+    pub number: i64,
+    /// The stack pointer.
+    pub stack: u64,
+    /// The instruction that it will go on with.
+    pub instruction: u64,
+}
+
+/// None if `thread` is not blocked.
+pub fn blocking_call(thread: ThreadId) -> Option<BlockingCall> {
+    let text = String::from_utf8(read(thread, "syscall")?).ok()?;
+    let mut words = text.split_whitespace();
+    let number = words.next()?.parse().ok()?;
+    let mut last = || u64::from_str_radix(words.next_back()?.strip_prefix("0x")?, 16).ok();
+    Some(BlockingCall {
+        number,
+        instruction: last()?,
+        stack: last()?,
+    })
+}
+
+/// A thread's system calls that read and write so far, each with their bytes.
+#[derive(Debug, Clone, Copy)]
+#[allow(missing_docs, reason = "the type says what the fields are")]
+pub struct Transfers {
+    pub read: [u64; 2],
+    pub written: [u64; 2],
+}
+
+/// None where the kernel does not keep count.
+pub fn transfers(thread: ThreadId) -> Option<Transfers> {
+    let text = String::from_utf8(read(thread, "io")?).ok()?;
+    let number = |key| {
+        text.lines()
+            .find_map(|line| line.strip_prefix(key)?.parse().ok())
+    };
+    Some(Transfers {
+        read: [number("syscr: ")?, number("rchar: ")?],
+        written: [number("syscw: ")?, number("wchar: ")?],
+    })
+}
+
 /// The nanoseconds for which `thread` has waited for a processor, without a wait that still lasts.
 /// None where the kernel does not keep count.
 pub fn run_delay(thread: ThreadId) -> Option<u64> {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::ValueHint;
 
 use super::report::print_to_stderr;
-use crate::launch::Launch;
+use crate::launch::{Launch, PartArgs};
 use crate::resolve::{Reader, SourceArgs};
 use crate::stderr::{say, shown};
 
@@ -23,6 +23,8 @@ pub struct Args {
     output: Option<PathBuf>,
 
     #[command(flatten)]
+    part: PartArgs,
+    #[command(flatten)]
     source: SourceArgs,
 
     /// The program and its arguments, which reach it untouched
@@ -32,12 +34,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let components = (!args.components.is_empty()).then(|| args.components.join(","));
-    let source = args.source.variable();
+    let variables = Vec::from_iter(args.part.variables().chain(args.source.variable()));
     let launch = Launch {
         command: &args.command,
         output: args.output.as_deref(),
         components: components.as_deref(),
-        variables: source.as_slice(),
+        variables: &variables,
         ..Launch::default()
     };
     let finished = launch.run()?;

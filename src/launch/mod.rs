@@ -7,6 +7,7 @@ mod environment;
 mod kokkos_variables;
 mod last_rank;
 mod messages;
+mod part;
 mod signals;
 mod sys;
 
@@ -27,6 +28,7 @@ use kroof_core::text::printable;
 use crate::stderr::{say, shown};
 use crate::tool_library;
 pub use kokkos_variables::{CURRENT as TOOLS_VARIABLE, OLD as OLD_TOOLS_VARIABLE};
+pub use part::PartArgs;
 use signals::{Heard, Relay};
 
 /// A program to profile, and how.

@@ -1,4 +1,4 @@
-//! Gives the profiles that a command reads their functions, lines and source text.
+//! Gives the profiles that a command reads their functions, lines, source text and hotspots.
 
 mod write_back;
 
@@ -6,6 +6,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use kroof_analysis::explain::Unnamed;
+use kroof_analysis::hotspots;
 use kroof_analysis::roofline::{Machine, Roofline, Survey};
 use kroof_analysis::runs::Run;
 use kroof_components::REGISTRY;
@@ -100,6 +101,10 @@ impl Reader {
         let is_new = self.resolver.resolve(&mut profile.code, sampled);
         let (roofline, allows_text) = (Roofline::of(&profile), allows_text(&profile));
         self.complete(run, &mut profile.code, &roofline, allows_text, is_new);
+        profile.hotspots = hotspots::of(&profile);
+        if run.files().nth(1).is_some() {
+            hotspots::add_waiting(&mut profile, run.profiles())?;
+        }
         Ok((profile, Unnamed::of(&roofline)))
     }
 
@@ -150,6 +155,7 @@ impl Reader {
             };
             let add = |profile: &mut Profile| {
                 profile.code.absorb(&found);
+                profile.hotspots = hotspots::of(profile);
                 true
             };
             for file in run.files().take(MOST_COPIES) {

@@ -10,7 +10,7 @@ use kroof_core::profile::{Module, Owner, Place, SourceLine, Symbols};
 use object::ReadCache;
 
 use crate::debug_file::{self, Elf};
-use crate::{frames, function_name, symbol_table};
+use crate::{call_site, frames, function_name, symbol_table};
 
 pub struct Binary {
     /// The file itself, and then the file that has its debug information, if that is another.
@@ -53,10 +53,17 @@ impl Binary {
         }
     }
 
-    /// Where each of `instructions` comes from. Each is an offset, and the slot that holds the pointer
-    /// through which it jumps, if it does.
-    pub fn places(&self, instructions: &BTreeMap<u64, Option<u64>>) -> Vec<Place> {
+    /// Where each of `instructions` comes from. Each is an offset and, if it was counted, the slot
+    /// through which it jumps, if it does. Any other may be the end of a call on a stack.
+    pub fn places(&self, instructions: &BTreeMap<u64, Option<Option<u64>>>) -> Vec<Place> {
         let files: Vec<_> = self.files.iter().flat_map(Elf::parse).collect();
+        let slot = |offset, counted: Option<_>| {
+            counted.unwrap_or_else(|| call_site::slot(files.first()?, offset))
+        };
+        let instructions: &BTreeMap<_, _> = &instructions
+            .iter()
+            .map(|(&offset, &counted)| (offset, slot(offset, counted)))
+            .collect();
         let functions = symbol_table::functions(&files, instructions);
         let slots = instructions.values().flatten().copied().collect();
         let imports = (files.first()).and_then(|own| symbol_table::imports(own, &slots));

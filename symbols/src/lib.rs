@@ -7,6 +7,7 @@
 
 mod author;
 mod binary;
+mod call_site;
 mod debug_file;
 mod frames;
 mod function_name;
@@ -34,9 +35,10 @@ type Build = (ModuleId, Option<u64>, Option<u64>);
 /// The addresses that the samples of `tree` name.
 pub fn sampled_addresses(tree: &Node) -> impl Iterator<Item = Address> {
     let samples = tree.walk().filter_map(|node| node.samples.as_deref());
-    samples
-        .flat_map(|it| it.addresses.keys().chain(it.page_faults.addresses.keys()))
-        .copied()
+    samples.flat_map(|it| {
+        let instructions = it.addresses.keys().chain(it.page_faults.addresses.keys());
+        instructions.copied().chain(it.stacks.addresses())
+    })
 }
 
 impl Resolver {
@@ -83,7 +85,7 @@ impl Resolver {
                 continue;
             }
             module.symbols = found;
-            let slot = |address: &Address| code.instructions.get(address)?.slot;
+            let slot = |address: &Address| code.instructions.get(address).map(|it| it.slot);
             let wanted = addresses.iter().map(|it| (it.offset, slot(it))).collect();
             let mut places: BTreeMap<Place, Vec<Address>> = BTreeMap::new();
             for (place, address) in binary.places(&wanted).into_iter().zip(addresses) {

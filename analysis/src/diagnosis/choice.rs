@@ -7,10 +7,11 @@ use super::cause::Cause;
 use super::claim::{Claim, Rule, percent};
 use super::facts::Facts;
 use super::host::Host;
-use super::recorded::{Program, Recorded};
+use super::recorded::Recorded;
 use super::rules::RULES;
 use super::traffic::Traffic;
 use super::{lines, notes, views};
+use crate::program::Program;
 use crate::units;
 
 /// Where no rule is decisive, the largest claim must have this share, and so many times the next.

@@ -1,16 +1,18 @@
 //! All that the rules know of one kernel. Shares are of its time on the processor, without kroof's.
 
-use kroof_core::profile::{Execution, Level, Operation, RoofName, Samples};
+use kroof_core::profile::{Activity, Execution, Level, Operation, RoofName, Samples, Spot};
 
 use super::answer::Basis;
 use super::bounds::Bounds;
 use super::host::Host;
 use super::listing::{Listing, Step, own_line};
 use super::memory::{Flow, Memory, PAGE};
-use super::recorded::{Program, Recorded, Totals};
-use super::roles::{LibraryCall, Purpose, Role, assign, uncounted_role};
+use super::recorded::{Recorded, Totals};
+use super::roles::{LibraryCall, Role, assign, uncounted_role};
 use super::team::Team;
 use super::times::Times;
+use crate::program::Program;
+use crate::purpose::Purpose;
 
 /// A page fault takes no longer than this, even that of a huge page.
 const LONGEST_FAULT: f64 = 500e-6;
@@ -31,6 +33,8 @@ pub(super) struct Facts<'a> {
     pub times: Times,
     pub bounds: Bounds,
     pub memory: Option<Memory<'a>>,
+    /// For own code: what the launching thread did, with the shares, largest first.
+    pub spots: Vec<(Spot, f64)>,
     /// Turns seconds that all threads spend together into a share.
     pub scale: f64,
 }
@@ -85,6 +89,9 @@ impl<'a> Facts<'a> {
         }
         Self {
             times: Times::new(&listing, samples, &team, program, host),
+            spots: samples
+                .filter(|_| !is_kernel)
+                .map_or(Vec::new(), |it| crate::hotspots::shares(it, program)),
             host,
             program,
             totals,
@@ -157,6 +164,12 @@ impl<'a> Facts<'a> {
         let uncounted = self.times.elsewhere.iter().filter(|it| is(role(it.0)));
         self.time_in(|number| is(self.roles[number]))
             + self.working() * uncounted.map(|it| it.1).sum::<f64>()
+    }
+
+    /// For own code: the share of the activities for which `is` holds, and the largest of their spots.
+    pub fn activity(&self, is: impl Fn(Activity) -> bool) -> Option<(f64, &Spot)> {
+        let spots = || self.spots.iter().filter(|it| is(it.0.activity));
+        Some((spots().map(|it| it.1).sum(), &spots().next()?.0))
     }
 
     /// Whether it makes system calls of its own, or calls for a lock, a sleep or I/O.

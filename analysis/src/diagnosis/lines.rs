@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{Address, Operation, Owner, SourceLine};
+use kroof_core::profile::{Activity, Address, Operation, Owner, SourceLine};
 
 use super::answer::Line;
 use super::facts::Facts;
@@ -14,6 +14,14 @@ const LEAST_SHARE: f64 = 0.005;
 
 /// The lines by falling share, or the functions where there are none.
 pub(super) fn of(facts: &Facts) -> Vec<Line> {
+    // Own code is mostly calls, whose callers only the stacks tell.
+    if facts.is_sampled() && !facts.spots.is_empty()
+        || facts
+            .activity(|it| it != Activity::Compute)
+            .is_some_and(|it| it.0 > 0.5)
+    {
+        return of_spots(facts);
+    }
     let (listing, program) = (&facts.listing, facts.program);
     let (mut by_step, elsewhere) = with_time_in_the_system(facts);
     charge_callers(facts, &mut by_step);
@@ -60,6 +68,27 @@ pub(super) fn of(facts: &Facts) -> Vec<Line> {
     lines.truncate(MOST_LINES);
     (lines.iter_mut()).for_each(|line| line.share = (line.share / all * 1e4).floor() / 1e4);
     lines
+}
+
+fn of_spots(facts: &Facts) -> Vec<Line> {
+    let places = facts.spots.iter().filter_map(|(it, share)| {
+        Some((
+            (&it.file, it.line, &it.function, it.module.as_ref()?),
+            *share,
+        ))
+    });
+    let line =
+        |((file, line, function, module), share): ((&Option<_>, _, &Option<_>, &String), f64)| {
+            Line {
+                file: file.clone(),
+                line,
+                function: function.clone(),
+                module: module.clone(),
+                share: (share * 1e4).floor() / 1e4,
+            }
+        };
+    let largest = crate::hotspots::sums(places).into_iter().take(MOST_LINES);
+    largest.filter(|it| it.1 > LEAST_SHARE).map(line).collect()
 }
 
 /// The line that launches the kernel, or else its most frequent one.

@@ -8,7 +8,7 @@ use kroof_core::profile::{
     Registers, SourceLine, Storage,
 };
 
-use super::recorded::Program;
+use crate::program::Program;
 
 /// One instruction that ran. Counts are totals over all calls and threads.
 pub(super) struct Step<'a> {

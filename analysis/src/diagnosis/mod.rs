@@ -32,5 +32,5 @@ pub use answer::{Basis, Diagnosis, Line, Pattern, Speedup, ViewUse};
 pub use cause::Cause;
 pub(crate) use choice::diagnose;
 pub(crate) use host::Host;
-pub(crate) use recorded::{Program, Recorded};
+pub(crate) use recorded::Recorded;
 pub(crate) use traffic::Traffic;

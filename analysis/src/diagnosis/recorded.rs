@@ -1,10 +1,6 @@
 //! What the profiles recorded of one kernel, summed over its places in the tree and over the ranks.
 
-use std::collections::HashMap;
-
-use kroof_core::profile::{
-    Address, Code, Execution, Level, Module, Node, Owner, Place, Samples, Work, absorb_part,
-};
+use kroof_core::profile::{Execution, Level, Node, Samples, Work, absorb_part};
 
 use crate::times::is_slowed;
 
@@ -75,40 +71,5 @@ impl Recorded {
             Some(_) => &self.counted,
             None => &self.only_sampled,
         }
-    }
-}
-
-/// A run's code, by address.
-pub struct Program<'a> {
-    pub(super) code: &'a Code,
-    places: HashMap<Address, &'a Place>,
-}
-
-static NOWHERE: Place = Place {
-    symbol: None,
-    line: None,
-    inlined: Vec::new(),
-    import: None,
-};
-
-impl<'a> Program<'a> {
-    /// Indexes `code`.
-    pub fn new(code: &'a Code) -> Self {
-        let places = (code.locations.iter())
-            .flat_map(|it| it.addresses.iter().map(|&address| (address, &it.place)))
-            .collect();
-        Self { code, places }
-    }
-
-    pub(super) fn place(&self, address: Address) -> &'a Place {
-        self.places.get(&address).copied().unwrap_or(&NOWHERE)
-    }
-
-    pub(super) fn module(&self, address: Address) -> Option<&'a Module> {
-        self.code.modules.get(&address.module)
-    }
-
-    pub(super) fn owner(&self, address: Address) -> Owner {
-        self.module(address).map_or(Owner::Program, Module::owner)
     }
 }

@@ -3,7 +3,8 @@
 use kroof_core::profile::{Address, Module, Operation, Owner, Place};
 
 use super::listing::{Listing, Step, frames};
-use super::recorded::Program;
+use crate::program::Program;
+use crate::purpose::{Purpose, is_barrier};
 
 /// A block copy that moves this much in a call is judged by its traffic, like a loop of the user's.
 const LARGE_COPY: f64 = 1024.0;
@@ -17,67 +18,6 @@ pub(super) enum Role {
     Library(Purpose),
     /// Kokkos's barrier for the threads of a team.
     Barrier,
-}
-
-/// What a function of the runtime is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Mathematics,
-    Allocation,
-    Copy,
-    Lock,
-    Sleep,
-    InputOutput,
-    Other,
-}
-
-impl Purpose {
-    /// That of a function whose name is in the C, POSIX, C++ or OpenMP standard, or its ABI.
-    fn of(name: &str) -> Option<Self> {
-        let name = name.trim_start_matches('_').trim_end_matches("_finite");
-        let name = name.trim_end_matches("_chk").trim_end_matches("64");
-        let is = |names: &str| names.split(' ').any(|known| known == name);
-        let starts = |names: &str| names.split(' ').any(|known| name.starts_with(known));
-        let mathematics = "exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos sincos tan asin \
-            acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc tgamma lgamma cbrt hypot fmod \
-            remainder floor ceil round lround trunc rint nearbyint fma fmin fmax ldexp frexp sqrt \
-            cexp clog cpow csqrt cabs muldc3 divdc3 mulsc3 divsc3";
-        let is_variant = |known| matches!(name.strip_prefix(known), Some("" | "f" | "l"));
-        Some(
-            if mathematics.split(' ').any(is_variant) || starts("ZGV svml_") {
-                Self::Mathematics
-            } else if is("malloc calloc realloc free posix_memalign aligned_alloc memalign")
-                || name.starts_with("operator new")
-                || name.starts_with("operator delete")
-            {
-                Self::Allocation
-            } else if is("memcpy memmove memset mempcpy") {
-                Self::Copy
-            } else if starts("pthread_mutex_ pthread_spin_ pthread_rwlock_ pthread_cond_")
-                || starts("std::condition_variable GOMP_critical kmpc_critical kmpc_end_critical")
-                || is("sem_wait sem_post omp_set_lock omp_unset_lock GOMP_atomic_start")
-            {
-                Self::Lock
-            } else if is("sleep usleep nanosleep clock_nanosleep sched_yield poll select") {
-                Self::Sleep
-            } else if is("read write pread pwrite readv writev open close fsync fdatasync lseek")
-                || is(
-                    "printf fprintf vfprintf puts fputs fputc putchar fwrite fread fflush fopen fclose",
-                )
-                || starts(
-                    "std::ostream std::basic_ostream std::__ostream_insert std::basic_filebuf",
-                )
-            {
-                Self::InputOutput
-            } else {
-                return None;
-            },
-        )
-    }
-
-    pub fn is_waiting(self) -> bool {
-        matches!(self, Self::Lock | Self::Sleep | Self::InputOutput)
-    }
 }
 
 /// A call from the program into a runtime library.
@@ -156,8 +96,7 @@ pub(super) fn uncounted_role(program: &Program, address: Address) -> Role {
 
 /// The role that the names at an address give.
 fn role_of(owner: Owner, place: &Place) -> Role {
-    let parts = ["HostBarrier", "rendezvous", "team_barrier", "spinwait"];
-    if frames(place).any(|name| parts.iter().any(|part| name.contains(part))) {
+    if frames(place).any(is_barrier) {
         Role::Barrier
     } else if owner == Owner::Runtime {
         Role::Library(Purpose::Other)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kroof_core::profile::{Execution, Module, ModuleId, Owner, Samples, ThreadTime};
 
-use super::recorded::Program;
+use crate::program::Program;
 
 /// Less of the instructions than this is no work, in a thread or in a block.
 const NO_WORK: f64 = 0.01;

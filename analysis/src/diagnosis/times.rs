@@ -7,8 +7,8 @@ use kroof_core::profile::{Address, Operation, Owner, Samples};
 use super::answer::Basis;
 use super::host::Host;
 use super::listing::{Listing, Step};
-use super::recorded::Program;
 use super::team::Team;
+use crate::program::Program;
 
 /// Fewer samples than this say less than counts and costs do.
 const LEAST_SAMPLES: f64 = 20.0;

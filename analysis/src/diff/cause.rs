@@ -92,7 +92,7 @@ pub(super) fn causes(
     }
     let each = [time.before / calls[0], time.after / calls[1]];
     if matches!(subject.kind, Kind::Root | Kind::Region) {
-        causes.push("time outside kernels".into());
+        causes.push(outside_kernels(sides, time.after - time.before));
     } else if sides[1].iter().any(|measure| measure.may_wait) {
         causes.push("waiting for earlier work, or its own cost".into());
     } else if causes.is_empty() && is_in_few_calls(sides, time) {
@@ -148,6 +148,30 @@ fn is_in_few_calls(sides: &Sides, time: &Judgement) -> bool {
     typical.is_some_and(|typical| !differ(typical)) && time.change().abs() > 10.0 * SAME
 }
 
+/// A `change` in own code, with the functions that account for it if both sides were sampled.
+fn outside_kernels(sides: &Sides, change: f64) -> String {
+    const MUCH: f64 = 0.25;
+    let is_sampled = |it: &&Measure| it.calls == 0.0 || !it.functions.is_empty();
+    let mut times: BTreeMap<&str, [f64; 2]> = BTreeMap::new();
+    for (side, measures) in sides.iter().enumerate() {
+        for (function, seconds) in measures.iter().flat_map(|it| &it.functions) {
+            times.entry(function).or_default()[side] += seconds / measures.len() as f64;
+        }
+    }
+    let part = |[before, after]: [f64; 2]| (after - before) / change;
+    let mut times: Vec<_> = times.into_iter().filter(|it| part(it.1) >= MUCH).collect();
+    times.sort_by(|a, b| part(b.1).total_cmp(&part(a.1)));
+    let spell = |(function, times): &(&str, [f64; 2])| {
+        let [before, after] = times.map(units::seconds);
+        format!(", in {function} (~{before} → ~{after})")
+    };
+    let named = times
+        .iter()
+        .take(2)
+        .filter(|_| sides.iter().flatten().all(is_sampled));
+    named.fold("time outside kernels".into(), |text, it| text + &spell(it))
+}
+
 /// The part of a region that accounts for most of its `change`.
 fn largest_part(sides: &Sides, change: f64, name: impl Fn(&Subject) -> String) -> Option<String> {
     let mut changes: HashMap<&Subject, f64> = HashMap::new();
@@ -160,7 +184,7 @@ fn largest_part(sides: &Sides, change: f64, name: impl Fn(&Subject) -> String) -
         .into_iter()
         .partition(|(part, _)| matches!(part.kind, Kind::Root | Kind::Region));
     if outside.values().sum::<f64>() >= 0.5 {
-        return Some("time outside kernels".into());
+        return Some(outside_kernels(sides, change));
     }
     // A fence only passes on the change of the kernels that it waits for.
     let (part, share) = others

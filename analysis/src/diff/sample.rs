@@ -9,6 +9,8 @@ use super::noise::{
     MANY_CALLS, Reading, UNSAMPLED, WIDEST, margin_of_sum, median_call, typical_call,
 };
 use crate::diagnosis::Cause;
+use crate::hotspots;
+use crate::program::Program;
 use crate::roofline::Roofline;
 use crate::times::{
     self, Breakdown, is_on_device, is_scope, is_slowed, per_call, total_seconds, wall_seconds,
@@ -63,6 +65,8 @@ pub(super) struct Measure {
     pub cause: Option<Cause>,
     pub flops: Option<f64>,
     pub bytes: BTreeMap<Level, f64>,
+    /// For own code that was sampled, the time of each function.
+    pub functions: BTreeMap<String, f64>,
     /// For a whole region, the self time of everything in it.
     pub parts: HashMap<Subject, f64>,
 }
@@ -111,6 +115,15 @@ impl Sample {
                 .or_insert(measure);
         }
         mark_partly_slowed(root, &mut measures, ranks);
+        let program = Program::new(&profile.code);
+        for scope in root.walk().filter(|node| is_scope(node)) {
+            for (spot, seconds) in hotspots::of_node(scope, &program) {
+                if let Some(measure) = measures.get_mut(&Subject::of(scope, false)) {
+                    *measure.functions.entry(hotspots::title(&spot)).or_default() +=
+                        seconds / ranks;
+                }
+            }
+        }
         let wholes = of_wholes(root, &measures, ranks);
         measures.extend(wholes);
         Self {
@@ -126,7 +139,7 @@ impl Sample {
             let (label, _, kind) = point.key();
             let subject = Subject {
                 kind,
-                label: label.into(),
+                label: if kind == Kind::Root { "" } else { label }.into(),
                 is_whole: false,
             };
             if let Some((measure, diagnosis)) = self
@@ -269,8 +282,12 @@ fn of_wholes(
             whole.is_slowed |= label.is_slowed;
             whole.time.margin +=
                 wall_self_seconds(inner).unwrap_or(0.0) / ranks * label.time.margin;
-            *whole.parts.entry(part).or_default() +=
-                times::self_seconds(inner).unwrap_or(0.0) / ranks;
+            let own = times::self_seconds(inner).unwrap_or(0.0) / ranks;
+            for (function, seconds) in &label.functions {
+                *whole.functions.entry(function.clone()).or_default() +=
+                    seconds * own / label.time.seconds;
+            }
+            *whole.parts.entry(part).or_default() += own;
         }
     }
     for whole in wholes.values_mut().filter(|whole| whole.time.seconds > 0.0) {

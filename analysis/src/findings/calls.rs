@@ -1,4 +1,4 @@
-//! Findings from the length of single calls: too short, or now and then far too long.
+//! Findings from the length of single calls: too short, now and then far too long, or ever longer.
 
 use kroof_core::profile::Node;
 
@@ -41,6 +41,27 @@ pub(super) fn launch_bound(run: &Evidence) -> Option<Finding> {
             .into(),
         label: Some(worst.label.clone()),
         ..finding
+    })
+}
+
+pub(super) fn slowing(run: &Evidence) -> Option<Finding> {
+    let rows = run.tree();
+    let kernels = rows
+        .iter()
+        .filter(|row| row.node.kind.is_kernel() && !row.node.folded);
+    let slowing =
+        kernels.filter_map(|row| Some((row.node, row.trend().filter(|it| it.is_slowing)?)));
+    let (node, trend) = slowing.max_by(|a, b| a.1.excess.total_cmp(&b.1.excess))?;
+    let [early, late] = [trend.early, trend.late].map(units::seconds);
+    Some(Finding {
+        title: format!("{} gets slower as the run goes on", node.name),
+        evidence: format!(
+            "A call takes {early} in the first quarter of its calls, and {late} in the last: {} as long.",
+            units::ratio(trend.late / trend.early)
+        ),
+        advice: "If its work does not grow, look for data that loses its order (sort the particles or the mesh again now and then), values that become subnormal, or a list that is never emptied.".into(),
+        label: Some(node.label.clone()),
+        ..run.finding("slowing", trend.excess, NOTABLE / 2.0)?
     })
 }
 

@@ -14,7 +14,15 @@ pub(super) fn of_kernels(run: &Evidence, known: &[Finding]) -> Vec<Finding> {
     let finding = |point: &Point| {
         let diagnosis = point.diagnosis.as_ref()?;
         let (cause, speedup) = (diagnosis.cause, diagnosis.speedup?);
-        if cause.is_limit() || cause == Cause::LaunchOverhead && has("launch_bound") {
+        let is_activity = !point.kind.is_kernel()
+            && matches!(
+                cause,
+                Cause::Waiting | Cause::PageFaults | Cause::LibraryCalls
+            );
+        if cause.is_limit()
+            || cause == Cause::LaunchOverhead && has("launch_bound")
+            || is_activity && has("outside_kernels")
+        {
             return None;
         }
         let place = diagnosis

@@ -17,7 +17,7 @@ pub(super) const DOMINANT: f64 = 0.25;
 /// Something that costs time, the evidence for it, and what to try. Its texts quote labels unescaped.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Finding {
-    /// `cause`, `launch_bound`, `below_roof`, `scalar_loop`, `copies`, `fences`, `outliers`, `rank_imbalance`
+    /// `cause`, `launch_bound`, `below_roof`, `scalar_loop`, `copies`, `fences`, `outliers`, `slowing`, `rank_imbalance`
     /// or `outside_kernels`.
     pub code: &'static str,
     /// One line.

@@ -4,6 +4,7 @@ mod calls;
 mod causes;
 mod evidence;
 mod overheads;
+mod own_code;
 mod roofs;
 mod shares;
 
@@ -23,9 +24,10 @@ pub fn find(view: &View) -> Vec<Finding> {
         shares::copies,
         shares::fences,
         shares::rank_imbalance,
-        shares::outside_kernels,
+        calls::slowing,
     ];
     let mut findings: Vec<Finding> = of_run.iter().filter_map(|find| find(&run)).collect();
+    findings.extend(own_code::find(&run));
     findings.extend(causes::of_kernels(&run, &findings));
     findings.extend(roofs::of_kernels(&run));
     findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));

@@ -1,4 +1,4 @@
-//! Findings from the shares of the run: copies, fences, waiting for a rank, and time in no kernel.
+//! Findings from the shares of the run: copies, fences, and waiting for a rank.
 
 use kroof_core::profile::{Kind, Node};
 
@@ -105,7 +105,13 @@ pub(super) fn rank_imbalance(run: &Evidence) -> Option<Finding> {
         ranks.count
     );
     let mut labels = run.labels().into_iter();
-    if let Some(row) = labels.find(|row| Some(&row.node.label) == ranks.slowest_in.as_ref())
+    let awaited = ranks.waiting.as_ref().and_then(|it| it.for_code.first());
+    if let Some((code, place)) = awaited.zip(run.awaited_code()) {
+        let excess = units::seconds(code.seconds);
+        evidence += &format!(
+            " The others wait for it in MPI while it spends ~{excess} more than the mean in {place}."
+        );
+    } else if let Some(row) = labels.find(|row| Some(&row.node.label) == ranks.slowest_in.as_ref())
         && let Some(spread) = row.ranks
     {
         let [max, mean, min] = [spread.max, spread.mean, spread.min].map(units::seconds);
@@ -120,42 +126,5 @@ pub(super) fn rank_imbalance(run: &Evidence) -> Option<Finding> {
         advice: "Even out the work between the ranks; if it is even, check that rank's node and binding.".into(),
         label: ranks.slowest_in.clone(),
         ..run.finding("rank_imbalance", ranks.slowest_by * run.ranks(), NOTABLE)?
-    })
-}
-
-pub(super) fn outside_kernels(run: &Evidence) -> Option<Finding> {
-    let worst = run
-        .ranking
-        .iter()
-        .max_by(|a, b| a.outside.total_cmp(&b.outside))?;
-    // What another finding explains is not found again.
-    let is_kernel = |label: &String| {
-        run.ranking
-            .iter()
-            .any(|entry| entry.node.kind.is_kernel() && entry.node.label == *label)
-    };
-    let imbalance =
-        rank_imbalance(run).filter(|finding| finding.label.as_ref().is_some_and(is_kernel));
-    let waiting = imbalance.map_or(0.0, |finding| finding.seconds * run.ranks());
-    let seconds = run.exposed(run.parts.outside - run.overheads.gaps - waiting);
-    let place = match worst.node.kind {
-        Kind::Root => "in no region either".into(),
-        _ => format!("in the region {}", worst.node.name),
-    };
-    let [all, there] = [run.parts.outside, worst.outside].map(|seconds| run.share(seconds));
-    let explained = if seconds < 0.95 * run.parts.outside {
-        " What lies between launches, waits for other ranks or overlaps GPU work is not counted in the possible gain."
-    } else {
-        ""
-    };
-    Some(Finding {
-        title: "Much of the run is in no kernel".into(),
-        evidence: format!(
-            "{all} of the run is in no kernel, copy or fence, and {there} is {place}.{explained}{}",
-            run.idle_gpu()
-        ),
-        advice: "That is serial code, I/O, MPI or another library. Turn its loops into kernels, or mark it with Kokkos::Profiling::pushRegion to narrow it down.".into(),
-        label: Some(worst.node.label.clone()),
-        ..run.finding("outside_kernels", seconds, DOMINANT)?
     })
 }

@@ -9,7 +9,7 @@ use kroof_core::profile::{
     Warning,
 };
 
-use self::spread::RankTimes;
+pub(crate) use self::spread::RankTimes;
 use self::tree::Tree;
 use crate::times::{Breakdown, kernel_seconds};
 use crate::units;
@@ -30,6 +30,8 @@ impl Merger {
     /// Begins with `first`, which gives the command, the host and its hardware.
     pub fn new(mut first: Profile) -> Self {
         let (root, rank) = (std::mem::take(&mut first.tree), describe_rank(&first));
+        // They are derived from the tree, which is about to change.
+        first.hotspots.clear();
         let mut merger = Self {
             merged: first,
             tree: Tree::default(),
@@ -85,6 +87,14 @@ impl Merger {
             .warnings
             .into_iter()
             .for_each(|warning| add_warning(&mut merged.warnings, warning));
+        ours.seconds_before = ours
+            .seconds_before
+            .into_iter()
+            .chain(theirs.seconds_before)
+            .reduce(f64::max);
+        for (why, seconds) in profile.left_out {
+            *merged.left_out.entry(why).or_default() += seconds;
+        }
         merged.code.absorb(&profile.code);
         absorb(&mut merged.memory, profile.memory, Memory::absorb);
         absorb(&mut merged.gpu, profile.gpu, GpuSummary::absorb);

@@ -3,7 +3,7 @@
 use kroof_core::profile::RankSpread;
 
 #[derive(Debug, Default)]
-pub(super) struct RankTimes {
+pub(crate) struct RankTimes {
     /// The rank that is being added to, and its seconds so far.
     open: Option<(u32, f64)>,
     sum: f64,
@@ -25,6 +25,11 @@ impl RankTimes {
 
     pub fn is_empty(&self) -> bool {
         self.open.is_none()
+    }
+
+    /// How many ranks were added to.
+    pub fn count(&self) -> u32 {
+        self.closed.count + u32::from(self.open.is_some())
     }
 
     fn close(&mut self) {

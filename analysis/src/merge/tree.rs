@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{GPU_TIME, Kind, LabelSpread, NATIVE_TIME, Node, TOOL_TIME};
+use kroof_core::profile::{
+    GPU_TIME, Kind, LEFT_OUT_TIME, LabelSpread, NATIVE_TIME, Node, TOOL_TIME,
+};
 
 use super::spread::RankTimes;
 use crate::times;
@@ -121,7 +123,8 @@ fn absorb(sum: &mut Node, mut other: Node) {
             return;
         }
         for (name, metric) in &mut node.metrics {
-            let may_be_absent = [NATIVE_TIME, TOOL_TIME, GPU_TIME].contains(&name.as_str());
+            let may_be_absent =
+                [NATIVE_TIME, TOOL_TIME, LEFT_OUT_TIME, GPU_TIME].contains(&name.as_str());
             if metric.total.is_some() && !may_be_absent && !against.metrics.contains_key(name) {
                 metric.mark_estimate(PARTIAL);
             }

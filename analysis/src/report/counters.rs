@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kroof_core::profile::{
-    CPU_TIME, GPU_TIME, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
+    CPU_TIME, GPU_TIME, Kind, LEFT_OUT_TIME, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -33,8 +33,15 @@ const OF_MEMORY: [&str; 7] = [
 
 fn counters(node: &Node, detail: Detail) -> impl Iterator<Item = (&String, &Metric)> {
     node.metrics.iter().filter(move |(name, _)| {
-        let is_time =
-            [WALL_TIME, CPU_TIME, GPU_TIME, NATIVE_TIME, TOOL_TIME].contains(&name.as_str());
+        let is_time = [
+            WALL_TIME,
+            CPU_TIME,
+            GPU_TIME,
+            NATIVE_TIME,
+            TOOL_TIME,
+            LEFT_OUT_TIME,
+        ]
+        .contains(&name.as_str());
         !is_time && (detail == Detail::All || !OF_MEMORY.contains(&name.as_str()))
     })
 }

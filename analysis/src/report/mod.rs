@@ -4,6 +4,7 @@ mod counters;
 pub mod gpu;
 pub mod memory;
 pub mod overview;
+pub mod own_code;
 pub mod ranks;
 mod tree;
 
@@ -13,22 +14,34 @@ use crate::section::{Detail, Section};
 use crate::terminal::Terminal;
 use crate::view::View;
 
+/// A longer report shows only the rows that have a real share of the run.
+const MOST_LINES: usize = 76;
+
 /// The report of `profile`.
 pub fn render(profile: &Profile, terminal: Terminal, detail: Detail) -> String {
     let view = &View::of(profile);
-    let sections = [
+    let text = sections(view, terminal, detail).render(&terminal);
+    match detail == Detail::Largest && text.lines().count() > MOST_LINES {
+        true => sections(view, terminal, Detail::Brief).render(&terminal),
+        false => text,
+    }
+}
+
+fn sections(view: &View, terminal: Terminal, detail: Detail) -> Section {
+    Section::from_iter([
         overview::heading(view),
         overview::ending(view, detail),
         overview::findings(view),
         tree::call_tree(view, detail),
         tree::ranking(view, detail),
+        own_code::functions(view, detail),
+        own_code::courses(view, detail),
         overview::breakdown(view, detail),
         counters::section(view, detail, terminal.width),
         gpu::section(view, detail),
         memory::section(view, detail),
         ranks::section(view, detail),
-        overview::components(&profile.components),
+        overview::components(&view.profile.components),
         overview::warnings(view),
-    ];
-    Section::from_iter(sections).render(&terminal)
+    ])
 }

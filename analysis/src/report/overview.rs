@@ -3,6 +3,7 @@
 use kroof_core::profile::{ComponentStatus, Kind, Status};
 
 use crate::explain::Conditions;
+use crate::hotspots::{self, sums};
 use crate::section::{Detail, Section};
 use crate::table::{Column, Table};
 use crate::terminal::shorten;
@@ -10,7 +11,7 @@ use crate::view::{Figure, View};
 use crate::{findings, units};
 
 const LONGEST_COMMAND: usize = 200;
-const REGIONS: usize = 5;
+const PARTS_OUTSIDE: usize = 5;
 const THREADS: usize = 8;
 
 pub(super) fn heading(view: &View) -> Section {
@@ -86,19 +87,17 @@ pub(super) fn breakdown(view: &View, detail: Detail) -> Section {
         row(name, seconds);
     }
 
-    let mut holders: Vec<_> = view.ranking.iter().collect();
-    holders.retain(|entry| entry.outside > 0.0);
-    holders.sort_by(|a, b| b.outside.total_cmp(&a.outside));
-    let (named, others) = holders.split_at(holders.len().min(detail.rows(REGIONS)));
-    for entry in named {
-        match entry.node.kind {
-            Kind::Root => row("  (in no region)", entry.outside),
-            _ => row(&format!("  {}", entry.node.name), entry.outside),
-        }
-    }
-    let rest = units::counted(others.len() as u64, "other region");
-    let seconds = others.iter().map(|entry| entry.outside).sum();
-    row(&format!("  ({rest})"), seconds);
+    let outside = parts_outside(view);
+    let shares = outside.iter().map(|part| parts.share(part.1));
+    let (named, others) =
+        outside.split_at(outside.len().min(detail.rows_of(PARTS_OUTSIDE, shares)));
+    named
+        .iter()
+        .for_each(|(name, seconds)| row(&format!("  {name}"), *seconds));
+    row(
+        &format!("  ({} more)", others.len()),
+        others.iter().map(|part| part.1).sum(),
+    );
 
     let mut section = Section::from(table).titled(if parts.launches > 0.0 {
         "The host's time, during which the GPU may be busy"
@@ -112,6 +111,23 @@ pub(super) fn breakdown(view: &View, detail: Detail) -> Section {
         ));
     }
     section
+}
+
+/// The time in no kernel, longest first: by activity where it was sampled, and else by region.
+fn parts_outside<'a>(view: &'a View) -> Vec<(&'a str, f64)> {
+    let functions = view.own_code();
+    let regions = view.ranking.iter().filter(|entry| entry.outside > 0.0);
+    match functions.is_empty() {
+        false => sums(
+            functions
+                .iter()
+                .map(|it| (hotspots::noun(it.spot.activity), it.seconds)),
+        ),
+        true => sums(regions.map(|entry| match entry.node.kind {
+            Kind::Root => ("(in no region)", entry.outside),
+            _ => (&*entry.node.name, entry.outside),
+        })),
+    }
 }
 
 /// What went wrong with `components`, the remedies, and their notes.

@@ -42,22 +42,41 @@ pub fn section(view: &View, detail: Detail) -> Section {
     labels.sort_by(|a, b| b.1.max.total_cmp(&a.1.max));
     let place = labels
         .iter()
-        .find(|(row, _)| Some(&row.node.label) == ranks.slowest_in.as_ref())
-        .map(|(row, _)| format!(", most of all in {}", row.title()));
+        .find(|(row, _)| Some(&row.node.label) == ranks.slowest_in.as_ref());
+    let place = view.awaited_code().or(place.map(|(row, _)| row.title()));
     section.text(format!(
         "The slowest is {slowest}: {} behind the mean{}.",
         units::seconds(ranks.slowest_by),
-        place.unwrap_or_default()
+        place.map_or(String::new(), |place| format!(", most of all in {place}"))
     ));
-
-    let most = detail.rows(ROWS);
+    if let Some(waiting) = &ranks.waiting {
+        let [in_mpi, waited] = [waiting.in_mpi.mean, waiting.seconds].map(units::seconds);
+        section.text(format!(
+            "The mean rank is in MPI for ~{in_mpi}, of which ~{waited} is waiting for others."
+        ));
+    }
+    // The brief report keeps the labels in which the ranks differ.
+    let excess = |spread: &RankSpread| view.parts.share(spread.excess() * view.ranks());
+    if detail == Detail::Brief {
+        labels.sort_by(|a, b| excess(b.1).total_cmp(&excess(a.1)));
+    }
+    let most = detail.rows_of(ROWS, labels.iter().map(|it| excess(it.1)));
     let run = view.profile.tree.ranks.as_deref();
     let rows = (run.map(|run| ("(the whole run)".into(), run)).into_iter())
         .chain([("(all kernels)".into(), &ranks.kernel_time)])
+        .chain(
+            ranks
+                .waiting
+                .iter()
+                .map(|it| ("(in MPI)".into(), &it.in_mpi)),
+        )
         .chain((labels.iter().take(most)).map(|(row, spread)| (row.title(), *spread)));
     section.table(spreads(rows));
     section.rest(most, labels.len());
-    section.text("Imbalance is max over mean.");
+    if detail != Detail::Brief {
+        section.text("Imbalance is max over mean.");
+    }
+
     section
 }
 
@@ -90,6 +109,7 @@ pub fn each(ranks: &Ranks, detail: Detail) -> Section {
     let mut table = Table::new([
         Column::text("Rank"),
         Column::number("In kernels"),
+        Column::number("In MPI"),
         Column::number("Run time"),
         Column::text("Ended by"),
     ]);
@@ -99,7 +119,16 @@ pub fn each(ranks: &Ranks, detail: Detail) -> Section {
     for rank in &each {
         let [kernels, run] = [rank.kernel_seconds, rank.seconds].map(units::seconds);
         let name = format!("{} on {}", rank.rank, rank.host);
-        table.row([&name, &kernels, &run, &rank.ended_by]);
+        let in_mpi = rank
+            .mpi_seconds
+            .map(|it| units::about(true, units::seconds(it)));
+        table.row([
+            &name,
+            &kernels,
+            &in_mpi.unwrap_or_default(),
+            &run,
+            &rank.ended_by,
+        ]);
     }
     Section::from(table).titled(match each.len() {
         most if most < ranks.each.len() => format!("The {most} busiest ranks"),

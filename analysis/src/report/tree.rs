@@ -37,7 +37,10 @@ pub(super) fn call_tree(view: &View, detail: Detail) -> Section {
 fn largest<'a>(rows: &[Row<'a>], detail: Detail) -> Vec<Row<'a>> {
     let weights: Vec<f64> = rows.iter().map(Row::weight).collect();
     let visible = weights.iter().filter(|&&share| share >= VISIBLE_SHARE);
-    let count = detail.rows(visible.count().clamp(TREE_ROWS.0, TREE_ROWS.1));
+    let count = detail.rows_of(
+        visible.count().clamp(TREE_ROWS.0, TREE_ROWS.1),
+        weights.iter().copied(),
+    );
     let mut order: Vec<usize> = (0..rows.len()).collect();
     order.sort_by(|&a, &b| {
         (weights[b].total_cmp(&weights[a])).then(rows[a].depth.cmp(&rows[b].depth))
@@ -64,7 +67,10 @@ fn largest<'a>(rows: &[Row<'a>], detail: Detail) -> Vec<Row<'a>> {
 }
 
 pub(super) fn ranking(view: &View, detail: Detail) -> Section {
-    let most = detail.rows(RANKING_ROWS);
+    let most = detail.rows_of(
+        RANKING_ROWS,
+        view.ranking.iter().map(|it| view.parts.share(it.seconds)),
+    );
     let rows = view.labels().into_iter().take(most);
     let table = Figure::table(Figure::RANKING, rows.map(|row| (row.title(), row)));
     let mut section = Section::from(table).titled("Ranking by self time");

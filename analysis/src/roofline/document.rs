@@ -6,6 +6,7 @@ use kroof_core::profile::{Device, Roof};
 use serde::Serialize;
 
 use super::point::Point;
+use super::regions::RegionTotal;
 
 /// The roofs and points of one run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -27,6 +28,8 @@ pub struct Roofline {
     pub roofs: Vec<Roof>,
     /// Every kernel, longest first.
     pub points: Vec<Point>,
+    /// The work of the whole run and of each region, with all that ran inside it.
+    pub totals: Vec<RegionTotal>,
     /// The source text that the profiles hold, by file and line number.
     #[serde(skip)]
     pub sources: BTreeMap<String, BTreeMap<u32, String>>,

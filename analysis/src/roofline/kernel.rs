@@ -8,7 +8,8 @@ use kroof_core::profile::{
 
 use super::machines::Shares;
 use super::point::{AcrossRanks, Point, Range};
-use crate::diagnosis::{Host, Program, Recorded, diagnose};
+use crate::diagnosis::{Host, Recorded, diagnose};
+use crate::program::Program;
 use crate::times::{is_on_device, is_slowed, kernel_seconds, self_seconds, wall_seconds};
 
 /// A kernel with less of the run is not worth a note on its threads.
@@ -55,7 +56,7 @@ struct OnRank {
     bytes: [f32; Level::ALL.len()],
 }
 
-pub(super) fn device_of(node: &Node) -> Device {
+pub(crate) fn device_of(node: &Node) -> Device {
     let is_gpu = match node.backend.as_deref() {
         Some(backend) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
         None => node.total(GPU_TIME).is_some(),

@@ -10,6 +10,7 @@ mod host;
 mod kernel;
 mod machines;
 mod point;
+mod regions;
 mod remarks;
 mod survey;
 mod table;
@@ -19,8 +20,10 @@ mod words;
 
 pub use document::Roofline;
 pub use exact::add_counts;
+pub(crate) use kernel::device_of;
 pub use machines::Machine;
 pub use point::{AcrossRanks, Key, Point, Range};
+pub use regions::{RegionTotal, totals_table};
 pub use survey::Survey;
 pub use table::{roofs_table, verdicts};
 pub use words::describe_roof;

@@ -8,7 +8,8 @@ use super::document::Roofline;
 use super::kernel::{Kernel, Setting, Uncounted, device_of};
 use super::machines::{Machine, Machines};
 use super::point::key;
-use crate::diagnosis::Program;
+use super::regions::Regions;
+use crate::program::Program;
 use crate::times::Breakdown;
 use crate::units;
 
@@ -21,6 +22,7 @@ pub struct Survey {
     seconds: f64,
     kernels: Vec<Kernel>,
     places: HashMap<(String, Device, Kind), usize>,
+    regions: Regions,
     machines: Machines,
     uncounted: HashMap<Device, Uncounted>,
     notes: BTreeSet<String>,
@@ -45,6 +47,7 @@ impl Survey {
         }
         let rank = self.machines.add(profile);
         self.code.absorb(&profile.code);
+        self.regions.add(&profile.tree);
         self.seconds += Breakdown::of(&profile.tree).whole();
         if !profile.complete {
             let note = format!(
@@ -166,6 +169,7 @@ impl Survey {
             notes,
             roofs,
             points,
+            totals: self.regions.finish(ranks),
             sources: self.code.sources,
         }
     }

@@ -4,6 +4,7 @@ use kroof_core::profile::{Device, Level, Precision, Roof, RoofName};
 
 use super::document::Roofline;
 use super::point::{Point, Range, known};
+use super::regions::totals_table;
 use super::triad;
 use super::words::{describe_roof, measured_on, roof_value};
 use crate::section::Section;
@@ -89,6 +90,7 @@ impl Roofline {
         let detailed = &points[..points.len().min(MOST_DETAILED_ROWS)];
         section.append(self.by_level(detailed));
         section.append(by_rank(detailed));
+        section.append(totals_table(&self.totals, device));
         section
     }
 

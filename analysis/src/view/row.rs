@@ -3,6 +3,7 @@
 use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, RankSpread, WALL_TIME};
 
 use crate::times::{self, Breakdown, Entry, is_on_device, is_scope, wall_seconds};
+use crate::trend::Trend;
 
 /// One line of the call tree or of the ranking. Times are on the GPU for what ran there.
 #[derive(Debug, Clone, Copy)]
@@ -90,6 +91,11 @@ impl<'a> Row<'a> {
         times::per_call(self.node).filter(|_| !self.is_own_code() && !self.calls_hold_tool_time())
     }
 
+    /// How its calls changed over the run. The wall time of a GPU kernel is only that of its launch.
+    pub fn trend(&self) -> Option<Trend> {
+        Trend::of(&self.node.course).filter(|_| !is_on_device(self.node))
+    }
+
     /// The mean time of a call.
     pub(super) fn mean(&self) -> Option<f64> {
         if (self.calls_hold_tool_time() || self.calls_are_skewed()) && !self.is_own_code() {
@@ -112,7 +118,7 @@ impl<'a> Row<'a> {
         self.is_label && is_scope(self.node)
     }
 
-    /// Whether over a tenth of the recorded calls is kroof's own time.
+    /// Whether over a tenth of the recorded calls is kroof's own time, or was left out.
     fn calls_hold_tool_time(&self) -> bool {
         !is_on_device(self.node)
             && !self.node.metrics.contains_key(NATIVE_TIME)

@@ -2,15 +2,39 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{Profile, TOOL_TIME};
+use kroof_core::profile::{Hotspot, Kind, Node, Omission, Profile, Spot, TOOL_TIME};
 
 use super::Row;
+use crate::hotspots;
+use crate::program::Program;
 use crate::roofline::Roofline;
 use crate::terminal::shorten;
-use crate::times::{self, Breakdown, Entry, is_slowed};
+use crate::times::{self, Breakdown, Entry, is_scope, is_slowed};
 use crate::units;
 
 const LONGEST_PLACE: usize = 1000;
+/// The seconds before `Kokkos::initialize` from which they are worth a word.
+const NOTABLE_BEFORE: f64 = 0.05;
+
+fn own_code(root: &Node, program: &Program) -> Vec<Hotspot> {
+    let (mut spots, mut scopes) = (Vec::new(), vec![root]);
+    while let Some(scope) = scopes.pop() {
+        scopes.extend(scope.children.iter().filter(|child| is_scope(child)));
+        let own = hotspots::of_node(scope, program).into_iter();
+        spots.extend(own.map(|(spot, seconds)| ((scope.kind, &scope.label, spot), seconds)));
+    }
+    let lines = hotspots::sums(spots).into_iter();
+    let functions = hotspots::by_function(
+        lines.map(|((kind, label, spot), seconds)| ((kind, label), spot, seconds)),
+    );
+    let hotspot = |((kind, label), spot, seconds): ((_, &String), _, _)| Hotspot {
+        label: label.clone(),
+        kind,
+        spot,
+        seconds,
+    };
+    functions.into_iter().map(hotspot).collect()
+}
 
 /// A profile, and what is derived from it. Times are sums over the ranks, but for the roofline's.
 #[derive(Debug)]
@@ -23,6 +47,8 @@ pub struct View<'a> {
     pub ranking: Vec<Entry>,
     /// Absent unless work was counted or a kernel was diagnosed.
     pub roofline: Option<Roofline>,
+    program: Program<'a>,
+    own_code: Vec<Hotspot>,
     /// The short name of each label.
     names: HashMap<&'a str, &'a str>,
 }
@@ -35,7 +61,10 @@ impl<'a> View<'a> {
             .walk()
             .any(|node| node.work.is_some() || node.samples.is_some());
         let roofline = has_work.then(|| Roofline::of(profile));
+        let program = Program::new(&profile.code);
         Self {
+            own_code: own_code(root, &program),
+            program,
             profile,
             parts: Breakdown::of(root),
             ranking: times::ranking(root),
@@ -63,10 +92,52 @@ impl<'a> View<'a> {
         rows.collect()
     }
 
+    /// The sampled time in no kernel, copy or fence, by label and function, longest first.
+    pub fn own_code(&self) -> &[Hotspot] {
+        &self.own_code
+    }
+
+    /// The own code of a region or the root, by function, longest first.
+    pub fn functions(&self, node: &Node) -> Vec<(Spot, f64)> {
+        let spots = if is_scope(node) {
+            hotspots::of_node(node, &self.program)
+        } else {
+            Vec::new()
+        };
+        let functions =
+            hotspots::by_function(spots.into_iter().map(|(spot, seconds)| ((), spot, seconds)));
+        functions
+            .into_iter()
+            .map(|((), spot, seconds)| (spot, seconds))
+            .collect()
+    }
+
+    /// The short form of `label`.
+    pub fn name<'b>(&'b self, label: &'b str) -> &'b str {
+        self.names.get(label).unwrap_or(&label)
+    }
+
+    /// The code that the ranks wait for, such as `pack at halo.cpp:12, in exchange`.
+    pub fn awaited_code(&self) -> Option<String> {
+        let code = self
+            .profile
+            .ranks
+            .as_ref()?
+            .waiting
+            .as_ref()?
+            .for_code
+            .first()?;
+        let (place, name) = (hotspots::place(&code.spot), self.name(&code.label));
+        Some(match code.kind {
+            Kind::Root => place,
+            Kind::Region => format!("{place}, in the region {name}"),
+            _ => format!("{name} ({place})"),
+        })
+    }
+
     /// The labels of nested calls, outermost first, as one line of names.
     pub fn place(&self, labels: &[String]) -> String {
-        let name = |label| *self.names.get(label).unwrap_or(&label);
-        let names: Vec<_> = labels.iter().map(String::as_str).map(name).collect();
+        let names: Vec<_> = labels.iter().map(|label| self.name(label)).collect();
         shorten(&names.join(" > "), LONGEST_PLACE)
     }
 
@@ -117,6 +188,29 @@ impl<'a> View<'a> {
             let tool = self.tool_time();
             lines.push(format!(
                 "Times leave out the {tool} that kroof's components took."
+            ));
+        }
+        let left_out = self.profile.left_out.iter().map(|(why, &seconds)| {
+            let time = units::seconds(seconds);
+            match why {
+                Omission::NotChosen => format!("{time} outside the chosen regions and calls"),
+                Omission::Paused => format!("~{time} while the program had paused its tools"),
+                Omission::Graph => format!(
+                    "{time} in Kokkos Graphs on the host, whose kernels Kokkos does not report"
+                ),
+            }
+        });
+        let before = self
+            .profile
+            .metadata
+            .seconds_before
+            .filter(|&it| it >= NOTABLE_BEFORE);
+        let before = before.map(|it| format!("{it:.2} s before Kokkos::initialize"));
+        let left_out: Vec<_> = left_out.chain(before).collect();
+        if !left_out.is_empty() {
+            lines.push(format!(
+                "Left out, and in no share: {}.",
+                left_out.join("; ")
             ));
         }
         if self.profile.tree.walk().any(is_slowed) {

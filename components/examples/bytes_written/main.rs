@@ -41,9 +41,9 @@ fn profile_a_write(bytes: usize) -> Profile {
     std::fs::write("/dev/null", vec![0; bytes]).expect("/dev/null takes anything");
     recorder.pop_region();
 
-    let mut snapshot = Snapshot::new(&clock);
+    let mut snapshot = Snapshot::new(&clock, 0);
     snapshot.add(&recorder);
-    snapshot.finish(&run, 0, clock.now(), |_| {})
+    snapshot.finish(&run, clock.now(), |_| {})
 }
 
 fn main() -> serde_json::Result<()> {

@@ -184,7 +184,7 @@ impl Roofline {
             seconds: match node.kind {
                 Kind::Region | Kind::DeepCopy => time
                     .and_then(|time| time.exclusive)
-                    .map(|own| (own - node.tool_seconds()).max(0.0)),
+                    .map(|own| (own - node.unmeasured_seconds()).max(0.0)),
                 _ => time.and_then(|time| time.total),
             },
             flops: own("flops"),

@@ -7,9 +7,7 @@ use kroof_core::profile::{
     self, Amount, Device, Interval, Level, Metric, Node, Note, Source, VectorWidth, WALL_TIME, Work,
 };
 use kroof_core::sampling::{Budget, Sampler, Samples, Ticket, judge};
-use kroof_instruction_counter::{
-    self as counter, Counted, Counts, Gap, Precision, Quantity, Width,
-};
+use kroof_instruction_counter::{self as counter, Counted, Gap, Precision, Quantity, Width};
 use regex_lite::Regex;
 
 use super::caches::Caches;
@@ -71,13 +69,13 @@ pub struct Account {
     /// Why it is never counted.
     exclusion: Option<&'static str>,
     backend: Backend,
-    /// Whether it ran on Kokkos::Threads while there were threads to be its workers.
+    /// Whether it ran on Kokkos::Threads while there were threads to be its workers, and none was followed.
     had_workers: bool,
     sampler: Sampler,
     /// The loads plus stores, and then the simulated traffic, of the samples that met a warm model.
     warm_traffic: Samples,
     /// All that was counted, unscaled.
-    sum: Counts,
+    sum: Counted,
     threads: u64,
     counted_seconds: f64,
     /// The part of its native calls that their thread spent off the processor.
@@ -96,7 +94,7 @@ impl Account {
             Some("it was not counted, because its label does not match KROOF_ROOFLINE_FILTER")
         } else if call.space.backend == Backend::Hpx {
             Some(
-                "the HPX back end runs kernels on threads that are not followed; use the OpenMP or Serial back end",
+                "the HPX back end runs kernels on threads that are not followed; use the OpenMP, Threads or Serial back end",
             )
         } else {
             None
@@ -156,7 +154,7 @@ impl Account {
         self.sampler.seconds() + self.idle_seconds
     }
 
-    fn counted_calls(&self) -> u64 {
+    pub fn counted_calls(&self) -> u64 {
         self.sampler.samples().count()
     }
 
@@ -192,11 +190,12 @@ impl Account {
             let traffic = [&counts[BYTES..=BYTES], &counts[TRAFFIC..]].concat();
             self.warm_traffic.add(ticket.number, &traffic);
         }
-        self.sum += work;
+        self.sum.add_sums(sample.work);
         self.has_trace |= sample.is_traced;
         // These workers spin, and call hooks, so nothing else is sure to give them away.
-        self.had_workers =
-            self.had_workers || (self.backend == Backend::Threads && counter::has_other_threads());
+        self.had_workers = self.backend == Backend::Threads
+            && self.sum.counts[Quantity::Teams] == 0
+            && (self.had_workers || counter::has_other_threads());
         let team = work[Quantity::TeamMembers].div_ceil(work[Quantity::Teams].max(1));
         self.threads = self.threads.max(team).max(1);
         self.counted_seconds += sample.seconds;
@@ -225,6 +224,31 @@ impl Account {
     /// The work of all of `node`'s calls, and the seconds by which its `tool_time` is too high.
     pub fn work(&self, node: &Node, caches: Option<&Caches>) -> (Work, f64) {
         let calls = node.calls - node.unfinished_calls.min(node.calls);
+        let mut refund = 0.0;
+        let mut work = self.work_of(calls, caches, |work| {
+            refund = self.fill_time(work, node, calls)
+        });
+        work.seconds = work.seconds.or(node.total(WALL_TIME));
+        (work, refund)
+    }
+
+    /// The work of so many `runs` of a stretch of own code, which took `seconds`.
+    pub fn work_of_stretch(&self, runs: u64, seconds: f64, caches: Option<&Caches>) -> Work {
+        let native = self.has_native_time.then(|| Metric {
+            mean: Some(seconds / runs as f64),
+            ..Metric::default()
+        });
+        self.work_of(runs, caches, |work| {
+            judge(work, runs, native.as_ref(), Some(seconds))
+        })
+    }
+
+    fn work_of(
+        &self,
+        calls: u64,
+        caches: Option<&Caches>,
+        fill_time: impl FnOnce(&mut Work),
+    ) -> Work {
         let mut work = Work {
             device: Some(Device::Cpu),
             source: Some(Source::Instructions),
@@ -232,16 +256,14 @@ impl Account {
             ..Work::default()
         };
         let Some(estimate) = self.sampler.estimate(calls) else {
-            work.seconds = node.total(WALL_TIME);
-            work.incomplete = Some(
-                self.exclusion
-                    .unwrap_or("no call that was counted came to its end")
-                    .into(),
-            );
-            return (work, 0.0);
+            let reason = self
+                .exclusion
+                .unwrap_or("no call that was counted came to its end");
+            work.incomplete = Some(reason.into());
+            return work;
         };
         self.fill_counts(&mut work, &estimate.totals);
-        let refund = self.fill_time(&mut work, node, calls);
+        fill_time(&mut work);
         if estimate.has_unmatched_launches {
             work.mark_estimate(Note::LongerCallsUncounted);
         }
@@ -254,7 +276,7 @@ impl Account {
             self.fill_traffic(&mut work, &estimate.totals, calls, caches);
         }
         self.fill_doubts(&mut work);
-        (work, refund)
+        work
     }
 
     fn fill_counts(&self, work: &mut Work, totals: &[f64]) {
@@ -292,16 +314,6 @@ impl Account {
     /// Returns how much longer the counted calls would natively have taken than as many of the others.
     fn fill_time(&self, work: &mut Work, node: &Node, calls: u64) -> f64 {
         let wall = node.metrics.get(WALL_TIME);
-        if !node.kind.is_kernel() {
-            let own = wall.and_then(|time| time.exclusive);
-            judge(
-                work,
-                calls,
-                None,
-                own.map(|own| (own - node.tool_seconds()).max(0.0)),
-            );
-            return 0.0;
-        }
         let native: Option<&Metric> = node.native_time();
         judge(work, calls, native, wall.and_then(|time| time.total));
         let mut refund = 0.0;
@@ -326,21 +338,18 @@ impl Account {
     }
 
     fn fill_doubts(&self, work: &mut Work) {
-        let gap = self
-            .sum
-            .gaps()
-            .next()
-            .or(self.had_workers.then_some(Gap::OtherThreads));
+        let counts = &self.sum.counts;
+        let gap = (self.sum.gap()).or(self.had_workers.then_some(Gap::OtherThreads));
         work.incomplete = gap.map(|gap| format!("{gap}; {}", gap.remedy()));
-        if gap.is_none() && self.sum.had_unrelated_threads() {
+        if gap.is_none() && self.sum.suspects.were_busy() {
             work.note("threads that are not followed were busy meanwhile; nothing showed that they worked for it, and their work is not counted");
         }
         let bookkeeping = BOOKKEEPING_STACK_BYTES * self.threads * self.counted_calls();
-        if self.sum.stack_bytes() > 2 * self.sum.bytes() + bookkeeping {
+        if counts.stack_bytes() > 2 * counts.bytes() + bookkeeping {
             work.note("most of its loads and stores are on the stack (local arrays, captured values, spills), which its bytes and its intensity leave out");
         }
         let usual = BOOKKEEPING_SYNCHRONISATIONS * self.threads * self.counted_calls();
-        if self.threads > 1 && self.sum[Quantity::Atomics] + self.sum[Quantity::Spins] > usual {
+        if self.threads > 1 && counts[Quantity::Atomics] + counts[Quantity::Spins] > usual {
             work.note("it has atomics or spin loops, whose retries count as work and differ from run to run");
         }
     }

@@ -1,6 +1,7 @@
 //! Hardware counters for a kernel's work, with counted instructions beside them for its diagnosis.
 
 use kroof_core::component::{Call, Component, End, Event, PathId, Probe, Report, Timing};
+use kroof_core::profile::Omission;
 
 /// The counters leave out the calls that instruction counting slows.
 pub struct Both {
@@ -47,6 +48,10 @@ impl Probe for Probes {
 
     fn exit(&mut self, end: &End) {
         self.0.iter_mut().rev().for_each(|probe| probe.exit(end));
+    }
+
+    fn leave_out(&mut self, why: Option<Omission>) {
+        self.0.iter_mut().for_each(|probe| probe.leave_out(why));
     }
 
     fn event(&mut self, path: PathId, event: &Event) {

@@ -5,24 +5,27 @@ mod account;
 mod both;
 mod caches;
 mod execution;
+mod own_code;
 mod preemption;
 mod probe;
+mod shared;
+mod unit;
 mod warmth;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use kroof_core::component::{
-    Check, Component, Context, Descriptor, Opened, PerPath, Probe, Report, Unavailable,
+    Check, Component, Context, Descriptor, Opened, Probe, Report, Unavailable,
 };
-use kroof_core::lock;
+
 use kroof_core::sampling::{Budget, Sampler};
 use kroof_core::settings::{self, Form, Setting, Settings};
 use kroof_instruction_counter as counter;
-use regex_lite::Regex;
 
-use self::account::Account;
 use self::caches::Caches;
 use self::execution::Executions;
+use self::shared::Shared;
 use crate::counters;
 
 const SOURCE: Setting = Setting {
@@ -88,18 +91,26 @@ fn open_instructions(context: &Context) -> Box<dyn Component> {
         let warn = |why: &Unavailable| context.warnings.add("no_cache_model", why.to_string());
         caches.inspect_err(warn).ok()
     });
-    Box::new(Instructions(Arc::new(Shared {
+    let clock = || kroof_process::clocks::monotonic() as f64 * 1e-9;
+    let shared = Arc::new(Shared {
+        is_gated: context.settings.is_set(&settings::ONLY),
+        own_budget: Budget::with_clock(own_code::SHARE, own_code::ALLOWANCE, clock),
+        stretches: Mutex::default(),
         exact: context.settings.flag(&settings::ROOFLINE_EXACT),
         filter: context.settings.pattern(&settings::ROOFLINE_FILTER),
         budget: match caches {
             // Whoever asks for a simulation expects to wait for it.
             Some(_) => Budget::new(0.5, 3.0),
-            None => Sampler::budget(|| kroof_process::clocks::monotonic() as f64 * 1e-9),
+            None => Sampler::budget(clock),
         },
         caches,
-        accounts: Mutex::default(),
+        kernels: Mutex::default(),
         executions: Executions::new(caches::first_level()),
-    })))
+    });
+    Box::new(Instructions {
+        shared,
+        has_probe: AtomicBool::new(false),
+    })
 }
 
 fn check(settings: &Settings) -> Vec<Check> {
@@ -112,38 +123,29 @@ fn check(settings: &Settings) -> Vec<Check> {
     vec![Check { subject, outcome }]
 }
 
-/// What the probes of all threads share.
-struct Shared {
-    /// Whether every call is counted, regions included.
-    exact: bool,
-    filter: Option<Regex>,
-    budget: Budget,
-    caches: Option<Caches>,
-    accounts: Mutex<PerPath<Account>>,
-    executions: Executions,
-}
-
 /// The roofline from counted instructions.
-struct Instructions(Arc<Shared>);
+struct Instructions {
+    shared: Arc<Shared>,
+    has_probe: AtomicBool,
+}
 
 impl Component for Instructions {
     fn probe(&self) -> Option<Box<dyn Probe>> {
-        Some(Box::new(probe::Counting::new(Arc::clone(&self.0))))
+        let is_first = !self.has_probe.swap(true, Relaxed);
+        Some(Box::new(probe::Counting::new(
+            Arc::clone(&self.shared),
+            is_first,
+        )))
     }
 
     fn report(&self, report: &mut Report) {
-        let shared = &self.0;
-        for (path, account) in lock(&shared.accounts).iter() {
-            if let Some(node) = report.node(path) {
-                let (work, refund) = account.work(node, shared.caches.as_ref());
-                node.work = Some(Box::new(work));
-                report.refund_tool_time(path, refund);
-            }
-        }
-        shared.executions.report(report);
+        let shared = &self.shared;
+        shared.report(report);
         report.note(match shared.exact {
             true => "counted the instructions of every call",
-            false => "counted the instructions of a sample of each kernel's launches",
+            false => {
+                "counted the instructions of a sample of the launches, and of the code between them"
+            }
         });
         if let Some(caches) = &shared.caches {
             report.note(caches.description.clone());

@@ -1,21 +1,22 @@
 //! Starts and stops a thread's count, and gives what was counted to the call that did it.
 //!
-//! A kernel's work is all that happens inside it, except nested kernels. The work of a region or
-//! a deep copy, counted only in exact mode, is its own code alone.
+//! A kernel's work is all that happens inside it, except nested kernels. The work of a *scope*, which
+//! is a region, a host copy or the root, is its own code alone.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use kroof_core::component::{Call, End, Event, PathId, PerPath, Probe, Timing};
 use kroof_core::lock;
-use kroof_core::profile::Kind;
+use kroof_core::profile::{Kind, Omission};
 use kroof_core::sampling::Ticket;
-use kroof_instruction_counter::{self as counter, BurstPlan, Counted};
+use kroof_instruction_counter::{self as counter, BurstPlan, Counted, Launcher, Quantity};
 use kroof_process::threads;
 
-use super::Shared;
 use super::account::{Account, Sample};
 use super::preemption::Preemption;
+use super::shared::Shared;
+use super::unit::Unit;
 use super::warmth::Streak;
 
 /// How an open call is treated.
@@ -25,28 +26,42 @@ enum Role {
     Ignored,
     /// A kernel that runs natively.
     Timed(Ticket),
-    /// It has a frame.
+    /// A kernel that has a frame.
     Counted,
     /// A kernel that seemed to have thrown, so that its count was given up.
     GivenUp,
+    /// Its own code is sampled, unless the filter excludes it.
+    Scope(Option<PathId>),
 }
 
-/// An open call that collects what is counted, while it is the innermost one that does.
+/// An open kernel or stretch that collects what is counted, while it is the innermost one that does.
 struct Frame {
     /// None if its work is to be thrown away.
     ticket: Option<Ticket>,
-    is_kernel: bool,
     began: Instant,
     allocation_changes: u64,
     work: Counted,
     nested_kernel_seconds: f64,
 }
 
+/// The stretch of own code that is running.
+struct Running {
+    unit: Unit,
+    ticket: Ticket,
+    began: Instant,
+    /// Whether part of it is left out of the profile.
+    is_void: bool,
+}
+
 pub struct Counting {
     shared: Arc<Shared>,
     thread: usize,
+    launcher: &'static Launcher,
+    /// How time outside all calls is treated.
+    root: Role,
     roles: Vec<Role>,
     frames: Vec<Frame>,
+    stretch: Option<Running>,
     streak: Streak,
     preemption: Preemption,
     launches: u64,
@@ -55,30 +70,46 @@ pub struct Counting {
 }
 
 impl Counting {
-    pub fn new(shared: Arc<Shared>) -> Self {
-        Self {
+    /// The root's own code is that of the thread that `is_first`.
+    pub fn new(shared: Arc<Shared>, is_first: bool) -> Self {
+        let has_root = is_first && shared.filter.is_none() && !shared.is_gated;
+        let mut probe = Self {
             shared,
             thread: threads::pointer(),
+            launcher: Launcher::introduce(),
+            root: Role::Scope(has_root.then_some(PathId::ROOT)),
             roles: Vec::new(),
             frames: Vec::new(),
+            stretch: None,
             streak: Streak::default(),
             preemption: Preemption::default(),
-            launches: 0,
+            launches: u64::from(is_first),
             latest: PerPath::default(),
-        }
+        };
+        probe.begin_stretch(PathId::ROOT);
+        probe
+    }
+
+    fn innermost(&self) -> Role {
+        self.roles.last().copied().unwrap_or(self.root)
     }
 
     /// A kernel that throws has no end, and the rest of the run would seem to be nested in it and
-    /// be counted with it. So a throw ends its count, and it is given up when another call begins.
+    /// be counted with it. So after a throw it is given up when another kernel or region begins.
     fn give_up_if_thrown(&mut self) {
-        if self.frames.is_empty() || !counter::has_thrown() {
+        if self.frames.is_empty() {
             return;
         }
-        if let Some(frame) = self.pop_frame() {
+        self.credit(counter::take());
+        if let Some(frame) = self.frames.last()
+            && frame.work.counts[Quantity::Throws] > 0
+            && let Some(mut frame) = self.pop_frame()
+        {
+            frame.work.counts[Quantity::Throws] = 0;
             self.credit(frame.work);
-        }
-        if let Some(role) = self.roles.iter_mut().rfind(|role| **role == Role::Counted) {
-            *role = Role::GivenUp;
+            if let Some(role) = self.roles.iter_mut().rfind(|role| **role == Role::Counted) {
+                *role = Role::GivenUp;
+            }
         }
     }
 
@@ -88,72 +119,53 @@ impl Counting {
         let latest = self.latest.entry(call.path);
         *latest = [latest[1], self.launches];
         let (ticket, seconds, is_counted) = {
-            let mut accounts = lock(&self.shared.accounts);
+            let mut accounts = lock(&self.shared.kernels);
             let account = accounts.get_or(call.path, || {
                 Account::new(call, self.shared.filter.as_ref())
             });
             if account.is_excluded() {
                 drop(accounts);
                 self.streak.interrupt();
-                return self.set_aside(is_counting);
+                // It must stay out of the work of a counted kernel around it.
+                return if is_counting {
+                    self.open_frame(None, None, None)
+                } else {
+                    Role::Ignored
+                };
             }
             let ticket = account.launch(&self.shared.budget);
             let warms = self.streak.goes_on() && !account.needs_native_launch();
-            (
-                ticket,
-                account.seconds(),
-                ticket.is_due || warms || is_counting || self.shared.exact,
-            )
+            let is_counted = ticket.is_due || warms || is_counting || self.shared.exact;
+            (ticket, account.seconds(), is_counted)
         };
         self.preemption.begin();
         if !is_counted {
             self.streak.interrupt();
             return Role::Timed(ticket);
         }
-        self.open_frame(
-            Some(ticket),
-            true,
-            self.shared.executions.plan(call.path, seconds),
-        )
+        let bursts = self
+            .shared
+            .executions
+            .plan(Unit::kernel(call.path), seconds);
+        self.open_frame(Some(ticket), bursts, None)
     }
 
     /// A region, a deep copy, a fence or a launch on a device.
-    fn enter_other(&mut self, call: &Call) -> Role {
-        let in_region = !self.frames.is_empty();
-        let in_kernel = self
-            .frames
-            .last()
-            .map_or_else(counter::is_counting, |frame| frame.is_kernel);
-        if !self.shared.exact || in_kernel {
-            return Role::Ignored;
-        }
-        let is_host_copy = call
-            .copy
-            .is_some_and(|copy| copy.to_space == "Host" && copy.from_space == "Host");
-        if call.kind != Kind::Region && !(is_host_copy && in_region) {
-            return self.set_aside(in_region);
-        }
-        let mut accounts = lock(&self.shared.accounts);
-        let account = accounts.get_or(call.path, || {
-            Account::new(call, self.shared.filter.as_ref())
-        });
-        let ticket = (!account.is_excluded()).then(|| account.launch(&self.shared.budget));
-        let seconds = account.seconds();
-        drop(accounts);
-        match ticket {
-            Some(_) => self.open_frame(
-                ticket,
-                false,
-                self.shared.executions.plan(call.path, seconds),
-            ),
-            None => self.set_aside(in_region),
-        }
-    }
-
-    /// Keeps a call that gets no work of its own out of the work of the counted call around it.
-    fn set_aside(&mut self, is_inside_counted_call: bool) -> Role {
-        match is_inside_counted_call {
-            true => self.open_frame(None, false, None),
+    fn enter_other(&self, call: &Call) -> Role {
+        let is_host_copy =
+            (call.copy).is_some_and(|it| it.to_space == "Host" && it.from_space == "Host");
+        // A pool's workers push regions too, inside another thread's kernel.
+        let is_scope = (call.kind == Kind::Region || is_host_copy)
+            && matches!(self.innermost(), Role::Scope(_))
+            && self.launches > 0
+            && !counter::is_counting();
+        let is_wanted = self
+            .shared
+            .filter
+            .as_ref()
+            .is_none_or(|it| it.is_match(call.label));
+        match is_scope {
+            true => Role::Scope(is_wanted.then_some(call.path)),
             false => Role::Ignored,
         }
     }
@@ -161,17 +173,16 @@ impl Counting {
     fn open_frame(
         &mut self,
         ticket: Option<Ticket>,
-        is_kernel: bool,
         bursts: Option<BurstPlan>,
+        allowance: Option<std::time::Duration>,
     ) -> Role {
         let began = Instant::now();
         counter::start(self.shared.caches.as_ref().map(|caches| caches.model));
         self.credit(counter::take());
-        counter::stop_at_throw(is_kernel);
+        allowance.into_iter().for_each(counter::limit);
         counter::trace(bursts);
         self.frames.push(Frame {
             ticket,
-            is_kernel,
             began,
             allocation_changes: self.shared.executions.allocation_changes(),
             work: Counted::default(),
@@ -188,16 +199,18 @@ impl Counting {
         }
     }
 
+    /// None too at the end of the run, when one thread closes the calls of all, and cannot read their counts.
     fn pop_frame(&mut self) -> Option<Frame> {
-        self.credit(counter::take());
+        let mut frame = self
+            .frames
+            .pop()
+            .filter(|_| self.thread == threads::pointer())?;
         counter::trace(None);
-        counter::stop();
-        let frame = self.frames.pop();
-        counter::stop_at_throw(self.frames.last().is_some_and(|outer| outer.is_kernel));
-        frame
+        frame.work += counter::finish();
+        Some(frame)
     }
 
-    fn close_frame(&mut self, end: &End) {
+    fn close_kernel(&mut self, end: &End) {
         let running_seconds = self.preemption.end(end.seconds);
         let Some(mut frame) = self.pop_frame() else {
             return;
@@ -206,13 +219,10 @@ impl Counting {
             // The time of a call that never ended falls to the call around it, so its work does too.
             return self.credit(frame.work);
         }
-        if let Some(outer) = self.frames.last_mut().filter(|_| end.kind.is_kernel()) {
+        if let Some(outer) = self.frames.last_mut() {
             outer.nested_kernel_seconds += end.seconds;
         }
         let Some(ticket) = frame.ticket else { return };
-
-        let shared = &self.shared;
-        let is_traced = !frame.work.bursts.is_empty();
         let neighbours = || {
             let before = self
                 .latest
@@ -222,53 +232,142 @@ impl Counting {
             let since = self.latest.iter().filter(|(_, latest)| latest[1] > before);
             Some(since.map(|(path, _)| path).collect())
         };
-        let instructions = shared.executions.add(
-            end.path,
-            &mut frame.work,
-            frame.allocation_changes,
+        let (shared, unit) = (&*self.shared, Unit::kernel(end.path));
+        let mut sample = frame.sample(
+            shared,
+            (unit, ticket),
+            [running_seconds, end.seconds],
             neighbours,
         );
-        let is_warm = shared.caches.as_ref().is_some_and(|caches| {
-            let traffic = frame.work.counts[caches.memory()];
-            shared.exact
-                || self
-                    .streak
-                    .add(end.path, ticket.is_due, traffic, caches.capacity)
+        sample.is_warm |= shared.caches.as_ref().is_some_and(|caches| {
+            let traffic = sample.work.counts[caches.memory()];
+            self.streak
+                .add(end.path, ticket.is_due, traffic, caches.capacity)
         });
+        let mut accounts = lock(&shared.kernels);
+        (accounts.entry(end.path)).add(&sample, shared.caches.as_ref(), &shared.budget);
+    }
 
-        let sample = Sample {
+    /// Begins the own code that follows `after`, if the innermost call is a scope.
+    fn begin_stretch(&mut self, after: PathId) {
+        let Role::Scope(Some(path)) = self.innermost() else {
+            return;
+        };
+        if self.thread != threads::pointer() {
+            return;
+        }
+        let unit = Unit {
+            path,
+            after: Some(after),
+        };
+        let ((ticket, allowance), seconds) = {
+            let mut stretches = lock(&self.shared.stretches);
+            let stretch = stretches.entry(unit).or_default();
+            (
+                stretch.begin(&self.shared.own_budget),
+                stretch.account.seconds(),
+            )
+        };
+        if allowance.is_some() || self.shared.exact {
+            let bursts = self.shared.executions.plan(unit, seconds);
+            self.open_frame(
+                Some(ticket),
+                bursts,
+                allowance.filter(|_| !self.shared.exact),
+            );
+        }
+        self.preemption.begin();
+        let (began, is_void) = (Instant::now(), false);
+        self.stretch = Some(Running {
+            unit,
+            ticket,
+            began,
+            is_void,
+        });
+    }
+
+    fn end_stretch(&mut self) {
+        let Some(Running {
+            unit,
+            ticket,
+            began,
+            is_void,
+        }) = self.stretch.take()
+        else {
+            return;
+        };
+        let seconds = began.elapsed().as_secs_f64();
+        let is_own = self.thread == threads::pointer();
+        let times = [
+            if is_own {
+                self.preemption.end(seconds)
+            } else {
+                seconds
+            },
+            seconds,
+        ];
+        let mut frame = self.pop_frame();
+        if is_void {
+            return;
+        }
+        let shared = &*self.shared;
+        let sample = (frame.as_mut()).map(|it| it.sample(shared, (unit, ticket), times, || None));
+        let mut stretches = lock(&shared.stretches);
+        let stretch = stretches.entry(unit).or_default();
+        match sample {
+            Some(sample) => {
+                stretch.add_counted(&sample, shared.caches.as_ref(), &shared.own_budget)
+            }
+            None => stretch.add_native(ticket, times),
+        }
+    }
+}
+
+impl Frame {
+    /// Hands its blocks to the executions, and returns the rest.
+    fn sample(
+        &mut self,
+        shared: &Shared,
+        (unit, ticket): (Unit, Ticket),
+        [running_seconds, seconds]: [f64; 2],
+        neighbours: impl FnOnce() -> Option<Vec<PathId>>,
+    ) -> Sample<'_> {
+        let is_traced = !self.work.bursts.is_empty();
+        let instructions =
+            (shared.executions).add(unit, &mut self.work, self.allocation_changes, neighbours);
+        Sample {
             ticket,
             instructions,
             is_traced,
-            work: &frame.work,
+            work: &self.work,
             running_seconds,
-            is_warm,
-            seconds: end.seconds,
-            overhead: (frame.began.elapsed().as_secs_f64() - end.seconds).max(0.0),
-            nested_kernel_seconds: frame.nested_kernel_seconds,
-        };
-
-        lock(&shared.accounts)
-            .entry(end.path)
-            .add(&sample, shared.caches.as_ref(), &shared.budget);
+            is_warm: shared.exact && shared.caches.is_some(),
+            seconds,
+            overhead: (self.began.elapsed().as_secs_f64() - seconds).max(0.0),
+            nested_kernel_seconds: self.nested_kernel_seconds,
+        }
     }
 }
 
 impl Probe for Counting {
     fn enter(&mut self, call: &Call) -> Timing {
-        self.give_up_if_thrown();
-        // A pool's workers also call hooks, when they allocate or fence.
-        if call.kind.is_kernel() {
-            counter::introduce_thread();
+        self.end_stretch();
+        if call.kind != Kind::Fence {
+            self.give_up_if_thrown();
         }
         let role = match call.kind.is_kernel() && !call.space.backend.is_device() {
             true => self.enter_kernel(call),
             false => self.enter_other(call),
         };
         self.roles.push(role);
-        match role == Role::Counted || !self.frames.is_empty() {
-            true => Timing::Disturbed,
-            false => Timing::Native,
+        self.launcher.note(true);
+        let is_slowed =
+            !self.frames.is_empty() || self.shared.exact && matches!(role, Role::Scope(Some(_)));
+        self.begin_stretch(call.path);
+        if is_slowed {
+            Timing::Disturbed
+        } else {
+            Timing::Native
         }
     }
 
@@ -276,19 +375,32 @@ impl Probe for Counting {
         self.shared.executions.notice(event);
     }
 
+    fn leave_out(&mut self, why: Option<Omission>) {
+        (self.stretch.iter_mut()).for_each(|stretch| stretch.is_void = true);
+        if why == Some(Omission::Graph) {
+            self.end_stretch();
+        }
+    }
+
     fn exit(&mut self, end: &End) {
+        self.end_stretch();
         match self.roles.pop() {
-            // At the end of the run, one thread closes the calls of all. It cannot read their counts.
-            Some(Role::Counted) if self.thread != threads::pointer() => drop(self.frames.pop()),
-            Some(Role::Counted) => self.close_frame(end),
+            Some(Role::Counted) => self.close_kernel(end),
             Some(Role::Timed(ticket)) if !end.abandoned && !end.disturbed => {
                 let seconds = self.preemption.end(end.seconds);
-                let mut accounts = lock(&self.shared.accounts);
-                accounts
-                    .entry(end.path)
-                    .add_native_time(ticket, [seconds, end.seconds]);
+                let mut accounts = lock(&self.shared.kernels);
+                (accounts.entry(end.path)).add_native_time(ticket, [seconds, end.seconds]);
             }
             _ => {}
         }
+        self.launcher.note(!self.roles.is_empty());
+        self.begin_stretch(end.path);
+    }
+}
+
+impl Drop for Counting {
+    fn drop(&mut self) {
+        self.end_stretch();
+        self.launcher.retire();
     }
 }

@@ -31,6 +31,8 @@ pub struct Launched {
     pub counted: bool,
     /// Whether it may have gone into a graph instead of running.
     pub captured: bool,
+    /// Whether it is left out of the profile.
+    pub left_out: bool,
 }
 
 impl Launched {
@@ -202,6 +204,9 @@ impl Attribution {
             let continues = previous.replace(record.correlation) == Some(record.correlation);
             if !continues && launched.is_some_and(|launched| launched.owes_a_record()) {
                 self.owed_records = self.owed_records.saturating_sub(1);
+            }
+            if launched.is_some_and(|launched| launched.left_out) {
+                continue;
             }
             self.add_to_gpu(record, interval, counted);
             let named = self.add_to_nodes(record, interval.1 - interval.0, launched, continues);

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use kroof_core::component::PathId;
 use kroof_core::gpu_activity::{DriverCall, Listener, Record};
+use kroof_core::profile::Omission;
 use kroof_core::{lock, lock_soon};
 
 use super::attribution::{Attribution, Launched, REMEMBERED};
@@ -59,6 +60,8 @@ pub struct Launches {
     counting: AtomicBool,
     /// Kernels and graphs that anything but the counted call launched meanwhile.
     intruders: AtomicU32,
+    /// Whether work that is launched outside all calls is left out of the profile, and whether all is.
+    leaves_out: [AtomicBool; 2],
 }
 
 impl Launches {
@@ -71,7 +74,14 @@ impl Launches {
             captures: AtomicU32::new(0),
             counting: AtomicBool::new(false),
             intruders: AtomicU32::new(0),
+            leaves_out: Default::default(),
         }
+    }
+
+    /// What is outside the chosen regions stays left out, also while another thread is in one.
+    pub fn leave_out(&self, why: Option<Omission>) {
+        self.leaves_out[0].fetch_or(why == Some(Omission::NotChosen), Relaxed);
+        self.leaves_out[1].store(why == Some(Omission::Paused), Relaxed);
     }
 
     pub fn is_capturing(&self) -> bool {
@@ -136,6 +146,8 @@ impl Launches {
             first,
             counted: scope.counted,
             captured,
+            left_out: self.leaves_out[1].load(Relaxed)
+                || scope.path == PathId::ROOT && self.leaves_out[0].load(Relaxed),
         });
         // Records empty the queue long before this, unless none are coming.
         if queue.len() >= REMEMBERED {

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use kroof_core::component::{Backend, Call, End, Probe, Timing};
-use kroof_core::profile::Kind;
+use kroof_core::profile::{Kind, Omission};
 
 use super::collector::{Collector, Ticket};
-use super::launches::{SCOPE, Scope};
+use super::launches::{Launches, SCOPE, Scope};
 
 pub struct GpuProbe {
     backend: Backend,
-    session: u32,
+    launches: Arc<Launches>,
     collector: Arc<OnceLock<Collector>>,
     thread: u32,
     /// The scopes around the current one.
@@ -21,11 +21,15 @@ pub struct GpuProbe {
 }
 
 impl GpuProbe {
-    pub fn new(backend: Backend, session: u32, collector: Arc<OnceLock<Collector>>) -> Self {
+    pub fn new(
+        backend: Backend,
+        launches: Arc<Launches>,
+        collector: Arc<OnceLock<Collector>>,
+    ) -> Self {
         static THREADS: AtomicU32 = AtomicU32::new(0);
         Self {
             backend,
-            session,
+            launches,
             collector,
             thread: THREADS.fetch_add(1, Relaxed),
             outer: Vec::new(),
@@ -48,7 +52,7 @@ impl Probe for GpuProbe {
             self.ticket = Some((self.outer.len(), ticket));
         }
         let scope = Scope {
-            session: self.session,
+            session: self.launches.session,
             thread: self.thread,
             path: call.path,
             owns_work,
@@ -61,6 +65,10 @@ impl Probe for GpuProbe {
         } else {
             Timing::Native
         }
+    }
+
+    fn leave_out(&mut self, why: Option<Omission>) {
+        self.launches.leave_out(why);
     }
 
     fn exit(&mut self, end: &End) {

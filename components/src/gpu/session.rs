@@ -166,9 +166,12 @@ struct GpuComponent<R> {
 impl<R: Runtime> Component for GpuComponent<R> {
     fn probe(&self) -> Option<Box<dyn Probe>> {
         let session = self.leads.then_some(&self.session)?;
-        let (backend, number) = (session.runtime.vendor().backend, session.launches.session);
+        let (backend, launches) = (
+            session.runtime.vendor().backend,
+            Arc::clone(&session.launches),
+        );
         let collector = Arc::clone(&session.collector);
-        Some(Box::new(GpuProbe::new(backend, number, collector)))
+        Some(Box::new(GpuProbe::new(backend, launches, collector)))
     }
 
     fn times(&self, backend: Backend) -> bool {

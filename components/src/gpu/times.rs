@@ -1,7 +1,7 @@
 //! Writes `gpu_time` and the GPU's summary into the profile.
 
-use kroof_core::component::{PathId, PerPath, Report};
-use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node, WALL_TIME};
+use kroof_core::component::{PerPath, Report};
+use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node};
 use kroof_core::statistics::Statistics;
 
 use super::attribution::{Account, Attribution, Named};
@@ -26,9 +26,7 @@ pub fn report(
     counted: &PerPath<Statistics>,
     span: &Span,
 ) {
-    let run_seconds = report
-        .node(PathId::ROOT)
-        .and_then(|root| root.total(WALL_TIME));
+    let run_seconds = report.measured_seconds();
     let summary = summary(attribution, counted, span, run_seconds);
     let doubtful = span.end.is_none() || summary.dropped_records > 0;
     report.profile.gpu = Some(summary);
@@ -82,10 +80,10 @@ fn summary(
     attribution: &Attribution,
     counted: &PerPath<Statistics>,
     span: &Span,
-    run_seconds: Option<f64>,
+    run_seconds: f64,
 ) -> GpuSummary {
     let counted: u64 = counted.iter().map(|(_, times)| times.sum()).sum();
-    let run = run_seconds.map_or(u64::MAX, |seconds| (seconds / NANOSECOND) as u64);
+    let run = (run_seconds / NANOSECOND) as u64;
     let end = span
         .end
         .or(attribution.busy.last_end())

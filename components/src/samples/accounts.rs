@@ -165,6 +165,7 @@ impl Accounts {
             count: account.count,
             addresses: scaled(&account.addresses, user / sampled),
             threads,
+            stacks: Default::default(),
             page_faults: PageFaults {
                 count: account.faults,
                 addresses: scaled(&account.fault_addresses, 1.0),

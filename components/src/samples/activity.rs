@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use kroof_core::profile::State;
 use kroof_process::threads::ThreadId;
+use kroof_process::unwind::Snapshot;
 
 /// Times are nanoseconds on the hooks' clock. Spans are in order, and the rest was spent blocked.
 #[derive(Debug, Default)]
@@ -13,6 +15,8 @@ pub struct Activity {
     pub unsampled: Vec<Unsampled>,
     pub samples: Vec<Sample>,
     pub faults: Vec<Fault>,
+    /// Only a launching thread has these. They are in order.
+    pub moments: Vec<Moment>,
     /// The threads that it started, and when.
     pub children: Vec<(ThreadId, u64)>,
     /// The code that it loaded, and when.
@@ -36,6 +40,17 @@ pub struct Sample {
     pub instruction: u64,
     /// The seconds, or the faults, that it stands for.
     pub weight: f64,
+}
+
+/// A sample of all that a thread does, on the processor or off it.
+#[derive(Debug)]
+pub struct Moment {
+    pub time: u64,
+    pub state: State,
+    pub is_blocked: bool,
+    /// The time that it stands for.
+    pub seconds: f64,
+    pub snapshot: Option<Snapshot>,
 }
 
 #[derive(Debug)]

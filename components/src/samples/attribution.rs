@@ -24,7 +24,7 @@ pub struct Window<'a> {
 
 impl Window<'_> {
     /// Whether a thread works on its own behalf. The workers of a pool call hooks too.
-    fn is_launcher(&self, timeline: &Timeline) -> bool {
+    pub fn is_launcher(&self, timeline: &Timeline) -> bool {
         timeline.thread() == self.first || timeline.has_launched()
     }
 
@@ -125,12 +125,17 @@ impl Window<'_> {
         let tag_at = |time| Some(timeline.tag_at(time)).filter(|&tag| self.keeps(timeline, tag));
         for sample in &activity.samples {
             if let Some(tag) = tag_at(sample.time) {
-                accounts.add_sample(tag, row, places.of(sample), sample.weight);
+                accounts.add_sample(
+                    tag,
+                    row,
+                    places.of(sample.instruction, sample.time),
+                    sample.weight,
+                );
             }
         }
         for fault in &activity.faults {
             if let Some(tag) = tag_at(fault.sample.time) {
-                let address = places.of(&fault.sample);
+                let address = places.of(fault.sample.instruction, fault.sample.time);
                 accounts.add_faults(tag, address, fault.view.clone(), fault.sample.weight);
             }
         }

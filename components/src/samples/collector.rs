@@ -11,10 +11,12 @@ use kroof_process::threads::{self, ThreadId};
 use super::accounts::Accounts;
 use super::activity::length;
 use super::attribution::Window;
+use super::callers::Callers;
 use super::log::{Log, Tag};
 use super::pace::{BASE_PERIOD, Period};
 use super::places::Places;
 use super::roster::Roster;
+use super::stacks::{OfTag, StackSums};
 use super::timeline::Timeline;
 use super::views::Views;
 use super::watch::FAULT_PERIOD;
@@ -28,6 +30,8 @@ pub struct Collector {
     places: Places,
     views: Views,
     accounts: Accounts,
+    callers: Callers,
+    stacks: StackSums,
     period: Period,
     longest_period: u64,
     /// When the last window ended, and the process's page faults by then.
@@ -47,6 +51,8 @@ impl Collector {
             places: Places::new(),
             views,
             accounts: Accounts::default(),
+            callers: Callers::default(),
+            stacks: StackSums::default(),
             period: Period::new(),
             longest_period: BASE_PERIOD,
             collected: clocks::monotonic(),
@@ -87,12 +93,32 @@ impl Collector {
         self.accounts.prune();
 
         let busiest = window.busiest();
+        let launchers = self.timelines.iter().filter(|it| window.is_launcher(it));
+        let launchers: Vec<_> = launchers.collect();
         if self.is_sampling {
             let running = activities().map(|it| length(&it.running)).sum();
             let kernels = busiest.into_iter().flat_map(Timeline::kernel_lengths);
             self.period.observe(span.end - span.start, running, kernels);
             self.longest_period = self.longest_period.max(self.period.nanoseconds());
             self.roster.set_period(self.period.nanoseconds());
+            for timeline in launchers {
+                if let Some(member) = self.roster.members.get_mut(&timeline.thread()) {
+                    let moments = &mut member.activity.moments;
+                    let stacks = self.callers.of(moments, &mut self.places);
+                    for (moment, frames) in moments.drain(..).zip(stacks) {
+                        let tag = timeline.tag_at(moment.time);
+                        if let Some(frames) = frames.filter(|_| tag != Tag::UNKNOWN) {
+                            (self.stacks).add(
+                                tag,
+                                (moment.state, moment.is_blocked),
+                                frames,
+                                moment.seconds,
+                            );
+                        }
+                    }
+                }
+                self.roster.take_stacks(timeline.thread());
+            }
         } else {
             let before = std::mem::replace(&mut self.faults, usage::page_faults());
             if let Some(timeline) = busiest {
@@ -106,6 +132,7 @@ impl Collector {
 
     pub fn report(&self, report: &mut Report) {
         let (mut modules, mut has_unfinished) = (BTreeSet::new(), false);
+        let (stacks, none) = (self.stacks.by_tag(), OfTag::default());
         for (path, node) in report.nodes() {
             let native = Tag::new(path, node.kind.is_kernel());
             let is_all_counted = node
@@ -129,6 +156,13 @@ impl Collector {
                         .threads
                         .iter_mut()
                         .for_each(|it| it.user_seconds = None);
+                }
+                if let Some(launcher) = samples.threads.first().filter(|_| self.is_sampling) {
+                    let ready = launcher.running_seconds + launcher.preempted_seconds;
+                    samples.stacks = stacks
+                        .get(&tag)
+                        .unwrap_or(&none)
+                        .scaled([ready, launcher.blocked_seconds]);
                 }
                 modules.extend(modules_of(&samples));
                 Box::new(samples)
@@ -191,5 +225,11 @@ fn modules_of(samples: &Samples) -> impl Iterator<Item = kroof_core::profile::Mo
         .threads
         .iter()
         .flat_map(|it| it.modules.keys().copied());
-    of_threads.chain(samples.page_faults.addresses.keys().map(|it| it.module))
+    let addresses = samples
+        .page_faults
+        .addresses
+        .keys()
+        .copied()
+        .chain(samples.stacks.addresses());
+    of_threads.chain(addresses.map(|it| it.module))
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use kroof_core::component::{Call, End, Event, PathId, Probe, Timing};
-use kroof_core::profile::MAX_TREE_DEPTH;
+use kroof_core::profile::{MAX_TREE_DEPTH, Omission};
 use kroof_process::clocks;
 use kroof_process::threads::{self, ThreadId};
 
@@ -174,6 +174,13 @@ impl Probe for Logger {
         if self.open.pop() != Some(self.innermost()) {
             self.log.push(clocks::monotonic(), self.innermost());
         }
+    }
+
+    fn leave_out(&mut self, why: Option<Omission>) {
+        (self.log).push(
+            clocks::monotonic(),
+            why.map_or(self.innermost(), |_| Tag::UNKNOWN),
+        );
     }
 
     fn event(&mut self, _: PathId, event: &Event) {

@@ -12,12 +12,15 @@
 mod accounts;
 mod activity;
 mod attribution;
+mod callers;
 mod collector;
 mod log;
 mod pace;
 mod places;
 mod poll;
 mod roster;
+mod stacks;
+mod system;
 mod timeline;
 mod views;
 mod watch;
@@ -53,7 +56,7 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor {
     },
     ..Descriptor::new(
         "samples",
-        "Where the time of all threads goes, by instruction, and their page faults",
+        "Where the time goes, by function and line, in kernels and outside them; and page faults",
         open,
     )
 };

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use kroof_core::profile::Address;
 
-use super::activity::Sample;
 use crate::modules::Modules;
 
 /// The modules at both ends of one window.
@@ -39,18 +38,15 @@ impl Places {
         }
     }
 
-    pub fn of(&mut self, sample: &Sample) -> Option<Address> {
-        let at = sample.instruction;
+    /// The place of the instruction that was `at` this address at that `time`.
+    pub fn of(&mut self, at: u64, time: u64) -> Option<Address> {
         if !self.modules.is_executable(at) {
             self.refresh();
         }
         let before = self.before.as_ref().unwrap_or(&self.modules);
         let loads_here = self.loads.iter().filter(|load| load.0.contains(&at));
         let (past, future) = loads_here.fold((false, false), |(past, future), load| {
-            (
-                past || load.1 <= sample.time,
-                future || load.1 > sample.time,
-            )
+            (past || load.1 <= time, future || load.1 > time)
         });
         match (past, future) {
             (false, false) => before.address(at).or_else(|| self.modules.address(at)),

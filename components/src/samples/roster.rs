@@ -82,6 +82,7 @@ impl Roster {
             windows: 0,
         };
         roster.admit(threads::current(), None)?;
+        roster.take_stacks(threads::current());
         roster.search(None);
         // Kokkos has just started its pool.
         let first = threads::current();
@@ -194,13 +195,30 @@ impl Roster {
         Ok(())
     }
 
+    fn locked_bytes(&self) -> usize {
+        let of = |member: &Member| match &member.means {
+            Means::Rings(watch) => watch.locked_bytes(),
+            Means::Clocks(_) => 0,
+        };
+        self.members.values().map(of).sum()
+    }
+
+    /// Has the stacks of a launching thread sampled, if half of the free memory allows. Call it just
+    /// after `collect`.
+    pub fn take_stacks(&mut self, thread: ThreadId) {
+        let room = self.lockable_bytes.saturating_sub(self.locked_bytes()) / 2;
+        if let Some(Means::Rings(watch)) = self.members.get_mut(&thread).map(|it| &mut it.means)
+            && !watch.has_stacks()
+            && self.opening_credit > 0
+        {
+            let before = clocks::own_cpu();
+            watch.take_stacks(room);
+            self.opening_credit -= (clocks::own_cpu() - before) as i64;
+        }
+    }
+
     fn watch(&self, thread: ThreadId, period: u64) -> io::Result<Watch> {
-        let locked: usize = (self.members.values())
-            .map(|member| match &member.means {
-                Means::Rings(watch) => watch.locked_bytes(),
-                Means::Clocks(_) => 0,
-            })
-            .sum();
+        let locked = self.locked_bytes();
         if locked >= self.lockable_bytes {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }

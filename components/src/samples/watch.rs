@@ -3,17 +3,22 @@
 use std::io;
 use std::ops::Range;
 
+use kroof_core::profile;
 use kroof_process::clocks;
 use kroof_process::perf_ring::{Record, Ring, Source};
 use kroof_process::scheduling::{self, State};
 use kroof_process::threads::ThreadId;
 
-use super::activity::{Activity, Fault, Sample, Unsampled, length};
+use super::activity::{Activity, Fault, Moment, Sample, Unsampled, length};
+use super::system::{self, Gaps, STACK_BYTES};
 
 /// One page fault in so many is sampled: a prime, so as not to fall in step with a loop's arrays.
 pub const FAULT_PERIOD: u64 = 17;
 /// Room for a third of a second of time samples.
 const CLOCK_RING_BYTES: usize = 8 << 10;
+
+/// The sizes to try for a ring of stacks.
+const STACK_RING_BYTES: [usize; 3] = [512 << 10, 256 << 10, 64 << 10];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Doing {
@@ -36,6 +41,9 @@ struct Wakeups {
 pub struct Watch {
     thread: ThreadId,
     clock: Ring,
+    /// What that ring records, and its size.
+    source: (Source, usize),
+    gaps: Gaps,
     /// The nanoseconds between its samples.
     period: u64,
     events: Ring,
@@ -66,6 +74,8 @@ impl Watch {
                 event_bytes,
             )?,
             clock: Ring::open(Source::TaskClock, period, thread, CLOCK_RING_BYTES)?,
+            source: (Source::TaskClock, CLOCK_RING_BYTES),
+            gaps: Gaps::default(),
             period,
             offset,
             doing: Doing::Blocked,
@@ -117,9 +127,27 @@ impl Watch {
 
     /// Samples every `period` from now on, if another ring can be had.
     pub fn set_period(&mut self, period: u64) {
-        if let Ok(clock) = Ring::open(Source::TaskClock, period, self.thread, CLOCK_RING_BYTES) {
-            (self.clock, self.period) = (clock, period);
-        }
+        self.reopen(self.source, period);
+    }
+
+    pub fn has_stacks(&self) -> bool {
+        matches!(self.source.0, Source::Stacks { .. })
+    }
+
+    /// Samples its stack too from now on, in a ring of at most `room` bytes.
+    pub fn take_stacks(&mut self, room: usize) {
+        let sizes = STACK_RING_BYTES.into_iter().filter(|&size| size <= room);
+        let bytes = STACK_BYTES as u32;
+        let mut sources = sizes.flat_map(|size| {
+            [true, false].map(|in_system| (Source::Stacks { bytes, in_system }, size))
+        });
+        sources.any(|source| self.reopen(source, self.period));
+    }
+
+    fn reopen(&mut self, source: (Source, usize), period: u64) -> bool {
+        let ring = Ring::open(source.0, period, self.thread, source.1);
+        ring.map(|ring| (self.clock, self.source, self.period) = (ring, source, period))
+            .is_ok()
     }
 
     /// What the thread did in `window`. Unless `may_ask`, it takes no system call as a rule.
@@ -171,6 +199,29 @@ impl Watch {
                             activity.samples.push(sample);
                         }
                     }
+                    Record::Stack {
+                        snapshot,
+                        in_system,
+                    } if time <= seen.end => {
+                        let (instruction, weight) = (snapshot.instruction, weights[0]);
+                        (activity.samples).extend((!in_system).then_some(Sample {
+                            time,
+                            instruction,
+                            weight,
+                        }));
+                        activity.moments.push(Moment {
+                            time,
+                            state: if in_system {
+                                profile::State::System
+                            } else {
+                                profile::State::Running
+                            },
+                            is_blocked: false,
+                            seconds: weight,
+                            snapshot: Some(snapshot),
+                        });
+                    }
+                    Record::Stack { .. } => {}
                     Record::Fork { child, is_thread } => {
                         activity.children.extend(is_thread.then_some((child, time)));
                     }
@@ -182,6 +233,7 @@ impl Watch {
         }
         self.note_span(seen.end, &seen, &mut activity);
         self.add_waits_after(&sleeps, may_ask, &mut activity);
+        self.add_unseen_moments(&seen, &mut activity);
         if blind_from.is_some() {
             let (running, preempted) = (length(&activity.running), length(&activity.preempted));
             activity.unsampled.push(Unsampled {
@@ -191,6 +243,29 @@ impl Watch {
             self.start_afresh(window.end);
         }
         activity
+    }
+
+    fn add_unseen_moments(&mut self, window: &Range<u64>, activity: &mut Activity) {
+        match self.source.0 {
+            Source::Stacks {
+                in_system: false, ..
+            } => self.gaps.fill(self.thread, self.period, activity),
+            Source::Stacks {
+                in_system: true, ..
+            } => system::find_faults(activity),
+            _ => return,
+        }
+        if self.doing == Doing::Blocked
+            && let Some((state, snapshot)) = system::where_blocked(self.thread)
+        {
+            activity.moments.push(Moment {
+                time: window.end,
+                state,
+                is_blocked: true,
+                seconds: (window.end - window.start) as f64 * 1e-9,
+                snapshot: Some(snapshot),
+            });
+        }
     }
 
     /// Follows a change of state, and returns the sleep that it ends.

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::job::Job;
+use crate::profile::Omission;
 use crate::settings::{Offer, Selectable, Setting, Settings};
 use crate::warnings::Warnings;
 
@@ -179,6 +180,10 @@ pub trait Probe: Send {
 
     /// The innermost call ends.
     fn exit(&mut self, end: &End);
+
+    /// What follows is left out of the profile, or with none is measured again. No call begins or
+    /// ends in between. Of a pause, another thread tells.
+    fn leave_out(&mut self, _why: Option<Omission>) {}
 
     /// Something without a duration happens inside the call at `path`.
     fn event(&mut self, _path: PathId, _event: &Event) {}

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::{PathId, PerPath, Unavailable};
-use crate::profile::{Kind, Metric, Module, Node, Profile, Status, TOOL_TIME};
+use crate::profile::{
+    Kind, LEFT_OUT_TIME, Metric, Module, Node, Profile, Status, TOOL_TIME, WALL_TIME,
+};
 
 /// A profile whose nodes are still in a flat list, with calls and wall times already filled in.
 #[derive(Debug)]
@@ -125,6 +127,29 @@ impl Report {
             above.estimate |= sum.estimate;
             above.missing |= sum.missing;
         }
+    }
+
+    /// The wall time of the run, without what was left out.
+    pub fn measured_seconds(&self) -> f64 {
+        let total = |name| self.nodes[0].1.total(name).unwrap_or(0.0);
+        total(WALL_TIME) - total(LEFT_OUT_TIME)
+    }
+
+    /// Adds an estimate of what a probe cost the own code of `path` to its `tool_time`.
+    pub fn charge_tool_time(&mut self, path: PathId, seconds: f64) {
+        let Some(node) = self.node(path).filter(|_| seconds > 0.0) else {
+            return;
+        };
+        let room = node.own(WALL_TIME) - node.unmeasured_seconds();
+        let time = node
+            .metrics
+            .entry(TOOL_TIME.into())
+            .or_insert(Metric::of_total(0.0));
+        time.exclusive.get_or_insert(0.0);
+        time.mark_estimate(
+            "it includes an estimate of what counting added to code outside kernels",
+        );
+        self.refund_tool_time(path, -seconds.min(room.max(0.0)));
     }
 
     /// Takes `seconds` out of the `tool_time` of `path`, because a probe spent them waiting for the

@@ -111,17 +111,35 @@ impl Module {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
-    /// Whose code it holds, by its name. A wheel's copy of `libgomp.so` is `libgomp-HASH.so`.
+    /// Whose code it holds, by its name.
     pub fn owner(&self) -> Owner {
-        match self.name().split(['.', '-']).next().unwrap_or_default() {
-            "libgomp" | "libomp" | "libiomp5" | "libnvomp" | "libcraymp" => Owner::OpenMp,
-            "libkokkoscore" | "libtrilinos_kokkoscore" => Owner::Kokkos,
-            "libkroof_tool" => Owner::Kroof,
+        Owner::of(self.name())
+    }
+}
+
+impl Owner {
+    /// That of the file called `name`. A wheel's copy of `libgomp.so` is `libgomp-HASH.so`.
+    pub fn of(name: &str) -> Self {
+        let stem = name.split(['.', '-']).next().unwrap_or_default();
+        let starts = |starts: &[&str]| starts.iter().any(|start| stem.starts_with(start));
+        match stem {
+            "libgomp" | "libomp" | "libiomp5" | "libnvomp" | "libcraymp" => Self::OpenMp,
+            "libkokkoscore" | "libtrilinos_kokkoscore" => Self::Kokkos,
+            "libkroof_tool" => Self::Kroof,
             "libc" | "libm" | "libmvec" | "libpthread" | "librt" | "libdl" | "libstdc++"
             | "libc++" | "libc++abi" | "libgcc_s" | "libatomic" | "libquadmath" | "libimf"
             | "libsvml" | "libintlc" | "libamdlibm" | "libalm" | "libjemalloc" | "libtcmalloc"
-            | "libtbbmalloc" | "libmimalloc" | "ld" | "[vdso]" => Owner::Runtime,
-            _ => Owner::Program,
+            | "libtbbmalloc" | "libmimalloc" | "libgfortran" | "ld" | "[vdso]" => Self::Runtime,
+            "libmpi" | "libmpich" | "libmpichcxx" | "libmpichfort" | "libmpicxx" | "libmpifort"
+            | "libopen" | "libpmix" | "libucp" | "libuct" | "libucs" | "libucm" | "libucc"
+            | "libfabric" | "libpsm2" | "libcxi" => Self::Mpi,
+            _ if starts(&["libmpi_", "mca_", "libmca_", "libuct_"]) && name.contains(".so") => {
+                Self::Mpi
+            }
+            "libcuda" | "libcudart" | "libcupti" | "libamdhip64" | "libhsa" | "libze_loader"
+            | "libze_intel_gpu" => Self::Gpu,
+            "python" | "python3" | "libpython3" => Self::Python,
+            _ => Self::Program,
         }
     }
 }
@@ -135,6 +153,12 @@ pub enum Owner {
     Runtime,
     /// The OpenMP runtime's.
     OpenMp,
+    /// That of an MPI library, or of the transports beneath it.
+    Mpi,
+    /// A GPU's driver or runtime.
+    Gpu,
+    /// The Python interpreter.
+    Python,
     /// Kokkos's.
     Kokkos,
     /// The tool library's.

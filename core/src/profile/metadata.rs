@@ -29,6 +29,9 @@ pub struct Metadata {
     pub initialisation: u32,
     /// When Kokkos was initialised, in seconds since 1970 (UTC).
     pub started: f64,
+    /// How long the process had run by then, to within 10 ms; absent after its first initialisation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_before: Option<f64>,
     /// Null where Kokkos does not tell.
     pub kokkos_version: Option<String>,
     /// The release that wrote the profile.

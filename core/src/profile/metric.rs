@@ -16,6 +16,8 @@ pub const GPU_TIME: &str = "gpu_time";
 pub const NATIVE_TIME: &str = "native_time";
 /// The part of [`WALL_TIME`] that kroof's components took; absent where none ran.
 pub const TOOL_TIME: &str = "tool_time";
+/// The part of [`WALL_TIME`] that was not measured, for some [`Omission`](super::Omission).
+pub const LEFT_OUT_TIME: &str = "left_out_time";
 
 /// One measured quantity of one node. `min` to `p99` describe single calls.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

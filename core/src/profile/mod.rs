@@ -6,10 +6,12 @@
 
 mod absent;
 mod code;
+mod course;
 mod execution;
 mod gpu;
 mod hardware;
 mod histogram;
+mod hotspots;
 mod instruction;
 mod latencies;
 mod memory;
@@ -19,16 +21,19 @@ mod node;
 mod ranks;
 mod roofs;
 mod samples;
+mod stacks;
 mod terms;
 mod vocabulary;
 mod work;
 
 pub(crate) use absent::either;
 pub use code::*;
+pub use course::{Course, Stage};
 pub use execution::*;
 pub use gpu::*;
 pub use hardware::*;
 pub use histogram::Histogram;
+pub use hotspots::*;
 pub use instruction::*;
 pub use latencies::*;
 pub use memory::*;
@@ -38,9 +43,12 @@ pub use node::{Kind, Node, absorb_part};
 pub use ranks::*;
 pub use roofs::*;
 pub use samples::*;
+pub use stacks::{Stacks, State};
 pub use terms::*;
 pub use vocabulary::Unlisted;
 pub use work::{Bounds, Interval, Spread, Work};
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -95,6 +103,12 @@ pub struct Profile {
     /// In a merged profile, the ranks that it holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ranks: Option<Ranks>,
+    /// The seconds of the run that were not measured, by the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_out: BTreeMap<Omission, f64>,
+    /// Where the sampled time went, longest first. The command adds it to a profile with `samples`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hotspots: Vec<Hotspot>,
     /// The code that the nodes' `samples` and `execution` refer to.
     #[serde(default, skip_serializing_if = "absent::is_default")]
     pub code: Code,
@@ -120,6 +134,8 @@ impl Profile {
             memory: None,
             gpu: None,
             ranks: None,
+            left_out: BTreeMap::new(),
+            hotspots: Vec::new(),
             code: Code::default(),
             tree,
         }
@@ -129,6 +145,25 @@ impl Profile {
     pub fn schema() -> serde_json::Value {
         schemars::schema_for!(Profile).to_value()
     }
+}
+
+/// Why part of a run was not measured.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Omission {
+    /// It was outside the regions and calls that `KROOF_ONLY` chose.
+    NotChosen,
+    /// The program had called `pause_tools`. The time is an estimate.
+    Paused,
+    /// From the submission of a Kokkos Graph on the host to the next event.
+    Graph,
+}
+
+impl Omission {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 3] = [Self::NotChosen, Self::Paused, Self::Graph];
 }
 
 /// Whether a component worked, and if not, why and what to do.

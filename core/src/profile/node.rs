@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::absent::is_default;
+use super::course::Course;
 use super::execution::Execution;
 use super::gpu::GpuDetails;
-use super::metric::{GPU_TIME, Metric, NATIVE_TIME, TOOL_TIME, WALL_TIME};
+use super::metric::{GPU_TIME, LEFT_OUT_TIME, Metric, NATIVE_TIME, TOOL_TIME, WALL_TIME};
 use super::ranks::RankSpread;
 use super::samples::Samples;
 use super::work::Work;
@@ -106,6 +107,9 @@ pub struct Node {
     /// By name: `wall_time`, `cpu_time`, `gpu_time`, and each counter as the user typed it.
     #[serde(default)]
     pub metrics: BTreeMap<String, Metric>,
+    /// How its wall time changed over the run. Only nodes with 0.5% of the run have it.
+    #[serde(default, skip_serializing_if = "Course::is_empty")]
+    pub course: Course,
     /// Operations and bytes for the roofline, without those of the children.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Box<Work>>,
@@ -163,10 +167,17 @@ impl Node {
 
     /// The part of the wall-clock self time that kroof itself took.
     pub fn tool_seconds(&self) -> f64 {
-        self.metrics
-            .get(TOOL_TIME)
-            .and_then(|time| time.exclusive)
-            .unwrap_or(0.0)
+        self.own(TOOL_TIME)
+    }
+
+    /// The part of the wall-clock self time that is kroof's, or was left out.
+    pub fn unmeasured_seconds(&self) -> f64 {
+        self.own(TOOL_TIME) + self.own(LEFT_OUT_TIME)
+    }
+
+    /// The `self` of the metric called `name`, or 0.
+    pub fn own(&self, name: &str) -> f64 {
+        (self.metrics.get(name).and_then(|it| it.exclusive)).unwrap_or(0.0)
     }
 
     /// This node and all beneath it, parents first.
@@ -216,6 +227,7 @@ impl Node {
                 self.metrics.insert(name.clone(), copy);
             }
         }
+        self.course.absorb(&other.course);
         absorb_part(&mut self.work, &other.work, Work::absorb);
         absorb_part(&mut self.execution, &other.execution, Execution::absorb);
         absorb_part(&mut self.samples, &other.samples, Samples::absorb);
@@ -230,20 +242,23 @@ impl Node {
 
     /// Makes one node of children that have the same kind, label and back end, at every level.
     pub fn join_twins(&mut self) {
-        self.walk_mut(|node| {
-            let mut places: HashMap<_, usize> = HashMap::new();
-            for mut child in std::mem::take(&mut node.children) {
-                let key = (child.kind, child.label.clone(), child.backend.clone());
-                let place = *places.entry(key).or_insert(node.children.len());
-                if let Some(twin) = node.children.get_mut(place) {
-                    twin.absorb_values(&child);
-                    twin.children.append(&mut child.children);
-                } else {
-                    node.children.push(child);
-                }
-            }
-        });
+        self.walk_mut(Self::join_children);
         self.update_percentiles();
+    }
+
+    /// The same for its own children alone. Their percentiles are then stale.
+    pub(crate) fn join_children(&mut self) {
+        let mut places: HashMap<_, usize> = HashMap::new();
+        for mut child in std::mem::take(&mut self.children) {
+            let key = (child.kind, child.label.clone(), child.backend.clone());
+            let place = *places.entry(key).or_insert(self.children.len());
+            if let Some(twin) = self.children.get_mut(place) {
+                twin.absorb_values(&child);
+                twin.children.append(&mut child.children);
+            } else {
+                self.children.push(child);
+            }
+        }
     }
 
     /// Derives every percentile in the tree from its histogram.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::hotspots::Hotspot;
 use super::node::Kind;
 
 /// The ranks that a merged profile holds. Its calls and totals are their sums.
@@ -19,6 +20,9 @@ pub struct Ranks {
     pub slowest_in: Option<String>,
     /// The seconds that it takes there, or in all kernels, beyond the mean rank.
     pub slowest_by: f64,
+    /// How the ranks wait for each other in MPI, if their time was sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
     /// The time in kernels.
     pub kernel_time: RankSpread,
     /// The self time of each label, over all of its places in the tree.
@@ -38,6 +42,18 @@ impl Ranks {
     }
 }
 
+/// The time in MPI, apart from the work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Waiting {
+    /// The time in MPI.
+    pub in_mpi: RankSpread,
+    /// The part of its mean that is waiting: in each label, all beyond the least of any rank.
+    pub seconds: f64,
+    /// Where the rank with the least time in MPI works longer than the mean rank, and by how much.
+    pub for_code: Vec<Hotspot>,
+}
+
 /// One rank of a merged profile.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -50,6 +66,9 @@ pub struct Rank {
     pub seconds: f64,
     /// Its time in kernels.
     pub kernel_seconds: f64,
+    /// Its time in MPI, if it was sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mpi_seconds: Option<f64>,
     /// `finalize`, or how else it ended.
     pub ended_by: String,
 }

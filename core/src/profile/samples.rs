@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::absent::{either, is_default};
 use super::code::{Address, ModuleId};
+use super::stacks::Stacks;
 
 /// The time samples of all threads while a node was the innermost one open. A kernel's samples
 /// take in the fences and regions inside it, as its work does.
@@ -27,6 +28,9 @@ pub struct Samples {
     pub addresses: BTreeMap<Address, f32>,
     /// Each thread that ran meanwhile, the launching thread first.
     pub threads: Vec<ThreadTime>,
+    /// The launching thread's stacks.
+    #[serde(skip_serializing_if = "Stacks::is_empty")]
+    pub stacks: Stacks,
     /// The page faults of all threads.
     #[serde(skip_serializing_if = "is_default")]
     pub page_faults: PageFaults,
@@ -79,6 +83,7 @@ impl Samples {
         self.seconds += other.seconds;
         self.count = self.count.saturating_add(other.count);
         add_up(&mut self.addresses, &other.addresses);
+        self.stacks.absorb(&other.stacks);
         let threads = self.threads.len().max(other.threads.len());
         self.threads.resize_with(threads, ThreadTime::default);
         for (mine, theirs) in self.threads.iter_mut().zip(&other.threads) {

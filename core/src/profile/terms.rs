@@ -94,6 +94,7 @@ vocabulary! {
         OneCallCounted = "only one call was counted; --exact counts all",
         LongCallsUncounted = "a few calls that were not counted took most of its time; --exact counts all",
         LongerCallsUncounted = "some calls took far longer than any that was counted, and may have done more work; --exact counts all",
+        SomeCodeUncounted = "a small part of its own code ran too seldom to be counted; --exact counts all",
         ColdCaches = "the simulated caches had missed what ran before it, so its traffic may be too high; --exact simulates every call",
         ScaledByTime = "its calls differ in length, so the counts are scaled to the time that they took",
         SplitPasses = "its FLOPs and its bytes were counted on different launches, to avoid a replay",

@@ -4,14 +4,18 @@
 //! path's first visit takes no lock, allocates nothing and shares no memory with other threads. A
 //! [`Snapshot`] gathers the recorders into a profile at any moment.
 
+mod course;
+mod gate;
 mod inputs;
 mod oddities;
+mod omissions;
 mod paths;
 mod probes;
 mod run;
 mod sections;
 mod shape;
 mod snapshot;
+mod steps;
 mod tree;
 
 pub use inputs::{Clock, Label};
@@ -23,6 +27,7 @@ use std::sync::Arc;
 
 use crate::component::{Backend, Call, DeepCopy, End, Event, Space};
 use crate::profile::{Kind, MAX_REGION_DEPTH, MAX_TREE_DEPTH};
+use omissions::Omitting;
 use probes::Probes;
 use tree::{NodeId, Tree};
 
@@ -52,6 +57,9 @@ pub struct Recorder<C> {
     stack: Vec<Frame>,
     last_id: u64,
     probes: Probes,
+    omitting: Option<Omitting>,
+    /// Whether its thread initialised Kokkos.
+    is_first: bool,
     run: Arc<Run>,
     /// The latest calls that were given up for lost, in case their ends come after all.
     strays: VecDeque<Frame>,
@@ -70,6 +78,8 @@ impl<C: Clock> Recorder<C> {
             stack,
             last_id: 0,
             probes: Probes::default(),
+            omitting: None,
+            is_first: false,
             run,
             strays: VecDeque::new(),
             copy_label: Vec::new(),
@@ -81,9 +91,12 @@ impl<C: Clock> Recorder<C> {
 
     /// Gives the recorder to the calling thread, after [`Recorder::close_all`] on its last one.
     pub fn adopt(&mut self) {
+        let number = self.run.count_thread();
         // The thread's number in the high bits keeps ids apart between threads.
-        self.last_id = u64::from(self.run.count_thread() % 0xffff + 1) << 48;
+        self.last_id = u64::from(number % 0xffff + 1) << 48;
+        self.is_first = number == 0;
         self.probes = Probes::open(&self.run, &self.clock);
+        self.shut_gate();
     }
 
     /// Whether any component watches this thread.
@@ -193,6 +206,9 @@ impl<C: Clock> Recorder<C> {
 
     /// The program marks a moment.
     pub fn mark<L: Label + ?Sized>(&mut self, label: &L) {
+        if self.is_outside_gate() {
+            return;
+        }
         let parent = self.top().node;
         if let Some(node) = self
             .tree
@@ -247,6 +263,9 @@ impl<C: Clock> Recorder<C> {
         space: Space,
         copy: Option<&DeepCopy>,
     ) -> u64 {
+        if self.omitting.is_some() && !self.admits(kind, label.bytes()) {
+            return UNRECORDED;
+        }
         if !matches!(self.top().kind, Kind::Root | Kind::Region) {
             self.limit_nested_launches();
         }
@@ -318,14 +337,20 @@ impl<C: Clock> Recorder<C> {
             disturbed,
             ..
         } = *self.top();
-        self.tree
-            .leave(node)
-            .add_call(now.saturating_sub(start), disturbed);
+        if self.omitting.is_some() {
+            self.take_up(now);
+        }
+        let node = self.tree.leave(node);
+        node.add_call(now.saturating_sub(start), disturbed);
+        node.mark_course(now);
         let depth = self.stack.len() - 1;
         if !self.probes.is_empty() {
             self.exit_probes(depth, now, false);
         }
         self.stack.truncate(depth);
+        if depth == 1 && self.run.gate.is_some() {
+            self.shut_gate();
+        }
     }
 
     #[inline(never)]

@@ -18,6 +18,7 @@ impl<C: Clock> Recorder<C> {
     /// Probes belong to their thread: from another, call [`Recorder::drop_probes`] first.
     pub fn close_all(&mut self) {
         self.unwind_to(0, self.clock.now());
+        self.take_up(self.clock.now());
         self.stack[0] = super::Frame::default();
         self.drop_probes();
     }

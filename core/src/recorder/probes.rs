@@ -3,6 +3,7 @@
 use super::inputs::Clock;
 use super::run::Run;
 use crate::component::{Call, End, Event, PathId, Probe, Timing};
+use crate::profile::Omission;
 
 #[derive(Default)]
 pub(super) struct Probes {
@@ -55,6 +56,12 @@ impl Probes {
     pub fn event(&mut self, run: &Run, path: PathId, event: &Event) {
         for (component, probe) in &mut self.list {
             run.shielded(*component, || probe.event(path, event));
+        }
+    }
+
+    pub fn leave_out(&mut self, run: &Run, why: Option<Omission>) {
+        for (component, probe) in &mut self.list {
+            run.shielded(*component, || probe.leave_out(why));
         }
     }
 

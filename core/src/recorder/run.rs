@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use super::gate::Gate;
 use super::paths::{Paths, label_text};
 use super::sections::Sections;
 use crate::component::{
@@ -20,6 +21,7 @@ pub struct Run {
     context: Context,
     components: Vec<Slot>,
     stopped: AtomicBool,
+    pub(super) gate: Option<Gate>,
     paths: Mutex<Paths>,
     pub(super) sections: Mutex<Sections>,
     memory_is_short: fn() -> bool,
@@ -58,6 +60,7 @@ impl Run {
         }
         let megabytes = context.settings.number(&PATH_MEMORY_MB).unwrap_or_default();
         Self {
+            gate: Gate::of(&context.settings),
             context,
             components,
             stopped: AtomicBool::new(false),

@@ -2,18 +2,28 @@
 
 use regex_lite::Regex;
 
-use crate::profile::{Kind, NATIVE_TIME, Node};
+use super::steps;
+use crate::profile::{Course, Kind, LEFT_OUT_TIME, NATIVE_TIME, Node, WALL_TIME};
 use crate::settings::{FILTER, FLAT, MAX_DEPTH, Settings};
 
 const FILTERED: &str = "(filtered out)";
+
+/// A node with less of the run, or with fewer stages, does not keep its course.
+const LEAST_SHARE: f64 = 0.005;
+const LEAST_STAGES: usize = 4;
 
 pub(super) fn apply(root: &mut Node, settings: &Settings) {
     // A path has no calls yet if its thread first met it while the snapshot was being taken.
     root.walk_mut(|node| node.children.retain(|child| child.calls > 0));
     if let Some(pattern) = settings.pattern(&FILTER) {
         filter(root, &pattern);
-        root.join_twins();
     }
+    // Steps inside steps become siblings only as their parents are joined.
+    root.walk_mut(|node| {
+        steps::fold(node);
+        node.join_children();
+    });
+    root.update_percentiles();
     if let Some(depth) = settings.number(&MAX_DEPTH) {
         cut(root, depth as usize);
     }
@@ -25,6 +35,13 @@ pub(super) fn apply(root: &mut Node, settings: &Settings) {
         root.children = flat;
         root.join_twins();
     }
+    let seconds = |node: &Node, name| node.total(name).unwrap_or(0.0);
+    let least = LEAST_SHARE * (seconds(root, WALL_TIME) - seconds(root, LEFT_OUT_TIME));
+    root.walk_mut(|node| {
+        if seconds(node, WALL_TIME) < least || node.course.0.len() < LEAST_STAGES {
+            node.course = Course::default();
+        }
+    });
 }
 
 /// Regions that do not match give way to their children; other nodes lose only their label.

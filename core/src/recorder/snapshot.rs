@@ -1,16 +1,23 @@
 //! Gathers the recorders of a run into a profile, without disturbing them.
 
+use super::gate::Gate;
 use super::tree::TreeNode;
 use super::{Clock, Recorder, Run, shape};
 use crate::component::{PathId, PerPath, Report};
-use crate::profile::{Metric, NATIVE_TIME, Node, Profile, TOOL_TIME, WALL_TIME, Warning};
+use crate::profile::{
+    LEFT_OUT_TIME, Metric, NATIVE_TIME, Node, Omission, Profile, TOOL_TIME, WALL_TIME, Warning,
+};
 use crate::statistics::Statistics;
 use crate::{lock, names, panics};
 
 /// The calls of all threads so far. Open calls count with the time that they have taken.
 pub struct Snapshot {
+    /// The tick at which the run began.
+    start: u64,
     seconds_per_tick: f64,
     values: PerPath<Node>,
+    /// The ticks that were left out of each path's self time, for each reason.
+    omitted: PerPath<[u64; Omission::ALL.len()]>,
     running: Vec<Vec<String>>,
     threads_with_calls: u32,
     allocated_bytes: u64,
@@ -18,9 +25,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// An empty one.
-    pub fn new(clock: &impl Clock) -> Self {
+    /// An empty one, of a run that began at the tick `start`.
+    pub fn new(clock: &impl Clock, start: u64) -> Self {
         Self {
+            start,
+            omitted: PerPath::default(),
             seconds_per_tick: clock.seconds_per_tick(),
             values: PerPath::default(),
             running: Vec::new(),
@@ -39,9 +48,18 @@ impl Snapshot {
     pub fn add<C: Clock>(&mut self, recorder: &Recorder<C>) {
         let now = recorder.clock.now();
         for node in &recorder.tree.nodes {
-            self.values
-                .entry(node.path)
-                .absorb_values(&values_of(node, self.seconds_per_tick));
+            let values = Node {
+                course: (node.marks).course(&node.native, self.start, self.seconds_per_tick),
+                ..values_of(node, self.seconds_per_tick)
+            };
+            self.values.entry(node.path).absorb_values(&values);
+            for (why, &ticks) in node.omitted.iter().enumerate().filter(|it| *it.1 > 0) {
+                self.omitted.entry(node.path)[why] += ticks;
+            }
+        }
+        if let Some((omitting, node)) = recorder.omitting.zip(recorder.accountable_node()) {
+            let ticks = now.saturating_sub(omitting.since.unwrap_or(now));
+            self.omitted.entry(recorder.tree[node].path)[omitting.why as usize] += ticks;
         }
         let mut labels = Vec::new();
         for frame in &recorder.stack[1..] {
@@ -60,18 +78,12 @@ impl Snapshot {
         self.threads_with_calls += u32::from(recorder.tree.nodes.len() > 1);
     }
 
-    /// The profile of `run` from the tick `start` to `end`, with what the components report.
+    /// The profile of `run` up to the tick `end`, with what the components report.
     ///
     /// `describe` fills in what the recorders do not know, before the components see it.
-    pub fn finish(
-        mut self,
-        run: &Run,
-        start: u64,
-        end: u64,
-        describe: impl FnOnce(&mut Report),
-    ) -> Profile {
+    pub fn finish(mut self, run: &Run, end: u64, describe: impl FnOnce(&mut Report)) -> Profile {
         let mut whole = TreeNode::default();
-        whole.add_call(end.saturating_sub(start), false);
+        whole.add_call(end.saturating_sub(self.start), false);
         self.values
             .entry(PathId::ROOT)
             .absorb_values(&values_of(&whole, self.seconds_per_tick));
@@ -81,11 +93,13 @@ impl Snapshot {
             let values = std::mem::take(self.values.entry(path));
             (node.calls, node.unfinished_calls, node.metrics) =
                 (values.calls, values.unfinished_calls, values.metrics);
+            node.course = values.course;
             node.update_percentiles();
             explain_unfinished(node);
         }
         report.derive_self(WALL_TIME);
         report.sum_up(TOOL_TIME);
+        self.report_omissions(&mut report);
         report.profile.running = self.running;
         report.profile.metadata.launching_threads = run.threads();
         report.profile.metadata.allocated_bytes = self.allocated_bytes;
@@ -100,6 +114,9 @@ impl Snapshot {
         profile.warnings.splice(0..0, run.warnings().list());
         profile.warnings.extend(panics::RECORDED.list());
         profile.warnings.extend(unfinished_warning(&profile.tree));
+        profile
+            .warnings
+            .extend(run.gate.iter().filter_map(Gate::warning));
         if self.threads_with_calls > 1 {
             profile.warnings.push(Warning {
                 code: "several_launching_threads".into(),
@@ -110,6 +127,33 @@ impl Snapshot {
         shape::apply(&mut profile.tree, &run.context().settings);
         names::assign(&mut profile.tree);
         profile
+    }
+
+    fn report_omissions(&self, report: &mut Report) {
+        for (path, omitted) in self.omitted.iter() {
+            let Some(node) = report.node(path) else {
+                continue;
+            };
+            // An estimate may be more than there is.
+            let mut room = (node.own(WALL_TIME) - node.tool_seconds()).max(0.0);
+            let mut time = Metric::of_total(0.0);
+            for (why, &ticks) in Omission::ALL
+                .into_iter()
+                .zip(omitted)
+                .filter(|it| *it.1 > 0)
+            {
+                let seconds = (ticks as f64 * self.seconds_per_tick).min(room);
+                (room, time.total) = (room - seconds, time.total.map(|sum| sum + seconds));
+                *report.profile.left_out.entry(why).or_default() += seconds;
+                if why == Omission::Paused {
+                    time.mark_estimate(
+                        "Kokkos does not report a pause, so it is found by looking now and then",
+                    );
+                }
+            }
+            report.set(path, LEFT_OUT_TIME, time);
+        }
+        report.sum_up(LEFT_OUT_TIME);
     }
 }
 

@@ -11,11 +11,13 @@ use std::sync::Arc;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
+use super::course::Marks;
 use super::inputs::Label;
 use super::paths::{Key, label_text};
 use super::run::Run;
+use super::steps::Families;
 use crate::component::{Backend, PathId};
-use crate::profile::Kind;
+use crate::profile::{Kind, Omission};
 use crate::statistics::Statistics;
 
 /// An index into the arena. The root is 0, which is nobody's child, and so also means "none".
@@ -25,7 +27,7 @@ const DEEPER_REGIONS: &CStr = c"(deeper regions)";
 const OVERFLOW: &CStr = c"(overflow)";
 
 /// What a path takes beside its labels: here, in the shared table, and in a profile being saved.
-const PATH_BYTES: usize = size_of::<TreeNode>() + Statistics::BYTES + 4096;
+const PATH_BYTES: usize = size_of::<(TreeNode, Marks)>() + Statistics::BYTES + 4096;
 
 /// The fields that every call touches come first, so that they share cache lines.
 #[derive(Debug, Default)]
@@ -40,12 +42,17 @@ pub(super) struct TreeNode {
     next: [NodeId; 2],
     pub native: Statistics,
 
+    /// Past so many native calls, `marks` gets another.
+    next_mark: u64,
     /// What `next` was before it last changed.
     earlier_next: [NodeId; 2],
     pub disturbed: Option<Box<Statistics>>,
     pub unfinished: u64,
     /// Time in the probes of its children, which is part of its own self time.
     pub probe_ticks: u64,
+    /// Likewise, the time that was left out, for each reason.
+    pub omitted: [u64; Omission::ALL.len()],
+    pub marks: Box<Marks>,
     pub path: PathId,
     pub text: Arc<str>,
     hash: u64,
@@ -70,6 +77,19 @@ impl TreeNode {
         self.disturbed.get_or_insert_default().add(ticks);
     }
 
+    /// After a call that ended at `now`.
+    #[inline(always)]
+    pub fn mark_course(&mut self, now: u64) {
+        if self.native.count() > self.next_mark {
+            self.add_mark(now);
+        }
+    }
+
+    #[cold]
+    fn add_mark(&mut self, now: u64) {
+        self.next_mark = self.marks.add(&self.native, now) - 1;
+    }
+
     pub fn finished_calls(&self) -> u64 {
         self.native.count() + self.disturbed.as_ref().map_or(0, |calls| calls.count())
     }
@@ -92,6 +112,12 @@ struct Place {
     folded: bool,
 }
 
+impl Place {
+    fn hash_with(self, label: &[u8]) -> u64 {
+        FixedState::default().hash_one((self, label))
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Tree {
     pub nodes: Vec<TreeNode>,
@@ -100,6 +126,7 @@ pub(super) struct Tree {
     /// `next` of the last event.
     guess: NodeId,
     table: HashTable<NodeId>,
+    families: Families,
 }
 
 impl Default for Tree {
@@ -109,6 +136,7 @@ impl Default for Tree {
             last: (0, 0),
             guess: 0,
             table: HashTable::new(),
+            families: Families::default(),
         }
     }
 }
@@ -173,7 +201,8 @@ impl Tree {
         let mut id = self[last].earlier_next[event];
         if !(self[id].is_at(place) && label.is(&self[id].label)) {
             id = self
-                .find_or_add(place, label.bytes(), run)
+                .find(place, label.bytes())
+                .or_else(|| self.add_or_share(place, label.bytes(), run))
                 .or_else(|| self.overflow(place, run))?;
         }
         let last = &mut self[last];
@@ -201,16 +230,30 @@ impl Tree {
         }
     }
 
+    fn find(&self, place: Place, label: &[u8]) -> Option<NodeId> {
+        let is_it = |&id: &NodeId| self[id].is_at(place) && self[id].label.to_bytes() == label;
+        self.table.find(place.hash_with(label), is_it).copied()
+    }
+
     fn find_or_add(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
-        let hash = FixedState::default().hash_one((place, label));
-        let known = self.table.find(hash, |&id| {
-            self[id].is_at(place) && self[id].label.to_bytes() == label
-        });
-        known.copied().or_else(|| self.add(place, label, hash, run))
+        (self.find(place, label)).or_else(|| self.add(place, label, run))
+    }
+
+    /// A node for a new label, or the one that it shares with other time steps.
+    fn add_or_share(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
+        if place.kind != Kind::Region {
+            return self.add(place, label, run);
+        }
+        let mut families = std::mem::take(&mut self.families);
+        let shared = families.admit(place.parent, label, self.nodes.len());
+        let id = self.find_or_add(place, shared.unwrap_or(label), run);
+        self.families = families;
+        id
     }
 
     #[cold]
-    fn add(&mut self, place: Place, label: &[u8], hash: u64, run: &Run) -> Option<NodeId> {
+    fn add(&mut self, place: Place, label: &[u8], run: &Run) -> Option<NodeId> {
+        let hash = place.hash_with(label);
         if !run.claim_memory(PATH_BYTES + 5 * label.len(), place.folded) {
             return None;
         }

@@ -49,7 +49,12 @@ impl Budget {
 
     /// Whether `seconds` more would stay within it.
     pub fn affords(&self, seconds: f64) -> bool {
-        seconds <= self.funds().balance
+        seconds <= self.balance()
+    }
+
+    /// The seconds that may still be spent.
+    pub fn balance(&self) -> f64 {
+        self.funds().balance
     }
 
     /// The time so far, without what sampling added.

@@ -48,6 +48,8 @@ general_settings! {
         "Save the tree only to this depth; deeper time stays in the node above";
     FILTER: Form::Pattern, "",
         "Save only the labels that match; other kernels share one node";
+    ONLY: Form::Pattern, "", "Measure only inside the regions whose label matches; the rest is left out";
+    ONLY_CALLS: Form::Range, "", "Measure only these calls of those regions, counted from 1: `10-20`, `10-` or `10`";
     PATH_MEMORY_MB: Form::Number { min: 1.0, max: 1e6 }, "256",
         "The memory, in MB, that a process may use for call paths; further paths share an overflow node";
     ROOFLINE_EXACT: Form::Flag, "off",

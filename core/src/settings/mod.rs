@@ -65,6 +65,14 @@ impl Settings {
         {
             settings.take(name, &text, &known);
         }
+        if settings.is_set(&ONLY_CALLS) && !settings.is_set(&ONLY) {
+            settings.problems.push(Problem {
+                code: "bad_setting",
+                message: "KROOF_ONLY_CALLS needs KROOF_ONLY, which says whose calls are meant"
+                    .into(),
+                fatal: true,
+            });
+        }
         let (chosen, problems) = selection::choose(&offers, &settings.list(&COMPONENTS), |one| {
             settings.is_set(one)
         });
@@ -146,6 +154,11 @@ impl Settings {
     /// A number; none if it was not given and has no default.
     pub fn number(&self, setting: &Setting) -> Option<f64> {
         self.text(setting).parse().ok()
+    }
+
+    /// A range, if it was given.
+    pub fn range(&self, setting: &Setting) -> Option<std::ops::RangeInclusive<u64>> {
+        value::parse_range(self.values.get(setting.name)?)
     }
 
     /// The items of a list as they were typed, each once.

@@ -43,6 +43,8 @@ pub enum Form {
         /// The most.
         max: f64,
     },
+    /// Whole numbers from 1 up, as `FROM-TO`, of which either may be missing; or one alone.
+    Range,
     /// Items between commas, semicolons or spaces.
     List,
     /// A file or folder.
@@ -60,6 +62,7 @@ impl Form {
             Self::Flag => "on, off".into(),
             Self::Choice(words) => words.join(", "),
             Self::Number { min, max } => format!("a number from {min} to {max}"),
+            Self::Range => "a range, such as 10-20".into(),
             Self::List => "a list".into(),
             Self::Path => "a path".into(),
             Self::Pattern => "a regular expression".into(),
@@ -84,6 +87,12 @@ impl Form {
                     self.describe()
                 )),
                 _ => Err(format!("it takes {}", self.describe())),
+            },
+            Self::Range => match parse_range(text) {
+                Some(range) if *range.start() == 0 => Err("calls are counted from 1".into()),
+                Some(range) if range.is_empty() => Err("it ends before it begins".into()),
+                Some(_) => Ok(text.into()),
+                None => Err(format!("it takes {}", self.describe())),
             },
             Self::Pattern => compile_pattern(text).map(|_| text.into()),
             Self::Path => Ok(expand_home(text)),
@@ -112,6 +121,18 @@ fn choose(text: &str, words: &[&'static str]) -> Result<String, String> {
         words.join(", "),
         guess.unwrap_or_default()
     ))
+}
+
+pub(super) fn parse_range(text: &str) -> Option<std::ops::RangeInclusive<u64>> {
+    let mut ends = ["..", "-", "–", ":"]
+        .into_iter()
+        .filter_map(|mark| text.split_once(mark));
+    let (from, to) = ends.next().unwrap_or((text, text));
+    let number = |text: &str, missing| match text.trim() {
+        "" => Some(missing),
+        text => text.parse().ok(),
+    };
+    Some(number(from, 1)?..=number(to, u64::MAX)?)
 }
 
 /// A shell leaves `~` alone inside quotes.

@@ -118,9 +118,9 @@ fn kernel(recorder: &mut Recorder<TestClock>, label: &str, seconds: u64) {
 }
 
 fn profile(run: &Run, recorders: &[&Recorder<TestClock>]) -> Profile {
-    let mut snapshot = Snapshot::new(&TestClock);
+    let mut snapshot = Snapshot::new(&TestClock, 0);
     recorders.iter().for_each(|recorder| snapshot.add(recorder));
-    snapshot.finish(run, 0, NOW.get(), |_| {})
+    snapshot.finish(run, NOW.get(), |_| {})
 }
 
 fn total_and_self(node: &Node, metric: &str) -> (f64, f64) {
@@ -219,10 +219,10 @@ fn a_wait_for_the_programs_own_work_is_not_the_tools_time() {
     let mut recorder = Recorder::new(Arc::clone(&run), TestClock);
     recorder.push_region(b"r".as_slice());
     (0..4).for_each(|_| kernel(&mut recorder, "k", 10));
-    let mut snapshot = Snapshot::new(&TestClock);
+    let mut snapshot = Snapshot::new(&TestClock, 0);
     snapshot.add(&recorder);
     let root = snapshot
-        .finish(&run, 0, NOW.get(), |report| {
+        .finish(&run, NOW.get(), |report| {
             report.refund_tool_time(PathId(1), 3.0)
         })
         .tree;

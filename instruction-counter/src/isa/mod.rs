@@ -3,6 +3,6 @@
 pub mod primitives;
 
 #[cfg(not(target_arch = "x86_64"))]
-pub use crate::unsupported::{backend, call, check_thread, describe};
+pub use crate::unsupported::{backend, call, check_thread, describe, detour};
 #[cfg(target_arch = "x86_64")]
-pub use crate::x86_64::{backend, call, check_thread, describe};
+pub use crate::x86_64::{backend, call, check_thread, describe, detour};

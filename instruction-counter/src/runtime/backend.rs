@@ -6,6 +6,7 @@
 //! | `Cpu` | Where the program's registers are saved |
 //! | `check_thread` | Whether this thread can run translated code |
 //! | `call` | Calls a function with `Arguments` |
+//! | `detour` | The address of one of `DETOURS` functions, each of which hands its arguments to `ON_DETOUR` |
 //! | `describe` | A block's instructions, in the profile's terms |
 //! | `sift` | Which of 64 trace records the sampled sets need; all of them is always right |
 //!

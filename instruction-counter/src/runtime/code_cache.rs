@@ -13,6 +13,7 @@ use kroof_process::threads::{self, ThreadId};
 use super::arena::Context;
 use super::bursts::{ENDLESS, Progress};
 use super::calls::Intercept;
+use super::leash::{Leash, TURNS_BETWEEN_LOOKS};
 use super::modules;
 use super::translations::{Exit, Tracing};
 use super::unfollowed::Watch;
@@ -20,6 +21,9 @@ use super::variant::Variant;
 use crate::cache_model::{CacheModel, Hierarchy};
 use crate::counted::{Burst, Counted, Event};
 use crate::counts::{Gap, Quantity};
+
+/// About what the way to the dispatcher and back takes, with its two system calls.
+const SWITCH_NANOSECONDS: u64 = 500;
 
 /// Where the thread that holds a cache is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,8 +33,8 @@ pub enum Place {
     Translated,
     /// In the hook whose return address is at this address.
     Hook(u64),
-    /// In native code since a throw, which may have left what was to be counted. Hooks leave it there.
-    Thrown,
+    /// In native code since its leash ran out. Hooks leave it there.
+    Released,
 }
 
 pub struct CodeCache {
@@ -45,9 +49,9 @@ pub struct CodeCache {
     /// The thread that holds the cache.
     thread: ThreadId,
     pub place: Place,
-    stops_at_throw: bool,
-    /// Whether translated code can throw without passing the dispatcher.
-    has_translated_throw: bool,
+    pub leash: Leash,
+    /// Fuel that the plain variant has yet to be given, so that it comes back to look at the leash.
+    reserve: u64,
     /// What was counted, beside what is still in the counters and the trace.
     counted: Counted,
     pub watch: Watch,
@@ -73,12 +77,13 @@ extern "C" fn dispatch(cache: &mut CodeCache) {
     if let Err(gap) = next {
         cache.counted.counts[Quantity::Gap(gap)] += 1;
         cache.place = match gap {
-            Gap::Exception => Place::Thrown,
+            Gap::Allowance | Gap::NewThread => Place::Released,
             _ => Place::Native,
         };
     }
     cache.variant(was_in_burst).context().next = next.unwrap_or(target);
-    cache.watch.overhead += started.elapsed();
+    cache.counted.counts[Quantity::DispatchNanoseconds] +=
+        started.elapsed().as_nanos() as u64 + SWITCH_NANOSECONDS;
 }
 
 impl CodeCache {
@@ -95,8 +100,8 @@ impl CodeCache {
             epoch: modules::epoch(),
             thread: 0,
             place: Place::Native,
-            stops_at_throw: false,
-            has_translated_throw: false,
+            leash: Leash::default(),
+            reserve: 0,
             counted: Counted::NOTHING,
             watch: Watch::default(),
         })
@@ -127,35 +132,39 @@ impl CodeCache {
         }
         self.progress = progress.filter(|_| self.traced.is_some());
         let fuel = self.progress.as_mut().map_or(ENDLESS, Progress::begin);
-        self.current().context().fuel = fuel;
+        self.give_fuel(fuel);
+    }
+
+    fn give_fuel(&mut self, fuel: u64) {
+        let is_rationed = self.leash.is_on() && !self.is_in_burst();
+        let given = fuel.min(if is_rationed {
+            TURNS_BETWEEN_LOOKS
+        } else {
+            ENDLESS
+        });
+        (self.current().context().fuel, self.reserve) = (given, fuel - given);
     }
 
     /// What is left of the plan, for a thread that joins this one.
     pub fn progress(&mut self) -> Option<Progress> {
-        let fuel = self.context().fuel;
+        let fuel = self.context().fuel.saturating_add(self.reserve);
         self.progress.map(|progress| progress.handed_on(fuel))
     }
 
     /// Readies the cache for the calling thread, which has `stack`.
     pub fn begin_lease(&mut self, stack: Range<u64>) {
-        self.thread = threads::current();
-        (self.place, self.stops_at_throw) = (Place::Native, false);
+        if std::mem::replace(&mut self.thread, threads::current()) != self.thread {
+            self.watch.change_hands();
+        }
+        (self.place, self.leash) = (Place::Native, Leash::default());
         self.context().stacks = [[stack.start, stack.end], [0, 0]];
         self.trace(None);
         self.watch.pause();
     }
 
-    /// Chooses whether a throw ends the count, and takes up a count that one has ended.
-    pub fn stop_at_throw(&mut self, stops: bool) {
-        self.stops_at_throw = stops;
-        if self.place == Place::Thrown {
-            self.place = Place::Native;
-        }
-    }
-
     /// The code that the caller must now jump to, for `target` to run translated.
     pub fn entrance_to(&mut self, target: u64) -> u64 {
-        if self.epoch != modules::epoch() || (self.stops_at_throw && self.has_translated_throw) {
+        if self.epoch != modules::epoch() {
             self.clear();
         }
         self.place = Place::Translated;
@@ -193,6 +202,9 @@ impl CodeCache {
 
     /// Begins, goes on with or ends a burst.
     fn refuel(&mut self) {
+        if self.reserve > 0 {
+            return self.give_fuel(self.reserve);
+        }
         let mut next = self.progress;
         let fuel = next.as_mut().map_or(ENDLESS, Progress::refuel);
         if next.is_some_and(|it| it.is_in_burst()) {
@@ -201,7 +213,7 @@ impl CodeCache {
             self.end_burst();
         }
         self.progress = next;
-        self.current().context().fuel = fuel;
+        self.give_fuel(fuel);
     }
 
     fn drain(&mut self) {
@@ -214,14 +226,28 @@ impl CodeCache {
 
     pub fn take(&mut self) -> Counted {
         self.drain();
-        let mut counted = std::mem::take(&mut self.counted);
-        counted.counts[Quantity::Gap(Gap::Exception)] += u64::from(self.place == Place::Thrown);
-        counted
+        std::mem::take(&mut self.counted)
+    }
+
+    fn check_leash(&mut self) -> Result<(), Gap> {
+        if self.leash.is_cut() {
+            return Err(Gap::NewThread);
+        } else if self.leash.is_due() {
+            self.drain();
+            let affords = self.leash.affords(self.counted.counts.added_time());
+            affords.then_some(()).ok_or(Gap::Allowance)?;
+        }
+        Ok(())
     }
 
     /// Where to go after `exit`, which was on its way to the program's `target`.
     fn follow(&mut self, exit: Exit, target: u64) -> Result<u64, Gap> {
         let is_stale = self.epoch != modules::epoch();
+        // A block that waits for room in the trace has begun.
+        if !matches!(exit, Exit::TraceFull { .. }) && !self.is_way_out(target) {
+            self.check_leash()?;
+        }
+        let is_way_out = self.is_way_out(target);
         let Variant {
             backend,
             translations,
@@ -229,16 +255,15 @@ impl CodeCache {
         } = self.current();
         match exit {
             Exit::SystemCall { resume, .. } => {
-                let cpu = &translations.arena.data().cpu;
-                check_system_call(backend.system_call(cpu)).map(|()| resume)
+                let call = backend.system_call(&translations.arena.data().cpu);
+                self.note_system_call(call.0, target);
+                check_system_call(call).map(|()| resume)
             }
             Exit::TraceFull { resume, .. } => {
                 self.replay_trace();
                 Ok(resume)
             }
-            _ if modules::is_hook(target) || target == backend.return_address_of_call() => {
-                Ok(self.leave_for(target))
-            }
+            _ if is_way_out => Ok(self.leave_for(target)),
             // A signal handler can fork, and return here in the child.
             _ if is_forked() => Err(Gap::Forked),
             Exit::OutOfFuel { .. } => {
@@ -254,9 +279,37 @@ impl CodeCache {
         }
     }
 
+    fn is_way_out(&self, target: u64) -> bool {
+        modules::is_hook(target) || target == self.plain.backend.return_address_of_call()
+    }
+
+    /// Tells the calls that can hand no work to a sleeping thread from the rest.
+    fn note_system_call(&mut self, number: c_long, address: u64) {
+        use libc::*;
+        let is_quiet = [
+            SYS_sched_yield,
+            SYS_brk,
+            SYS_mmap,
+            SYS_munmap,
+            SYS_mremap,
+            SYS_mprotect,
+            SYS_madvise,
+            SYS_clock_gettime,
+            SYS_getrusage,
+            SYS_getpid,
+            SYS_gettid,
+        ];
+        if is_quiet.contains(&number)
+            && !is_forked()
+            && modules::module_at(address).is_ok_and(|it| !it.is_free(address))
+        {
+            self.counted.counts[Quantity::QuietSystemCalls] += 1;
+            self.counted.counts[Quantity::Spins] += u64::from(number == SYS_sched_yield);
+        }
+    }
+
     /// Goes to `target`, and where it can makes the branch at `link` go straight there from now on.
     fn follow_link(&mut self, link: u64, target: u64) -> Result<u64, Gap> {
-        let (stops_at_throw, mut throws) = (self.stops_at_throw, false);
         let Variant {
             backend,
             translations,
@@ -276,13 +329,11 @@ impl CodeCache {
                 let diversion = backend.divert(cpu, target, replacement);
                 return Ok(self.leave_for(diversion));
             }
-            Some(Intercept::Throw) if stops_at_throw => return Err(Gap::Exception),
-            Some(Intercept::Throw) => throws = true,
-            None => {}
+            Some(Intercept::Tally(_)) | None => {}
         }
         let translated = backend.add_block(translations, &module, target, link)?;
         blocks.insert(target, translated);
-        self.has_translated_throw |= throws;
+
         Ok(translated)
     }
 
@@ -302,7 +353,6 @@ impl CodeCache {
         self.drain();
         self.epoch = modules::epoch();
         (self.traced.iter_mut().chain([&mut self.plain])).for_each(Variant::clear);
-        self.has_translated_throw = false;
     }
 }
 
@@ -317,7 +367,7 @@ pub fn is_forked() -> bool {
 fn check_system_call((number, [start, length, _, flags]): (c_long, [u64; 4])) -> Result<(), Gap> {
     let changes_mapping = match number {
         // The child would run in this thread's cache.
-        libc::SYS_clone | libc::SYS_clone3 => return Err(Gap::NewThread),
+        libc::SYS_clone | libc::SYS_clone3 => return Err(Gap::NewProcess),
         libc::SYS_rt_sigreturn => return Err(Gap::Escaped),
         libc::SYS_mmap => flags & libc::MAP_FIXED as u64 != 0,
         libc::SYS_munmap | libc::SYS_mremap | libc::SYS_mprotect | libc::SYS_pkey_mprotect => true,

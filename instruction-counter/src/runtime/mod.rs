@@ -9,6 +9,9 @@
 //! | `modules`, `calls` | Which addresses hold code, whose, and which calls are intercepted |
 //! | `trace` | Replays recorded addresses into the cache model |
 //! | `bursts` | When to record everything, and what was recorded |
+//! | `leash` | Ends a count that costs too much, or whose call has ended |
+//! | `crew` | Gathers the work of threads that no call waits for |
+//! | `origins` | Which instruction an address in a cache stands for |
 //! | `unfollowed` | Notices threads that may be doing uncounted work |
 //!
 //! A cache belongs to one thread at a time, so nothing in it is locked. Signal handlers run
@@ -20,7 +23,10 @@ pub mod backend;
 pub mod bursts;
 pub mod calls;
 mod code_cache;
+pub mod crew;
+mod leash;
 pub mod modules;
+pub mod origins;
 mod pool;
 pub mod thread;
 pub mod trace;

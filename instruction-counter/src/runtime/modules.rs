@@ -4,6 +4,7 @@
 //! neither: it reads `/proc/self/maps` and the symbol tables of the mapped files. That also finds
 //! an OpenMP runtime that is renamed, privately loaded or statically linked.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
@@ -16,21 +17,34 @@ use kroof_process::procfs::{self, Mapping};
 
 use super::calls::Intercept;
 use crate::counted::{Block, Expense};
-use crate::counts::Gap;
+use crate::counts::{Gap, Quantity};
 
 static CLIENT: OnceLock<&Client> = OnceLock::new();
 static HOOKS: OnceLock<Vec<usize>> = OnceLock::new();
 /// Rises whenever code may have been replaced. Translations from an earlier epoch are void.
 static EPOCH: AtomicU64 = AtomicU64::new(0);
-/// Locked only by the dispatcher, so with signals blocked.
+/// Locked only with signals blocked, as they are in the dispatcher.
 static MODULES: Mutex<Vec<Arc<Module>>> = Mutex::new(Vec::new());
 
-/// Code that the counter's client deals with, by its names. None of it is counted.
+/// Code that the counter's client deals with, by its names.
 pub struct Client {
-    pub owns_library: fn(&str) -> bool,
-    pub owns_function: fn(&str) -> bool,
-    /// What becomes of calls to one of its functions.
+    pub library: fn(&str) -> Treatment,
+    /// Whether a function's own instructions go uncounted.
+    pub is_free: fn(&str) -> bool,
+    /// What becomes of calls to a function.
     pub intercept: fn(&str) -> Option<Intercept>,
+    /// Is told of each function that a module imports, and of each that a counted one defines.
+    pub notice: fn(&str),
+}
+
+/// What becomes of all of a library's code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Treatment {
+    Counted,
+    /// It is translated, and costs nothing.
+    Free,
+    /// It runs natively, and so does what follows.
+    Unfollowed(Gap),
 }
 
 pub fn set_client(client: &'static Client) {
@@ -98,7 +112,10 @@ pub struct Module {
     epoch: u64,
     /// The ELF file, and what the loader has added to its addresses.
     file: Option<(Arc<Path>, u64)>,
-    intercepts: Vec<(u64, Intercept)>,
+    treatment: Treatment,
+    intercepts: BTreeMap<u64, Intercept>,
+    /// The free functions, for the client to call.
+    free_by_name: BTreeMap<String, u64>,
     /// Code that costs nothing.
     free: Vec<Range<u64>>,
     /// The read-only mappings of the same file.
@@ -111,11 +128,22 @@ impl Module {
         let mappings = procfs::mappings().map_err(|_| Gap::System)?;
         let holds_code = |it: &&Mapping| it.range.contains(&address) && is_fixed_code(it);
         let mapping = mappings.iter().find(holds_code).ok_or(Gap::GeneratedCode)?;
+        let client = CLIENT.get().ok_or(Gap::System)?;
+        let file_name = mapping
+            .path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         let mut module = Self {
+            treatment: match is_loader(&file_name) {
+                true => Treatment::Free,
+                false => (client.library)(&file_name),
+            },
+            free_by_name: BTreeMap::new(),
             code: mapping.range.clone(),
             epoch,
             file: None,
-            intercepts: Vec::new(),
+            intercepts: BTreeMap::new(),
             free: Vec::new(),
             read_only: (mappings.iter())
                 .filter(|other| other.path == mapping.path && !other.access.contains('w'))
@@ -123,13 +151,7 @@ impl Module {
                 .collect(),
         };
         // Without symbols an OpenMP runtime goes unrecognised, and shows as unfollowed threads.
-        let client = CLIENT.get().ok_or(Gap::System)?;
         let _ = module.read_symbols(mapping, client);
-        let file_name = mapping.path.file_name().unwrap_or_default();
-        let file_name = file_name.to_string_lossy();
-        if (client.owns_library)(&file_name) || is_loader(&file_name) {
-            module.free = vec![module.code.clone()];
-        }
         Ok(module)
     }
 
@@ -157,20 +179,27 @@ impl Module {
         };
         let (symbols, names) = table.ok()??;
         for symbol in symbols {
-            if symbol.st_symtype() != abi::STT_FUNC || symbol.is_undefined() {
+            if symbol.st_symtype() != abi::STT_FUNC {
                 continue;
             }
             let name = names.get(symbol.st_name as usize).unwrap_or_default();
-            let start = bias.wrapping_add(symbol.st_value);
             // A full symbol table may append the version.
-            let intercept = match name.split('@').next().unwrap_or(name) {
-                "_Unwind_RaiseException" => Some(Intercept::Throw),
-                "__libc_fork" => Some(Intercept::Unfollowed(Gap::NewThread)),
-                name if (client.owns_function)(name) => {
-                    self.free.push(start..start + symbol.st_size);
-                    (client.intercept)(name)
-                }
-                _ => None,
+            let name = name.split('@').next().unwrap_or(name);
+            if self.treatment == Treatment::Counted {
+                (client.notice)(name);
+            }
+            if symbol.is_undefined() {
+                continue;
+            }
+            let start = bias.wrapping_add(symbol.st_value);
+            if (client.is_free)(name) {
+                self.free.push(start..start + symbol.st_size);
+                self.free_by_name.insert(name.into(), start);
+            }
+            let intercept = match name {
+                "_Unwind_RaiseException" => Some(Intercept::Tally(Quantity::Throws)),
+                "__libc_fork" => Some(Intercept::Unfollowed(Gap::NewProcess)),
+                name => (client.intercept)(name),
             };
             self.intercepts.extend(intercept.map(|it| (start, it)));
         }
@@ -216,13 +245,20 @@ impl Module {
     }
 
     pub fn intercept(&self, address: u64) -> Option<Intercept> {
-        let found = self.intercepts.iter().find(|(start, _)| *start == address);
-        found.map(|&(_, intercept)| intercept)
+        match self.treatment {
+            Treatment::Unfollowed(gap) => Some(Intercept::Unfollowed(gap)),
+            _ => self.intercepts.get(&address).copied(),
+        }
+    }
+
+    /// The address of a function that the client has called free.
+    pub fn free_function(&self, name: &str) -> Option<u64> {
+        self.free_by_name.get(name).copied()
     }
 
     /// The client's code costs nothing, nor does the loader's: looking up symbols is no kernel's work.
     pub fn is_free(&self, address: u64) -> bool {
-        self.free.iter().any(|code| code.contains(&address))
+        self.treatment == Treatment::Free || self.free.iter().any(|code| code.contains(&address))
     }
 
     pub fn is_read_only(&self, address: u64) -> bool {

@@ -3,13 +3,17 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use kroof_process::Errno;
 
 use super::bursts::{BurstPlan, Progress};
-use super::calls::Arguments;
+use super::calls::{Arguments, InterceptedCall};
 use super::code_cache::{CodeCache, Place, is_forked};
+use super::crew::{Crew, Member};
+use super::leash::Leash;
 use super::pool::{Entry, Lease};
 use super::{modules, unfollowed};
 use crate::cache_model::CacheModel;
@@ -41,6 +45,8 @@ struct Thread {
     unread: Counted,
     /// While it works in the team of another thread: what it has read and passed to that team.
     for_team: Option<Counted>,
+    /// The threads that it has given work to and does not wait for.
+    crew: Option<Arc<Crew>>,
 }
 
 const IDLE: Thread = Thread {
@@ -51,6 +57,7 @@ const IDLE: Thread = Thread {
     stack: None,
     unread: Counted::NOTHING,
     for_team: None,
+    crew: None,
 };
 
 /// Runs `work` on this thread's state, unless a signal handler has interrupted another such call.
@@ -76,22 +83,53 @@ impl Thread {
     fn borrow_cache(&mut self) {
         self.lease = check_thread().and_then(|()| Lease::take(self.last_entry, self.model));
         if let Ok(lease) = &mut self.lease {
-            unfollowed::introduce_thread();
             self.last_entry = Some(lease.entry());
             let stack = self.stack.get_or_insert_with(stack_of_this_thread);
             lease.cache().begin_lease(stack.clone());
         }
     }
 
-    fn stop(&mut self) {
+    /// Undoes one `start`, and takes what was counted.
+    fn stop(&mut self) -> Counted {
+        let mut counted = self.collect();
+        if let Some(crew) = self.crew.take_if(|_| self.depth == 1) {
+            counted += crew.end();
+        }
+        counted
+    }
+
+    fn give_back(&mut self) {
         if self.depth == 1 {
-            self.collect();
             if let Ok(lease) = std::mem::replace(&mut self.lease, Err(Gap::Escaped)) {
                 lease.give_back();
             }
             COUNTING.fetch_sub(1, Ordering::Relaxed);
         }
         self.depth = self.depth.saturating_sub(1);
+    }
+
+    fn watch(&mut self, mut counted: Counted) -> Counted {
+        if let Some(cache) = self.cache() {
+            counted.suspects.absorb(&cache.watch.read(&counted.counts));
+        }
+        counted
+    }
+
+    fn leave_team(&mut self) -> Counted {
+        let Some(mut work) = self.for_team.take() else {
+            return Counted::NOTHING;
+        };
+        work += self.stop();
+        self.set_launching_frames(0..0);
+        self.give_back();
+        work
+    }
+
+    /// A thread that has outlived the count that started it counts no more.
+    fn notice_release(&mut self) {
+        if self.depth == 1 && self.cache().is_some_and(|it| it.leash.is_cut()) {
+            self.leave_team();
+        }
     }
 
     /// Native code is running. If the cache thinks otherwise, a signal handler has jumped out of
@@ -111,6 +149,7 @@ impl Thread {
             Err(gap) => only(*gap),
         };
         counted += std::mem::take(&mut self.unread);
+        self.crew.iter().for_each(|crew| counted += crew.take());
         counted
     }
 
@@ -121,7 +160,7 @@ impl Thread {
             self.lease = Err(Gap::Forked);
         }
         let cache = self.cache()?;
-        (cache.place != Place::Thrown).then(|| cache.entrance_to(target))
+        (cache.place != Place::Released).then(|| cache.entrance_to(target))
     }
 
     /// The part of this thread's stack that holds the frames from `stack_pointer` up.
@@ -185,15 +224,21 @@ pub fn start(model: Option<&'static CacheModel>) {
     });
 }
 
-/// Undoes one `start`. After the last, what was not taken is dropped, and hooks return natively.
-pub fn stop() {
-    with_thread(Thread::stop);
+/// Takes a last reading, and undoes one `start`. After the last of those, hooks return natively.
+pub fn finish() -> Counted {
+    let counted = with_thread(|thread| {
+        let counted = thread.stop();
+        let counted = thread.watch(counted);
+        thread.give_back();
+        counted
+    });
+    counted.unwrap_or_else(|| only(Gap::Escaped))
 }
 
-/// Says whether this thread's count is for code that an exception would leave with no hook to
-/// [`stop`] it. If so, a throw makes the thread run natively until this is called again.
-pub fn stop_at_throw(stops: bool) {
-    with_thread(|thread| thread.cache().map(|cache| cache.stop_at_throw(stops)));
+/// Gives the count up once it has added about `allowance` to a thread's time. Call it before [`trace`].
+pub fn limit(allowance: Duration) {
+    let allowance = Some((allowance, Instant::now() + allowance));
+    with_thread(|thread| thread.cache().map(|it| it.leash.allowance = allowance));
 }
 
 /// Has this thread, which is counting, and the teams that it starts record bursts by `plan`.
@@ -204,27 +249,23 @@ pub fn trace(plan: Option<BurstPlan>) {
     });
 }
 
-/// Whether a throw has made this thread run natively.
-pub fn has_thrown() -> bool {
-    with_thread(|thread| Some(thread.cache()?.place)).flatten() == Some(Place::Thrown)
-}
-
 /// Takes a reading: what this thread and its teams have counted since the last one, or since the
 /// outermost `start`. A failure to start shows as a gap in each reading.
 pub fn take() -> Counted {
     let counted = with_thread(|thread| {
-        let mut counted = thread.collect();
-        if let Some(cache) = thread.cache() {
-            cache.watch.read(&mut counted.counts);
-        }
-        counted
+        let counted = thread.collect();
+        thread.watch(counted)
     });
     counted.unwrap_or_else(|| only(Gap::Escaped))
 }
 
 /// Whether this thread is counting: since a `start`, or as a member of a counted team.
 pub fn is_counting() -> bool {
-    COUNTING.load(Ordering::Relaxed) != 0 && with_thread(|thread| thread.depth > 0) == Some(true)
+    let is_counting = |thread: &mut Thread| {
+        thread.notice_release();
+        thread.depth > 0
+    };
+    COUNTING.load(Ordering::Relaxed) != 0 && with_thread(is_counting) == Some(true)
 }
 
 /// Gives a reading that belongs to no call of this thread to the team that it works in, if any.
@@ -240,7 +281,7 @@ pub fn add(work: Counted) {
 /// Makes a hook return into counted code, if this thread is counting.
 ///
 /// # Safety
-/// `slot` is the address of the running hook's own return address, the hook returns no value, and
+/// `slot` is the address of the running hook's own return address, the hook returns at most an integer, and
 /// this call is its last act.
 #[inline]
 pub unsafe fn resume_after_hook(slot: *mut usize) {
@@ -253,6 +294,7 @@ pub unsafe fn resume_after_hook(slot: *mut usize) {
 #[cold]
 unsafe fn resume(slot: *mut usize) {
     with_thread(|thread| {
+        thread.notice_release();
         let Some(cache) = thread.cache() else { return };
         // A hook that another hook has called returns to that one, natively.
         if matches!(cache.place, Place::Hook(outer) if (slot as u64) < outer) {
@@ -272,43 +314,91 @@ unsafe fn resume(slot: *mut usize) {
 }
 
 /// Calls `function`, translated if this thread is counting.
-pub unsafe fn call(function: u64, arguments: &Arguments) {
+pub unsafe fn call(function: u64, arguments: &Arguments) -> u64 {
     let entrance = with_thread(|thread| thread.entrance_to(function)).flatten();
     // SAFETY: the caller's promise that the call is sound; its translation does the same.
     unsafe { isa::call(entrance.unwrap_or(function), arguments) }
 }
 
-/// What the members of a team inherit from the launching thread: its cache model, frames and bursts.
-pub type Inherited = (Option<&'static CacheModel>, Range<u64>, Option<Progress>);
+/// Makes `call` natively with these `arguments`, gives `then` its result, and has its caller go on
+/// being counted.
+pub unsafe fn forward(
+    call: &InterceptedCall,
+    arguments: &Arguments,
+    then: impl FnOnce(u64),
+) -> u64 {
+    /// Notes an exception that leaves the call, after which the thread is native.
+    struct Unwinding;
+    impl Drop for Unwinding {
+        fn drop(&mut self) {
+            with_thread(|thread| {
+                thread.unread.counts[Quantity::Throws] += 1;
+                thread.unread.counts[Quantity::Gap(Gap::Escaped)] += 1;
+                let cache = thread
+                    .cache()
+                    .filter(|it| matches!(it.place, Place::Hook(_)));
+                cache.map(|it| it.place = Place::Native)
+            });
+        }
+    }
+    let unwinding = Unwinding;
+    // SAFETY: the caller's promise that the call is sound, and that this is its last act but for
+    // returning the result.
+    unsafe {
+        let result = isa::call(call.function, arguments);
+        std::mem::forget(unwinding);
+        then(result);
+        resume_after_hook(call.return_slot);
+        result
+    }
+}
+
+/// What the members of a team inherit from the launching thread.
+#[derive(Clone, Default)]
+pub struct Inherited {
+    model: Option<&'static CacheModel>,
+    pub frames: Range<u64>,
+    progress: Option<Progress>,
+    pub leash: Leash,
+}
 
 /// What a team inherits from this thread, whose frames start at `stack_pointer`.
 pub fn inherited(stack_pointer: u64) -> Inherited {
-    let inherited = with_thread(|thread| {
-        let progress = thread.cache().and_then(CodeCache::progress);
-        (thread.model, thread.frames_from(stack_pointer), progress)
+    let inherited = with_thread(|thread| Inherited {
+        model: thread.model,
+        frames: thread.frames_from(stack_pointer),
+        progress: thread.cache().and_then(CodeCache::progress),
+        leash: thread
+            .cache()
+            .map(|it| it.leash.clone())
+            .unwrap_or_default(),
     });
     inherited.unwrap_or_default()
 }
 
+/// The crew of this thread's count.
+pub fn crew() -> Option<Arc<Crew>> {
+    with_thread(|thread| Arc::clone(thread.crew.get_or_insert_default()))
+}
+
 /// Starts to count for another thread.
-pub fn join_team((model, frames, progress): Inherited) {
+pub fn join_team(inherited: Inherited, member: Member) {
     with_thread(|thread| {
-        thread.start(model);
+        if member == Member::Worker {
+            unfollowed::introduce_worker();
+        }
+        thread.start(inherited.model);
         thread.collect();
-        thread.set_launching_frames(frames);
-        thread.cache().into_iter().for_each(|it| it.trace(progress));
+        thread.set_launching_frames(inherited.frames);
+        if let Some(cache) = thread.cache() {
+            cache.leash = inherited.leash;
+            cache.trace(inherited.progress);
+        }
         thread.for_team = Some(Counted::NOTHING);
     });
 }
 
 /// Undoes [`join_team`], and returns the work that was the team's.
 pub fn leave_team() -> Counted {
-    let work = with_thread(|thread| {
-        let mut work = thread.collect();
-        work += thread.for_team.take().unwrap_or_default();
-        thread.set_launching_frames(0..0);
-        thread.stop();
-        work
-    });
-    work.unwrap_or_default()
+    with_thread(Thread::leave_team).unwrap_or_default()
 }

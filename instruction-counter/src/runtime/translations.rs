@@ -9,6 +9,7 @@ use kroof_process::threads::ThreadId;
 
 use super::arena::{Arena, COUNTERS};
 use super::bursts::{self, Shape};
+use super::origins::Origins;
 use super::trace::{self, VariableAccess};
 use crate::cache_model::Hierarchy;
 use crate::counted::{Block, BlockCount, Counted, Event};
@@ -56,6 +57,7 @@ pub struct Translations {
     pub hot_end: u64,
     pub cold_end: u64,
     pub exits: Vec<Exit>,
+    pub origins: Origins,
     /// Each counter's price, and the block whose executions it counts, if it does.
     counters: Vec<(Price, Option<Arc<Block>>)>,
 }
@@ -68,6 +70,7 @@ impl Translations {
             hot_end: arena.addresses().hot().start,
             cold_end: arena.addresses().cold().start,
             exits: vec![Exit::Indirect],
+            origins: Origins::of(arena.addresses().routines().start..arena.addresses().cold().end),
             counters: Vec::new(),
             arena,
         }

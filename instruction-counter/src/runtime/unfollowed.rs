@@ -1,82 +1,222 @@
 //! Notices threads that may be doing a kernel's work uncounted.
 //!
-//! An *unfollowed* thread has never launched work or been in a counted team: a worker of
-//! Kokkos::Threads or of a BLAS library, say. Counted code that hands one some work must also
-//! wait for it. So its processor time is held against a count only if the counted code
-//! synchronised: by an atomic, a spin loop or a system call. Otherwise it is only reported.
+//! An *unfollowed* thread has never been in a counted team, and launches nothing itself meanwhile.
+//! Counted code that hands one some work must wake it, by a system call, unless it is spinning; and
+//! then it is busy nearly all the time. Other processor time is only reported.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::Instant;
 
+use kroof_core::lock;
+use kroof_process::scheduling::{self, State};
 use kroof_process::threads::{self, ThreadId};
 use kroof_process::{Errno, clocks};
 
 use crate::counts::{Counts, Quantity};
 
-static INTRODUCED: Mutex<BTreeSet<ThreadId>> = Mutex::new(BTreeSet::new());
+/// Threads that were woken may use one part in this many of the counted thread's processor time: the
+/// progress threads of MPI wake now and then, and do none of a kernel's work.
+const WOKEN_TOLERANCE: u64 = 100;
+/// The same for threads that were not.
+const SPINNING_TOLERANCE: u64 = 5;
+
+static WORKERS: Mutex<BTreeSet<ThreadId>> = Mutex::new(BTreeSet::new());
+static LAUNCHERS: Mutex<Vec<&Launcher>> = Mutex::new(Vec::new());
+/// Rises whenever either of those changes.
 static INTRODUCTIONS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static IS_INTRODUCED: Cell<bool> = const { Cell::new(false) };
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Declares that this thread launches work of its own, so that the time that it runs is not taken
-/// for work that another thread's count has missed.
-pub fn introduce_thread() {
-    if !IS_INTRODUCED.replace(true) {
-        introduced().insert(threads::current());
+/// Declares that this thread belongs to a pool whose work is followed, so that the rest is idling.
+pub fn introduce_worker() {
+    if !IS_WORKER.replace(true) {
+        lock(&WORKERS).insert(threads::current());
         INTRODUCTIONS.fetch_add(1, Ordering::Release);
     }
 }
 
-/// The unfollowed threads' clocks at the last reading.
+/// Tells when one thread has calls of its own, so that its time is not taken for another's work.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Launcher {
+    /// 0 while no thread has it.
+    thread: std::sync::atomic::AtomicI32,
+    /// Twice its events, plus 1 while it has a call open.
+    stamp: AtomicU64,
+}
+
+impl Launcher {
+    /// One for the calling thread, until [`Launcher::retire`].
+    pub fn introduce() -> &'static Self {
+        let mut all = lock(&LAUNCHERS);
+        let free = all
+            .iter()
+            .position(|it| it.thread.load(Ordering::Relaxed) == 0);
+        let place = free.unwrap_or_else(|| {
+            all.push(Box::leak(Box::default()));
+            all.len() - 1
+        });
+        all[place]
+            .thread
+            .store(threads::current(), Ordering::Relaxed);
+        INTRODUCTIONS.fetch_add(1, Ordering::Release);
+        all[place]
+    }
+
+    /// Notes that a call begins or ends, after which some are open or none.
+    pub fn note(&self, has_open_calls: bool) {
+        let events = self.stamp.load(Ordering::Relaxed) / 2 + 1;
+        (self.stamp).store(2 * events + u64::from(has_open_calls), Ordering::Relaxed);
+    }
+
+    /// Lets another thread have it.
+    pub fn retire(&self) {
+        self.note(false);
+        self.thread.store(0, Ordering::Relaxed);
+    }
+}
+
+/// The nanoseconds that unfollowed threads ran during counts.
+#[derive(Debug, Default)]
+pub struct Suspects {
+    /// The counted thread's own, while there were such threads.
+    own: u64,
+    threads: BTreeMap<ThreadId, Suspect>,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+struct Suspect {
+    woken: u64,
+    spinning: u64,
+    unrelated: u64,
+}
+
+impl Suspects {
+    pub(crate) const NONE: Self = Self {
+        own: 0,
+        threads: BTreeMap::new(),
+    };
+    /// Further threads share one entry.
+    const MOST: usize = 1024;
+
+    fn entry(&mut self, thread: ThreadId) -> &mut Suspect {
+        let has_room = self.threads.len() < Self::MOST || self.threads.contains_key(&thread);
+        self.threads
+            .entry(if has_room { thread } else { 0 })
+            .or_default()
+    }
+
+    /// Adds those of other counts.
+    pub fn absorb(&mut self, other: &Self) {
+        self.own += other.own;
+        for (&thread, theirs) in &other.threads {
+            let mine = self.entry(thread);
+            mine.woken += theirs.woken;
+            mine.spinning += theirs.spinning;
+            mine.unrelated += theirs.unrelated;
+        }
+    }
+
+    /// A thread may since have turned out to be a worker that was idling.
+    fn sum(&self, of: fn(&Suspect) -> u64) -> u64 {
+        let workers = lock(&WORKERS);
+        let others = self.threads.iter().filter(|it| !workers.contains(it.0));
+        others.map(|it| of(it.1)).sum()
+    }
+
+    /// Whether they seem to have worked for the counted code.
+    pub fn have_worked(&self) -> bool {
+        self.sum(|it| it.woken) > self.own / WOKEN_TOLERANCE
+            || self.sum(|it| it.spinning) > self.own / SPINNING_TOLERANCE
+    }
+
+    /// Whether they were busy, with or without a sign of that.
+    pub fn were_busy(&self) -> bool {
+        self.sum(|it| it.spinning + it.unrelated) > self.own / SPINNING_TOLERANCE
+    }
+}
+
+/// An unfollowed thread at the last reading.
+#[derive(Clone, Copy)]
+struct Watched {
+    thread: ThreadId,
+    clock: u64,
+    launcher: Option<(&'static Launcher, u64)>,
+}
+
+impl Watched {
+    /// Its time since the last reading, unless that was on its own behalf.
+    /// None if it has ended.
+    fn read(&mut self) -> Option<u64> {
+        let is_own = self.launcher.as_mut().is_some_and(|(launcher, stamp)| {
+            let now = launcher.stamp.load(Ordering::Relaxed);
+            std::mem::replace(stamp, now) != now || now % 2 == 1
+        });
+        let now = clocks::thread_cpu(self.thread);
+        let used = now.map(|now| now.saturating_sub(std::mem::replace(&mut self.clock, now)));
+        if is_own { Some(0) } else { used }
+    }
+}
+
 #[derive(Default)]
 pub struct Watch {
-    /// The numbers of threads and of introductions when `clocks` was listed.
+    /// The numbers of threads and of introductions when `others` were listed.
     listed: Option<(u64, usize)>,
-    clocks: Vec<(ThreadId, u64)>,
-    own_clock: Option<u64>,
-    is_running: bool,
-    /// The time in the dispatcher since the last reading.
-    pub overhead: Duration,
+    others: Vec<Watched>,
+    /// The time of the last reading, and this thread's clock then if there were others.
+    last: Option<(Instant, Option<u64>)>,
 }
 
 impl Watch {
     /// Makes the next reading the first: what they do until then concerns no count.
     pub fn pause(&mut self) {
-        self.is_running = false;
+        self.last = None;
     }
 
-    /// Adds the processor time since the last reading to `counted`, the work of the same period.
-    pub fn read(&mut self, counted: &mut Counts) {
-        let overhead = std::mem::take(&mut self.overhead);
+    /// The same for another thread, which the last one is now among the others of.
+    pub fn change_hands(&mut self) {
+        (self.listed, self.last) = (None, None);
+    }
+
+    /// What they did since the last reading. `counts` are the work of the same period.
+    pub fn read(&mut self, counts: &Counts) -> Suspects {
         self.list();
-        let mut used = 0;
-        for (thread, clock) in &mut self.clocks {
-            match clocks::thread_cpu(*thread) {
-                Some(now) => used += now.saturating_sub(std::mem::replace(clock, now)),
-                None => self.listed = None,
-            }
+        let own = (!self.others.is_empty()).then(clocks::own_cpu);
+        let used: Vec<_> = (self.others.iter_mut().map(|it| (it.thread, it.read()))).collect();
+        // Another thread may have taken the place of one that has ended.
+        let mut readings = used.iter();
+        self.others
+            .retain(|_| readings.next().is_some_and(|it| it.1.is_some()));
+        self.listed.take_if(|_| self.others.len() < used.len());
+        let mut suspects = Suspects::NONE;
+        let Some((began, own_before)) = self.last.replace((Instant::now(), own)) else {
+            return suspects;
+        };
+        let period = began.elapsed().as_nanos() as u64;
+        let ran = own
+            .zip(own_before)
+            .map_or(period, |(now, before)| now - before);
+        suspects.own = ran.saturating_sub(counts[Quantity::DispatchNanoseconds]);
+        let has_woken = counts[Quantity::SystemCalls] > counts[Quantity::QuietSystemCalls];
+        for (thread, used) in used.into_iter().filter(|it| it.1 != Some(0)) {
+            let is_spinning =
+                || counts[Quantity::Atomics] > 0 && scheduling::state(thread) == State::Runnable;
+            let suspect = suspects.entry(thread);
+            *match () {
+                _ if has_woken => &mut suspect.woken,
+                _ if counts[Quantity::Spins] > 0 || is_spinning() => &mut suspect.spinning,
+                _ => &mut suspect.unrelated,
+            } += used.unwrap_or(period);
         }
-        let own = (!self.clocks.is_empty()).then(clocks::own_cpu);
-        let before = std::mem::replace(&mut self.own_clock, own);
-        if !std::mem::replace(&mut self.is_running, true) {
-            return;
-        }
-        if let (Some(before), Some(now)) = (before, self.own_clock) {
-            counted[Quantity::OwnNanoseconds] +=
-                now.saturating_sub(before + overhead.as_nanos() as u64);
-        }
-        let synchronisation = [Quantity::Atomics, Quantity::Spins, Quantity::SystemCalls];
-        match synchronisation.map(|quantity| counted[quantity]) {
-            [0, 0, 0] => counted[Quantity::UnrelatedNanoseconds] += used,
-            _ => counted[Quantity::AwaitedNanoseconds] += used,
-        }
+        suspects
     }
 
+    /// Adds the threads that are new, and drops those that have turned out to be workers.
     fn list(&mut self) {
         let state = Some((
             threads::count_stamp(),
@@ -85,13 +225,24 @@ impl Watch {
         if std::mem::replace(&mut self.listed, state) == state {
             return;
         }
-        let mut unfollowed = threads::of_program();
-        unfollowed.retain(|thread| !introduced().contains(thread));
-        let with_clock = |thread| {
-            let known = self.clocks.iter().find(|(known, _)| *known == thread);
-            known.copied().unwrap_or((thread, 0))
-        };
-        self.clocks = unfollowed.into_iter().map(with_clock).collect();
+        for thread in threads::of_program() {
+            if self.others.iter().all(|it| it.thread != thread) {
+                self.others.push(Watched {
+                    thread,
+                    clock: 0,
+                    launcher: None,
+                });
+            }
+        }
+        let (own, workers, launchers) = (threads::current(), lock(&WORKERS), lock(&LAUNCHERS));
+        self.others
+            .retain(|it| it.thread != own && !workers.contains(&it.thread));
+        for other in self.others.iter_mut().filter(|it| it.launcher.is_none()) {
+            let launcher = launchers
+                .iter()
+                .find(|it| it.thread.load(Ordering::Relaxed) == other.thread);
+            other.launcher = launcher.map(|&it| (it, 0));
+        }
     }
 }
 
@@ -99,8 +250,4 @@ impl Watch {
 pub fn has_other_threads() -> bool {
     let _errno = Errno::save();
     threads::of_program().len() > 1
-}
-
-fn introduced() -> MutexGuard<'static, BTreeSet<ThreadId>> {
-    INTRODUCED.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,12 +1,52 @@
-//! Carries the count into every member of an OpenMP parallel region.
+//! Carries the count into the threads that work for counted code, and keeps it out of their waiting.
 //!
-//! A compiler turns a parallel region into a function, and hands that to the OpenMP runtime. When
-//! counted code makes that call, it goes native, and the OpenMP runtime gets a function of ours
-//! instead. Each thread of the team then counts the region's function in a cache of its own. So
-//! the team is the one that the program asked for, of whatever size and however nested, and its
-//! idle workers are never touched.
+//! Work reaches another thread as a function that is handed to a runtime. When counted code makes
+//! that call, it goes native, and the runtime gets a function of ours instead. Each thread then
+//! counts the program's function in a cache of its own. So the threads are those that the program
+//! asked for, no signal is sent, and idle workers are never touched.
 
+pub mod detours;
 mod openmp;
+mod pools;
 mod team;
 
-pub use openmp::OPENMP;
+use kroof_core::profile::Owner;
+
+use crate::counts::Gap;
+use crate::runtime::calls::{Arguments, Intercept, InterceptedCall, Replacement};
+use crate::runtime::modules::{Client, Treatment};
+use crate::runtime::thread;
+
+/// Scheduling, messages and spinning are not the program's work.
+pub static CLIENT: Client = Client {
+    library: |name| match Owner::of(name) {
+        Owner::OpenMp => Treatment::Free,
+        Owner::Gpu => Treatment::Unfollowed(Gap::GpuDriver),
+        _ => Treatment::Counted,
+    },
+    is_free: |name| openmp::is_runtime(name) || pools::is_wait(name),
+    intercept: |name| {
+        (openmp::intercept(name).or_else(|| pools::intercept(name))).or_else(|| of_mpi(name))
+    },
+    notice: openmp::notice,
+};
+
+/// MPI runs natively. Every implementation gives each of its functions this second name.
+fn of_mpi(name: &str) -> Option<Intercept> {
+    /// More than any of them takes.
+    const ARGUMENTS: usize = 16;
+    unsafe fn natively(call: &InterceptedCall) -> u64 {
+        // SAFETY: the program's own call. The function takes and returns only integers.
+        unsafe {
+            thread::forward(
+                call,
+                &Arguments::new((0..ARGUMENTS).map(call.argument)),
+                drop,
+            )
+        }
+    }
+    let function = name.strip_prefix("PMPI_").filter(|it| !it.contains('.'))?;
+    // These take or return floating-point numbers.
+    let has_floats = matches!(function, "Wtime" | "Wtick" | "Pcontrol");
+    (!has_floats).then_some(Intercept::Replace(&const { Replacement::of(natively) }))
+}

@@ -19,17 +19,36 @@ use super::block::{DecodedBlock, End, Step};
 use super::counting::BlockCounters;
 use super::writer::Writer;
 use super::{stack, subnormals, tracing};
+use crate::counts::Quantity;
 use crate::runtime::bursts::Shape;
+use crate::runtime::calls::Intercept;
 use crate::runtime::modules::Module;
 use crate::runtime::translations::Tracing;
 
 /// A loop starts on a cache line, so that it is decoded no slower than the original.
 const LOOP_ALIGNMENT: u64 = 64;
 
+/// About how many picoseconds counting adds to a run of `block`. A lookup is dear; a turn of a loop
+/// of one block is counted in a register.
+fn added_picoseconds(block: &DecodedBlock) -> u32 {
+    match block.end {
+        End::Return | End::IndirectCall | End::IndirectJump => 5000,
+        _ if block.is_loop() => 100,
+        _ => 400,
+    }
+}
+
 pub fn write(writer: &mut Writer, module: &Module, block: &DecodedBlock) {
     let (translations, first) = (&mut *writer.translations, &block.steps[0]);
     let (suspects, storage) = stack::classify(block, translations.arena.data());
-    let counters = BlockCounters::new(block, &suspects);
+    let mut counters = BlockCounters::new(block, &suspects);
+    (counters.price).push((Quantity::AddedPicoseconds, added_picoseconds(block)));
+    let tally = match module.intercept(block.address()) {
+        Some(Intercept::Tally(quantity)) => {
+            Some(translations.add_counter(vec![(quantity, 1)], None))
+        }
+        _ => None,
+    };
     let accesses = || block.steps.iter().flat_map(|step| &step.cost.accesses);
     let (traces, shape_number) = match &translations.tracing {
         Tracing::Nothing => (false, None),
@@ -68,6 +87,7 @@ pub fn write(writer: &mut Writer, module: &Module, block: &DecodedBlock) {
     let loop_counter = counter.take_if(|_| turns != Register::None);
     let watched = shape_number.and_then(|_| subnormals::last_arithmetic(block));
     let own_words = u32::from(shape_number.is_some()) + u32::from(watched.is_some());
+    writer.stand_for(Some(block.address()));
     if shape_number.is_some() {
         writer.spend(
             own_words + accesses().map(tracing::most_words).sum::<u32>(),
@@ -75,6 +95,9 @@ pub fn write(writer: &mut Writer, module: &Module, block: &DecodedBlock) {
         );
     } else if is_turn && loop_counter.is_none() {
         writer.spend(1, first);
+    }
+    if let Some(tally) = tally {
+        writer.increment(at(tally), first.flags_live);
     }
     for (field, register) in borrowed.clone() {
         writer.hot.save(field, register);
@@ -102,6 +125,7 @@ pub fn write(writer: &mut Writer, module: &Module, block: &DecodedBlock) {
     let (mut traced_bytes, mut recorded) = (8 * i64::from(own_words), Vec::new());
     for (position, (step, charges)) in block.steps.iter().zip(counters.charges).enumerate() {
         let next = block.steps.get(position + 1);
+        writer.stand_for(Some(step.instruction.ip()));
         if let Some(counter) = counter.take_if(|_| !step.flags_live || next.is_none()) {
             writer.increment(counter, step.flags_live);
         }
@@ -140,6 +164,12 @@ pub fn write(writer: &mut Writer, module: &Module, block: &DecodedBlock) {
         writer.end_turns(turns, counter, block.leaves_flags_live);
     }
     give_back(&mut writer.hot);
+    // In the middle of these, the stack is not as at any instruction of the program.
+    match block.end {
+        End::Return | End::IndirectCall => writer.stand_for(None),
+        End::FallThrough => writer.stand_for(Some(block.last().next_ip())),
+        _ => {}
+    }
     match loop_counter {
         Some(_) => writer.go_to(block.last().next_ip()),
         None => writer.end_block(block.end, block.last()),

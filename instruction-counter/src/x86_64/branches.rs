@@ -67,6 +67,7 @@ impl Writer<'_> {
             }
             End::Call => {
                 self.push_return_address(next);
+                self.stand_for(Some(taken));
                 self.go_to(taken);
             }
             End::IndirectJump | End::IndirectCall => {

@@ -31,7 +31,7 @@ use std::ffi::c_long;
 use iced_x86::Register::{R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
 
 pub use self::describe::describe;
-pub use self::switch::{call, check_thread};
+pub use self::switch::{call, check_thread, detour};
 
 use self::assembler::{Assembler, JUMP_BYTES, emit, field};
 use self::block::DecodedBlock;

@@ -4,7 +4,7 @@ use std::arch::{asm, global_asm, naked_asm};
 
 use super::assembler::field;
 use crate::counts::Gap;
-use crate::runtime::calls::{Arguments, InterceptedCall, Replacement};
+use crate::runtime::calls::{Arguments, DETOURS, InterceptedCall, ON_DETOUR, Replacement};
 
 /// The `xsave` components that Rust or the C library may change: x87, SSE, AVX, AVX-512 and APX.
 const VECTOR_STATE: u32 = 0x8_00e7;
@@ -93,7 +93,11 @@ pub unsafe extern "C" fn to_replacement() {
 }
 
 /// `frame` points to the call's six register arguments, its return address and its other arguments.
-unsafe extern "C" fn run_replacement(frame: *mut u64, function: u64, replacement: &Replacement) {
+unsafe extern "C-unwind" fn run_replacement(
+    frame: *mut u64,
+    function: u64,
+    replacement: &Replacement,
+) -> u64 {
     // SAFETY: `to_replacement` has laid these words out, and above them is the caller's frame.
     unsafe {
         (replacement.run)(&InterceptedCall {
@@ -102,6 +106,68 @@ unsafe extern "C" fn run_replacement(frame: *mut u64, function: u64, replacement
             return_slot: frame.add(6).cast(),
         })
     }
+}
+
+const DETOUR_BYTES: usize = 16;
+
+// Each detour puts its number in `r11`, and `run_detour` gets the registers that hold arguments.
+global_asm!(
+    ".globl kroof_detours",
+    ".hidden kroof_detours",
+    ".type kroof_detours, @function",
+    ".balign {bytes}",
+    "kroof_detours:",
+    ".cfi_startproc",
+    ".set .Ldetour, 0",
+    ".rept {count}",
+    ".byte 0x41, 0xbb", // mov r11d, .Ldetour
+    ".long .Ldetour",
+    "jmp 2f",
+    ".balign {bytes}",
+    ".set .Ldetour, .Ldetour + 1",
+    ".endr",
+    "2:",
+    ".irp register, r9,r8,rcx,rdx,rsi,rdi",
+    "push \\register",
+    ".cfi_adjust_cfa_offset 8",
+    ".endr",
+    "sub rsp, 72",
+    ".cfi_adjust_cfa_offset 72",
+    ".irp number, 0,1,2,3,4,5,6,7",
+    "movq qword ptr [rsp + 8 * \\number], xmm\\number",
+    ".endr",
+    "lea rdi, [rsp + 72]",
+    "mov rsi, rsp",
+    "mov rdx, r11",
+    "call {run}",
+    "add rsp, 120",
+    ".cfi_adjust_cfa_offset -120",
+    "ret",
+    ".cfi_endproc",
+    ".size kroof_detours, . - kroof_detours",
+    bytes = const DETOUR_BYTES,
+    count = const DETOURS,
+    run = sym run_detour,
+);
+
+pub fn detour(number: usize) -> u64 {
+    (first_detour as *const () as usize + number * DETOUR_BYTES) as u64
+}
+
+/// `frame` is laid out as for [`run_replacement`].
+unsafe extern "C-unwind" fn run_detour(frame: *const u64, floats: &[u64; 8], number: usize) -> u64 {
+    /// More than a pool passes to a function.
+    const WORDS: usize = 22;
+    // SAFETY: above the caller's frame are those of its callers, and the thread's control block.
+    let word = |index| unsafe { *frame.add(index + usize::from(index >= 6)) };
+    let arguments = Arguments {
+        floats: *floats,
+        ..Arguments::new((0..WORDS).map(word))
+    };
+    // SAFETY: a detour is called in place of its function.
+    ON_DETOUR
+        .get()
+        .map_or(0, |run| unsafe { run(number, &arguments) })
 }
 
 global_asm!(
@@ -116,6 +182,9 @@ global_asm!(
     "mov rbp, rsp",
     ".cfi_def_cfa_register rbp",
     "mov r11, rdi",
+    ".irp number, 0,1,2,3,4,5,6,7",
+    "movq xmm\\number, qword ptr [rsi + 8 * {words} + 8 * \\number]",
+    ".endr",
     "sub rsp, 8 * {words}",
     "mov rdi, rsp",
     "mov ecx, {words}",
@@ -134,9 +203,11 @@ global_asm!(
     words = const Arguments::MAX,
 );
 
-unsafe extern "C" {
+unsafe extern "C-unwind" {
     #[link_name = "kroof_call"]
-    pub fn call(function: u64, arguments: &Arguments);
+    pub fn call(function: u64, arguments: &Arguments) -> u64;
+    #[link_name = "kroof_detours"]
+    fn first_detour();
     #[link_name = "kroof_call_returned"]
     pub fn call_returned();
 }

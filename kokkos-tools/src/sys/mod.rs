@@ -6,4 +6,5 @@ pub mod loader;
 pub mod process;
 pub mod program_state;
 pub mod stack;
+pub mod static_data;
 pub mod sync;

@@ -1,6 +1,7 @@
 //! Everything that is known of one row, for the panel beneath the tree.
 
 use kroof_analysis::table::{Column, Table};
+use kroof_analysis::trend::sparkline;
 use kroof_analysis::units::{self, NOT_MEASURED, seconds};
 use kroof_analysis::view::{Cell, Row};
 use kroof_core::profile::{Histogram, Metric, Node};
@@ -47,6 +48,13 @@ impl Details {
             ("Kind", backend.or(Some(kind.into()))),
             ("Calls", Some(calls)),
             ("Folded", node.folded.then(|| folded.into())),
+            (
+                "Over the run",
+                row.trend().map(|trend| {
+                    let [early, late] = [trend.early, trend.late].map(seconds);
+                    format!("{early} {} {late}", sparkline(&node.course))
+                }),
+            ),
             ("Longest launch", launch),
             ("One rank", ranks),
         ];

@@ -12,7 +12,7 @@ mod run;
 mod summary;
 mod why;
 
-use kroof_analysis::report::{gpu, overview};
+use kroof_analysis::report::{gpu, overview, own_code};
 use kroof_analysis::section::{Detail, Section};
 use kroof_analysis::view::View;
 use kroof_core::profile::Profile;
@@ -60,6 +60,16 @@ pub fn page(profile: &Profile) -> String {
         ("roofline", "Roofline", roofline),
         ("tree", "Call tree", tree),
         ("flame", "Flame graph", flame),
+        (
+            "functions",
+            "Outside kernels",
+            untitled(own_code::functions(view, Detail::Page)),
+        ),
+        (
+            "course",
+            "Over the run",
+            untitled(own_code::courses(view, Detail::Page)),
+        ),
         ("gpu", "GPU", untitled(gpu::section(view, Detail::Page))),
         ("memory", "Memory", charts::memory(view)),
         ("ranks", "Ranks", charts::ranks(view)),

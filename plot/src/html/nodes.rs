@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use kroof_analysis::hotspots;
 use kroof_analysis::table::Column;
 use kroof_analysis::times::{is_estimate, is_on_device, wall_seconds};
 use kroof_analysis::units::{self, NOT_MEASURED};
 use kroof_analysis::view::{Cell, Figure, Row, View};
-use kroof_core::profile::{Kind, WALL_TIME};
+use kroof_core::profile::{Kind, Spot, WALL_TIME};
 use kroof_core::text::printable;
 use serde::Serialize;
 
 use super::details::{Details, spell};
+
+const MOST_FUNCTIONS: usize = 50;
 
 #[derive(Serialize)]
 pub(super) struct Grid<'a> {
@@ -36,7 +39,16 @@ struct Line<'a> {
     metrics: BTreeMap<&'a str, Cell>,
     /// For each metric of the flame graph: its width, its value, and that as a part of the root's width.
     frames: BTreeMap<&'a str, (f64, String, String)>,
+    /// The frames of its own code, by the host's time.
+    functions: Vec<Function>,
     details: Details,
+}
+
+#[derive(Serialize)]
+struct Function {
+    name: String,
+    frame: (f64, String, String),
+    facts: [(&'static str, String); 3],
 }
 
 pub(super) fn tree<'a>(view: &'a View) -> Grid<'a> {
@@ -53,6 +65,24 @@ pub(super) fn tree<'a>(view: &'a View) -> Grid<'a> {
             };
             line.frames.insert(metric, (width, text, part));
         }
+        let function = |(spot, seconds): (Spot, f64)| Function {
+            name: printable(&hotspots::title(&spot)),
+            frame: (
+                seconds,
+                units::about(true, units::seconds(seconds)),
+                view.share(seconds),
+            ),
+            facts: [
+                ("Activity", hotspots::noun(spot.activity).into()),
+                (
+                    "Line",
+                    printable(&hotspots::line(&spot).unwrap_or_default()),
+                ),
+                ("Module", printable(&spot.module.unwrap_or_default())),
+            ],
+        };
+        let functions = view.functions(row.node).into_iter().take(MOST_FUNCTIONS);
+        line.functions = functions.map(function).collect();
     }
     grid
 }
@@ -89,6 +119,7 @@ impl<'a> Grid<'a> {
                     .map(|(name, it)| (&**name, spell(name, it, it.total.or(it.mean))))
                     .collect(),
                 frames: BTreeMap::new(),
+                functions: Vec::new(),
                 details: Details::of(row),
             }
         };

@@ -1,6 +1,7 @@
 //! The roofline: the plot and the verdicts that `kroof roofline` gives, and what a kernel's tooltip adds.
 
-use kroof_analysis::roofline::{Point, Roofline, verdicts};
+use kroof_analysis::roofline::{Point, Roofline, totals_table, verdicts};
+use kroof_analysis::section::Section;
 use kroof_analysis::table::Column;
 use kroof_core::profile::Device;
 use kroof_core::text::printable;
@@ -35,7 +36,10 @@ pub(super) fn section(roofline: Option<&Roofline>) -> String {
     };
     let points: Vec<_> = roofline.points.iter().collect();
     let plot = RooflinePlot::of(roofline);
-    let notes = blocks(&roofline.footnotes(&points).0);
+    let mut notes =
+        Section::from_iter([Device::Gpu, Device::Cpu].map(|it| totals_table(&roofline.totals, it)));
+    notes.0.extend(roofline.footnotes(&points).0);
+    let notes = blocks(&notes.0);
     let values = [("{plot}", plot.svg()), ("{notes}", &notes)];
     substitute(include_str!("assets/roofline.html"), &values)
 }

@@ -23,7 +23,7 @@ use kroof_core::settings::{SIMULATE_CACHE, Settings};
 
 use super::ceilings::this_host;
 use super::report;
-use crate::launch::{Finished, Launch, make_writable};
+use crate::launch::{Finished, Launch, PartArgs, make_writable};
 use crate::resolve::{Reader, SourceArgs, gather};
 use crate::stderr::say;
 use roofs::Supplier;
@@ -46,6 +46,8 @@ pub struct Args {
     /// Simulate this machine's caches, for a point at each memory level
     #[arg(long, conflicts_with = "paths")]
     simulate_cache: bool,
+    #[command(flatten)]
+    part: PartArgs,
     #[command(flatten)]
     source: SourceArgs,
     /// Saved profiles, or folders of them
@@ -107,7 +109,12 @@ impl Args {
     /// Runs the program, writes the roofline's files, and has `show` print the result.
     pub fn profile(&self, show: impl FnOnce(&Study, &Finished, &mut Reader)) -> Result<ExitCode> {
         let simulate = self.simulate_cache.then_some((SIMULATE_CACHE.name, "on"));
-        let variables = Vec::from_iter(simulate.into_iter().chain(self.source.variable()));
+        let variables = Vec::from_iter(
+            self.part
+                .variables()
+                .chain(simulate)
+                .chain(self.source.variable()),
+        );
         let components = (!self.components.is_empty()).then(|| self.components.join(","));
         let launch = Launch {
             command: &self.command,

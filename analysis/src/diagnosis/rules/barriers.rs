@@ -18,7 +18,9 @@ fn judge(facts: &Facts) -> Option<Claim> {
     }
     // A barrier that lasts yields the processor, and then sleeps.
     let asleep = f64::from(!facts.may_wait()) * (facts.system()[1] + facts.team.mean_blocked());
-    let share = (spinning + asleep - facts.team.preempted).min(1.0);
+    // Kokkos::Threads also waits in a barrier for the slowest thread, which is the fault of the uneven work.
+    let uneven = 1.0 - 1.0 / (facts.team.size as f64 * facts.team.busiest);
+    let share = (spinning + asleep - facts.team.preempted - uneven).min(1.0);
     Some(Claim {
         share,
         left: facts.least_for_work(),

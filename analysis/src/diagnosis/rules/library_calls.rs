@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use kroof_core::profile::Activity;
+
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, Rule, percent};
 use crate::diagnosis::facts::Facts;
-use crate::diagnosis::roles::{Purpose, Role, uncounted_role};
+use crate::diagnosis::roles::{Role, uncounted_role};
+use crate::hotspots;
+use crate::purpose::Purpose;
 
 pub(super) static RULE: Rule = Rule {
     cause: Cause::LibraryCalls,
@@ -14,6 +18,25 @@ pub(super) static RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts) -> Option<Claim> {
+    let claims = in_interpreter(facts).into_iter().chain(in_runtime(facts));
+    claims.max_by(|a, b| a.share.total_cmp(&b.share))
+}
+
+fn in_interpreter(facts: &Facts) -> Option<Claim> {
+    let (share, _) = facts.activity(|it| it == Activity::Python)?;
+    Some(Claim {
+        share,
+        left: (1.0 - share).max(0.05),
+        evidence: vec![format!(
+            "{} of its time is in the Python interpreter.",
+            percent(share)
+        )],
+        remedy: hotspots::remedy(Activity::Python).into(),
+        view: None,
+    })
+}
+
+fn in_runtime(facts: &Facts) -> Option<Claim> {
     let share =
         facts.time_as(|role| matches!(role, Role::Library(purpose) if !purpose.is_waiting()));
     let calls = || {

@@ -3,6 +3,7 @@
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, Rule, percent};
 use crate::diagnosis::facts::Facts;
+use crate::diagnosis::roles::Role;
 
 pub(super) static RULE: Rule = Rule {
     cause: Cause::ThreadImbalance,
@@ -25,7 +26,9 @@ fn judge(facts: &Facts) -> Option<Claim> {
         && most > 0.0;
     let by_times = f64::from(has_times) * (most - team.working.iter().sum::<f64>() / size);
     // Counting can upset a dynamic schedule, so the threads must really have been idle.
-    let idle = team.openmp / size + team.mean_blocked() - team.preempted;
+    let idle =
+        team.openmp / size + facts.time_as(|role| role == Role::Barrier) + team.mean_blocked()
+            - team.preempted;
     let (uneven, how) = match by_counts >= by_times / 2.0 {
         true => (
             by_counts.max(by_times),

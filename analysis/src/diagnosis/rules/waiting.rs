@@ -1,9 +1,13 @@
 //! Threads that are kept off the processor, or that sleep, lock or wait for I/O.
 
+use kroof_core::profile::Activity;
+
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, Rule, percent};
 use crate::diagnosis::facts::Facts;
-use crate::diagnosis::roles::{LibraryCall, Purpose, Role};
+use crate::diagnosis::roles::{LibraryCall, Role};
+use crate::hotspots;
+use crate::purpose::Purpose;
 
 pub(super) static RULE: Rule = Rule {
     cause: Cause::Waiting,
@@ -12,11 +16,29 @@ pub(super) static RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts) -> Option<Claim> {
-    let (kept_off, asleep) = (preempted(facts), blocked(facts));
-    Some(if kept_off.share >= asleep.share {
-        kept_off
+    let asleep = if facts.spots.is_empty() {
+        Some(blocked(facts))
     } else {
-        asleep
+        in_own_code(facts)
+    };
+    let claims = asleep.into_iter().chain([preempted(facts)]);
+    claims.max_by(|a, b| a.share.total_cmp(&b.share))
+}
+
+fn in_own_code(facts: &Facts) -> Option<Claim> {
+    use Activity::*;
+    let (share, spot) =
+        facts.activity(|it| matches!(it, Mpi | Io | ThreadWait | GpuWait | Sleep))?;
+    let (place, activity) = (hotspots::place(spot), hotspots::noun(spot.activity));
+    Some(Claim {
+        share,
+        left: (1.0 - share).max(0.05),
+        evidence: vec![format!(
+            "It waits for {} of its time, most of all in {place} ({activity}).",
+            percent(share)
+        )],
+        remedy: hotspots::remedy(spot.activity).into(),
+        view: None,
     })
 }
 

@@ -17,17 +17,19 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use kroof_core::component::{Event, PathId, PerPath, Report};
+use kroof_core::component::{Event, PathId, Report};
 use kroof_core::lock;
-use kroof_core::profile::{Address, Execution, ModuleId, Operation, WALL_TIME};
+use kroof_core::profile::{Address, Execution, ModuleId, Operation, absorb_part};
 use kroof_core::sampling::Budget;
 use kroof_instruction_counter::{self as counter, BurstPlan, CacheLevel, Counted, Quantity};
 use kroof_process::threads;
+use rustc_hash::FxHashMap;
 
 use self::blocks::Blocks;
 use self::footprints::Footprints;
 use self::pace::Pace;
 use self::study::Study;
+use super::unit::Unit;
 use crate::allocations::{Allocations, Change};
 use crate::modules::Modules;
 
@@ -48,7 +50,7 @@ pub struct Executions {
 
 #[derive(Default)]
 struct State {
-    paths: PerPath<Path>,
+    paths: FxHashMap<Unit, Path>,
     modules: Modules,
     /// The module that the blocks of each file were last found in.
     files: BTreeMap<Arc<std::path::Path>, ModuleId>,
@@ -87,15 +89,16 @@ impl Executions {
         lock(&self.allocations).changes()
     }
 
-    /// The bursts for a counted call of `path`, which has taken `seconds` so far.
-    pub fn plan(&self, path: PathId, seconds: f64) -> Option<BurstPlan> {
+    /// The bursts for a counted call of `unit`, which has taken `seconds` so far.
+    pub fn plan(&self, unit: Unit, seconds: f64) -> Option<BurstPlan> {
         let State {
             paths,
             largest_team,
             ..
         } = &mut *lock(&self.state);
         paths
-            .entry(path)
+            .entry(unit)
+            .or_default()
             .pace
             .plan(seconds, (*largest_team).max(1), &self.budget)
     }
@@ -104,7 +107,7 @@ impl Executions {
     /// `neighbours` gives the kernels that ran since the call before, if there was one.
     pub fn add(
         &self,
-        path: PathId,
+        unit: Unit,
         counted: &mut Counted,
         allocation_changes: u64,
         neighbours: impl FnOnce() -> Option<Vec<PathId>>,
@@ -122,7 +125,7 @@ impl Executions {
             largest_team,
             entries,
         } = state;
-        let path = paths.entry(path);
+        let path = paths.entry(unit).or_default();
         *entries -= path.entries();
         let instructions = path
             .blocks
@@ -156,11 +159,18 @@ impl Executions {
         instructions as u64
     }
 
-    /// Fills in the nodes that have their `work`, and the code that they ran.
-    pub fn report(&self, report: &mut Report) {
-        let state = lock(&self.state);
-        for (id, instructions) in notable(report) {
-            let Some(path) = state.paths.get(id).filter(|it| it.blocks.count() > 0) else {
+    /// Fills in the nodes that have their `work`, and the code that they ran. `instructions` are those
+    /// of all calls of each unit.
+    pub fn report(&self, report: &mut Report, instructions: &[(Unit, f64)]) {
+        let (state, notable) = (lock(&self.state), notable(report));
+        for &(unit, instructions) in instructions {
+            let is_notable =
+                (notable.get(&unit.path)).is_some_and(|all| instructions > SMALLEST_SHARE * all);
+            let Some(path) = state
+                .paths
+                .get(&unit)
+                .filter(|it| is_notable && it.blocks.count() > 0)
+            else {
                 continue;
             };
             let kept = path.blocks.kept();
@@ -176,8 +186,12 @@ impl Executions {
             execution.bytes_between_calls =
                 (path.neighbours.as_ref()).map(|it| state.footprint(it, &execution));
             (state.modules).report(report, kept.iter().map(|(place, _)| place.module));
-            if let Some(node) = report.node(id) {
-                node.execution = Some(Box::new(execution));
+            if let Some(node) = report.node(unit.path) {
+                absorb_part(
+                    &mut node.execution,
+                    &Some(Box::new(execution)),
+                    Execution::absorb,
+                );
             }
         }
     }
@@ -188,13 +202,13 @@ impl State {
     fn evict(&mut self) {
         let held = self.paths.iter().filter(|it| it.1.entries() > 0);
         let mut held: Vec<_> = held
-            .map(|(id, path)| (path.blocks.instructions(), id))
+            .map(|(&id, path)| (path.blocks.instructions(), id))
             .collect();
         held.sort_by(|a, b| b.0.total_cmp(&a.0));
         while self.entries > MOST_ENTRIES / 2
             && let Some((_, id)) = held.pop()
         {
-            self.entries -= std::mem::take(self.paths.entry(id)).entries();
+            self.entries -= self.paths.remove(&id).map_or(0, |path| path.entries());
         }
     }
     /// The data that the kernels at `paths` touch, beyond what `own` does.
@@ -202,7 +216,7 @@ impl State {
         let mut largest = BTreeMap::new();
         for (label, view) in paths
             .iter()
-            .filter_map(|&it| self.paths.get(it))
+            .filter_map(|&it| self.paths.get(&Unit::kernel(it)))
             .flat_map(|it| &it.traced.views)
         {
             let beyond = view.footprint - own.views.get(label).map_or(0.0, |it| it.footprint);
@@ -254,9 +268,8 @@ impl Path {
 }
 
 /// The nodes that are worth an `execution`, each with the instructions of all of its calls.
-fn notable(report: &mut Report) -> Vec<(PathId, f64)> {
-    let run = report.node(PathId::ROOT).and_then(|it| it.total(WALL_TIME));
-    let least = SMALLEST_SHARE * run.unwrap_or(0.0);
+fn notable(report: &mut Report) -> BTreeMap<PathId, f64> {
+    let least = SMALLEST_SHARE * report.measured_seconds();
     let mut by_label = BTreeMap::<_, Vec<_>>::new();
     for (id, node) in report.nodes() {
         if let Some(work) = &node.work

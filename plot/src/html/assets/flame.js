@@ -10,7 +10,15 @@
   const frameOf = (node) => entry(node.frames, metric.value) ?? [0, "-", "-"];
   const widthOf = (node) => frameOf(node)[0];
   const valueOf = (node) => frameOf(node)[1];
-  const inside = (node) => node.children.filter((child) => widthOf(child) > 0).sort((a, b) => widthOf(b) - widthOf(a));
+  // A region's sampled functions are frames too, although the tree has no rows for them.
+  for (const parent of nodes) {
+    parent.functions = parent.functions.map(({ name, frame, facts }, index) => ({
+      id: `${parent.id}-${index}`, name, parent, depth: parent.depth + 1, colour: "function",
+      children: [], functions: [], frames: { wall_time: frame }, details: { facts },
+    }));
+  }
+  const reveal = (node) => tree.reveal({ node: node.colour === "function" ? node.parent : node });
+  const inside = (node) => [...node.children, ...node.functions].filter((child) => widthOf(child) > 0).sort((a, b) => widthOf(b) - widthOf(a));
 
   const describe = (node) => [
     html("strong", {}, shorten(node.name, 300)),
@@ -36,7 +44,7 @@
         class: `frame ${node.colour}${node.depth < zoomed.depth ? " above" : ""}`,
         "aria-level": node.depth + 1,
         "aria-label": `${node.name}, ${valueOf(node)}`,
-        click: (event) => (event.shiftKey ? tree.reveal({ node }) : zoom(node)),
+        click: (event) => (event.shiftKey ? reveal(node) : zoom(node)),
       };
       drawn.set(node, add(attributes, `${node.name} (${valueOf(node)})`, node.depth, left, width, () => describe(node)));
     };
@@ -88,7 +96,7 @@
     ArrowRight: beside(1),
     Enter: () => zoom(current),
     Escape: () => zoom(nodes[0]),
-    t: () => tree.reveal({ node: current }),
+    t: () => reveal(current),
   }));
   frames.addEventListener("blur", tip.hide);
   byId("flame-reset").addEventListener("click", () => zoom(nodes[0]));
