@@ -13,19 +13,23 @@ use crate::paths::{dev_cache, provided, repository};
 pub enum Kokkos {
     /// Kokkos 3.4 with the Serial back end; C++14.
     V3,
+    /// Kokkos 4 with the Serial back end; C++17.
+    V4,
     /// Kokkos 5 with the OpenMP back end; C++20.
     V5,
+    /// Kokkos 3.4 with the Threads back end; C++14.
+    Threads,
 }
 
 impl Kokkos {
-    /// Every installation, oldest first.
-    pub const ALL: [Self; 2] = [Self::V3, Self::V5];
+    /// Every major version, oldest first.
+    pub const ALL: [Self; 3] = [Self::V3, Self::V4, Self::V5];
 
     /// The variable from which this version takes its tool library.
     pub fn tool_variable(self) -> &'static str {
         match self {
-            Self::V3 => "KOKKOS_PROFILE_LIBRARY",
-            Self::V5 => "KOKKOS_TOOLS_LIBS",
+            Self::V3 | Self::Threads => "KOKKOS_PROFILE_LIBRARY",
+            Self::V4 | Self::V5 => "KOKKOS_TOOLS_LIBS",
         }
     }
 }
@@ -77,27 +81,46 @@ impl Program {
                     "-isystem/usr/include/trilinos",
                     "-ltrilinos_kokkoscore",
                 ]),
-            Kokkos::V5 => {
-                let tree = provided(dev_cache("kokkos5"), "kokkos5");
-                let libraries = tree.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
-                let loader = files_in(&libraries)
-                    .find(|file| file.to_string_lossy().contains("/ld-linux"))
-                    .expect("the tree has a dynamic linker");
-                program
-                    .flags([
-                        "-std=c++20",
-                        "-fopenmp",
-                        "-Wl,--allow-shlib-undefined,--disable-new-dtags",
-                    ])
-                    .flags([
-                        format!("-isystem{}/usr/include/kokkos", tree.display()),
-                        format!("{}/libkokkoscore.so", libraries.display()),
-                        format!("-Wl,-rpath,{}", libraries.display()),
-                        format!("-Wl,--dynamic-linker={}", loader.display()),
-                    ])
-                    .linking(tree)
+            Kokkos::V4 => program.on_sid("kokkos4").flags(["-std=c++17"]),
+            Kokkos::V5 => program.on_sid("kokkos5").flags(["-std=c++20", "-fopenmp"]),
+            Kokkos::Threads => {
+                let tree = provided(dev_cache("threads"), "threads");
+                let flags = [
+                    "-std=c++14".into(),
+                    format!("-isystem{}/include", tree.display()),
+                    format!("{}/lib/libkokkoscore.a", tree.display()),
+                ];
+                program.flags(flags).linking(tree)
             }
         }
+    }
+
+    /// Links the Kokkos of Debian sid that is unpacked as `part`, with sid's C and C++ runtimes.
+    fn on_sid(self, part: &str) -> Self {
+        let tree = provided(dev_cache(part), part);
+        let libraries = libraries_in(&tree);
+        let loader = files_in(&libraries)
+            .find(|file| file.to_string_lossy().contains("/ld-linux"))
+            .expect("the tree has a dynamic linker");
+        self.flags([
+            "-Wl,--allow-shlib-undefined,--disable-new-dtags".into(),
+            format!("-isystem{}/usr/include/kokkos", tree.display()),
+            format!("{}/libkokkoscore.so", libraries.display()),
+            format!("-Wl,-rpath,{}", libraries.display()),
+            format!("-Wl,--dynamic-linker={}", loader.display()),
+        ])
+        .linking(tree)
+    }
+
+    /// Links the OpenBLAS that has its own pool of threads.
+    pub fn with_openblas(self) -> Self {
+        let folder =
+            libraries_in(&provided(dev_cache("openblas"), "openblas")).join("openblas-pthread");
+        let folder = folder.display();
+        self.flags([
+            format!("{folder}/libopenblas.so.0"),
+            format!("-Wl,-rpath,{folder}"),
+        ])
     }
 
     /// A program on real Kokkos, compiled by Clang.
@@ -210,6 +233,10 @@ impl Program {
         hash_with_includes(source, &mut BTreeSet::new(), &mut hasher);
         hasher.finish()
     }
+}
+
+fn libraries_in(tree: &Path) -> PathBuf {
+    tree.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH))
 }
 
 fn hash_with_includes(file: PathBuf, seen: &mut BTreeSet<PathBuf>, hasher: &mut DefaultHasher) {

@@ -27,4 +27,4 @@ pub use process::{Invocation, Outcome, Running};
 pub use profile::{Profile, assert_near, number, read_json};
 pub use sandbox::{Mpi, Sandbox};
 #[doc(hidden)]
-pub use skip::announce_skip;
+pub use skip::{announce_skip, may_sample};

@@ -13,6 +13,28 @@ macro_rules! skip {
     }};
 }
 
+/// Returns from a test that needs time samples, where there are none.
+#[macro_export]
+macro_rules! skip_without_samples {
+    () => {
+        if !$crate::may_sample() {
+            $crate::skip!("this process may not open perf events");
+        }
+    };
+}
+
+/// Whether this process may open perf events.
+pub fn may_sample() -> bool {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let level = read("/proc/sys/kernel/perf_event_paranoid")
+        .trim()
+        .parse::<i32>();
+    // SAFETY: `geteuid` has no preconditions.
+    let is_root = unsafe { libc::geteuid() } == 0;
+    level.is_ok_and(|level| is_root || level <= 2)
+        && read("/proc/self/status").contains("Seccomp:\t0")
+}
+
 /// Writes past the test runner's capture, and to `KROOF_TEST_SKIPS` for the closing summary.
 pub fn announce_skip(reason: &str) {
     let line = format!(

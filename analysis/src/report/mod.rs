@@ -14,17 +14,19 @@ use crate::section::{Detail, Section};
 use crate::terminal::Terminal;
 use crate::view::View;
 
-/// A longer report shows only the rows that have a real share of the run.
+/// A longer report drops rows that have no real share of the run.
 const MOST_LINES: usize = 76;
 
 /// The report of `profile`.
 pub fn render(profile: &Profile, terminal: Terminal, detail: Detail) -> String {
     let view = &View::of(profile);
-    let text = sections(view, terminal, detail).render(&terminal);
-    match detail == Detail::Largest && text.lines().count() > MOST_LINES {
-        true => sections(view, terminal, Detail::Brief).render(&terminal),
-        false => text,
+    let mut text = sections(view, terminal, detail).render(&terminal);
+    for fewest in [20, 12, 8, 5, 3] {
+        if detail == Detail::Largest && text.lines().count() > MOST_LINES {
+            text = sections(view, terminal, Detail::Brief(fewest)).render(&terminal);
+        }
     }
+    text
 }
 
 fn sections(view: &View, terminal: Terminal, detail: Detail) -> Section {

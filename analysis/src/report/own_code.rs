@@ -2,6 +2,7 @@
 
 use kroof_core::profile::{Activity, Kind};
 
+use super::tree::VISIBLE_SHARE;
 use crate::hotspots;
 use crate::section::{Detail, Section};
 use crate::table::{Column, Table};
@@ -24,7 +25,14 @@ pub fn functions(view: &View, detail: Detail) -> Section {
     ]);
     let functions = view.own_code();
     let shares = functions.iter().map(|it| view.parts.share(it.seconds));
-    let shown = detail.rows_of(FUNCTIONS, shares);
+    let visible = shares
+        .clone()
+        .filter(|&it| detail == Detail::All || it >= VISIBLE_SHARE)
+        .count();
+    if visible == 0 {
+        return Section::default();
+    }
+    let shown = detail.rows_of(FUNCTIONS, shares).min(visible);
     for it in functions.iter().take(shown) {
         table.row([
             hotspots::title(&it.spot),

@@ -57,7 +57,8 @@ pub fn section(view: &View, detail: Detail) -> Section {
     }
     // The brief report keeps the labels in which the ranks differ.
     let excess = |spread: &RankSpread| view.parts.share(spread.excess() * view.ranks());
-    if detail == Detail::Brief {
+    let is_brief = matches!(detail, Detail::Brief(_));
+    if is_brief {
         labels.sort_by(|a, b| excess(b.1).total_cmp(&excess(a.1)));
     }
     let most = detail.rows_of(ROWS, labels.iter().map(|it| excess(it.1)));
@@ -73,7 +74,7 @@ pub fn section(view: &View, detail: Detail) -> Section {
         .chain((labels.iter().take(most)).map(|(row, spread)| (row.title(), *spread)));
     section.table(spreads(rows));
     section.rest(most, labels.len());
-    if detail != Detail::Brief {
+    if !is_brief {
         section.text("Imbalance is max over mean.");
     }
 

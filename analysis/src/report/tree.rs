@@ -7,7 +7,7 @@ use crate::view::{Figure, Row, View};
 
 /// The least and the most rows of a large tree; between them, a row needs a visible share of the run.
 const TREE_ROWS: (usize, usize) = (30, 80);
-const VISIBLE_SHARE: f64 = 0.001;
+pub(super) const VISIBLE_SHARE: f64 = 0.001;
 const RANKING_ROWS: usize = 15;
 /// Deeper rows are indented no further, and state their depth.
 const DEEPEST_INDENT: usize = 16;

@@ -222,7 +222,8 @@ fn a_large_tree_is_cut_to_its_largest_rows_unless_all_are_asked_for() {
     );
     let report = text(&profile);
     assert!(report.contains("k500.") && !report.contains("k400."));
-    assert_has(&report, "… and 421 more");
+    assert!(report.lines().count() <= 80, "{report}");
+    assert_has(&report, "… and 481 more");
     assert_has(&render(&profile, Terminal::default(), Detail::All), "k1.");
 }
 

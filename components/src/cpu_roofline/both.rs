@@ -11,8 +11,10 @@ pub struct Both {
 
 impl Component for Both {
     fn probe(&self) -> Option<Box<dyn Probe>> {
-        let probes = [self.counters.probe(), self.instructions.probe()];
-        Some(Box::new(Probes(probes.into_iter().flatten().collect())))
+        Some(Box::new(Probes {
+            counters: self.counters.probe()?,
+            instructions: self.instructions.probe()?,
+        }))
     }
 
     fn stop(&self) {
@@ -36,25 +38,40 @@ impl Component for Both {
     }
 }
 
-struct Probes(Vec<Box<dyn Probe>>);
+struct Probes {
+    counters: Box<dyn Probe>,
+    instructions: Box<dyn Probe>,
+}
 
 impl Probe for Probes {
     fn enter(&mut self, call: &Call) -> Timing {
-        let timings = self.0.iter_mut().map(|probe| probe.enter(call));
-        timings.fold(Timing::Native, |so_far, next| {
-            if next == Timing::Native { so_far } else { next }
-        })
+        let timing = self.instructions.enter(call);
+        self.counters.enter(call);
+        timing
     }
 
     fn exit(&mut self, end: &End) {
-        self.0.iter_mut().rev().for_each(|probe| probe.exit(end));
+        self.counters.exit(end);
+        self.instructions.exit(end);
+    }
+
+    fn end_own_code(&mut self) {
+        self.instructions.end_own_code();
+    }
+
+    fn begin_own_code(&mut self) -> Timing {
+        self.instructions.begin_own_code()
+    }
+
+    fn own_code_slowed(&mut self) {
+        self.counters.own_code_slowed();
     }
 
     fn leave_out(&mut self, why: Option<Omission>) {
-        self.0.iter_mut().for_each(|probe| probe.leave_out(why));
+        self.instructions.leave_out(why);
     }
 
     fn event(&mut self, path: PathId, event: &Event) {
-        self.0.iter_mut().for_each(|probe| probe.event(path, event));
+        self.instructions.event(path, event);
     }
 }

@@ -62,6 +62,8 @@ pub struct Counting {
     roles: Vec<Role>,
     frames: Vec<Frame>,
     stretch: Option<Running>,
+    /// The call that last began or ended.
+    after: PathId,
     streak: Streak,
     preemption: Preemption,
     launches: u64,
@@ -73,7 +75,7 @@ impl Counting {
     /// The root's own code is that of the thread that `is_first`.
     pub fn new(shared: Arc<Shared>, is_first: bool) -> Self {
         let has_root = is_first && shared.filter.is_none() && !shared.is_gated;
-        let mut probe = Self {
+        Self {
             shared,
             thread: threads::pointer(),
             launcher: Launcher::introduce(),
@@ -81,13 +83,12 @@ impl Counting {
             roles: Vec::new(),
             frames: Vec::new(),
             stretch: None,
+            after: PathId::ROOT,
             streak: Streak::default(),
             preemption: Preemption::default(),
             launches: u64::from(is_first),
             latest: PerPath::default(),
-        };
-        probe.begin_stretch(PathId::ROOT);
-        probe
+        }
     }
 
     fn innermost(&self) -> Role {
@@ -156,7 +157,7 @@ impl Counting {
             (call.copy).is_some_and(|it| it.to_space == "Host" && it.from_space == "Host");
         // A pool's workers push regions too, inside another thread's kernel.
         let is_scope = (call.kind == Kind::Region || is_host_copy)
-            && matches!(self.innermost(), Role::Scope(_))
+            && matches!(self.innermost(), Role::Scope(_) | Role::GivenUp)
             && self.launches > 0
             && !counter::is_counting();
         let is_wanted = self
@@ -248,17 +249,11 @@ impl Counting {
         (accounts.entry(end.path)).add(&sample, shared.caches.as_ref(), &shared.budget);
     }
 
-    /// Begins the own code that follows `after`, if the innermost call is a scope.
-    fn begin_stretch(&mut self, after: PathId) {
-        let Role::Scope(Some(path)) = self.innermost() else {
-            return;
-        };
-        if self.thread != threads::pointer() {
-            return;
-        }
+    /// Begins own code of the scope at `path`.
+    fn begin_stretch(&mut self, path: PathId) -> Timing {
         let unit = Unit {
             path,
-            after: Some(after),
+            after: Some(self.after),
         };
         let ((ticket, allowance), seconds) = {
             let mut stretches = lock(&self.shared.stretches);
@@ -268,7 +263,8 @@ impl Counting {
                 stretch.account.seconds(),
             )
         };
-        if allowance.is_some() || self.shared.exact {
+        let is_counted = allowance.is_some() || self.shared.exact;
+        if is_counted {
             let bursts = self.shared.executions.plan(unit, seconds);
             self.open_frame(
                 Some(ticket),
@@ -284,6 +280,11 @@ impl Counting {
             began,
             is_void,
         });
+        if is_counted {
+            Timing::Disturbed
+        } else {
+            Timing::Native
+        }
     }
 
     fn end_stretch(&mut self) {
@@ -351,7 +352,6 @@ impl Frame {
 
 impl Probe for Counting {
     fn enter(&mut self, call: &Call) -> Timing {
-        self.end_stretch();
         if call.kind != Kind::Fence {
             self.give_up_if_thrown();
         }
@@ -363,7 +363,7 @@ impl Probe for Counting {
         self.launcher.note(true);
         let is_slowed =
             !self.frames.is_empty() || self.shared.exact && matches!(role, Role::Scope(Some(_)));
-        self.begin_stretch(call.path);
+        self.after = call.path;
         if is_slowed {
             Timing::Disturbed
         } else {
@@ -382,8 +382,20 @@ impl Probe for Counting {
         }
     }
 
-    fn exit(&mut self, end: &End) {
+    fn end_own_code(&mut self) {
         self.end_stretch();
+    }
+
+    fn begin_own_code(&mut self) -> Timing {
+        match self.innermost() {
+            Role::Scope(Some(path)) if self.thread == threads::pointer() => {
+                self.begin_stretch(path)
+            }
+            _ => Timing::Native,
+        }
+    }
+
+    fn exit(&mut self, end: &End) {
         match self.roles.pop() {
             Some(Role::Counted) => self.close_kernel(end),
             Some(Role::Timed(ticket)) if !end.abandoned && !end.disturbed => {
@@ -394,7 +406,7 @@ impl Probe for Counting {
             _ => {}
         }
         self.launcher.note(!self.roles.is_empty());
-        self.begin_stretch(end.path);
+        self.after = end.path;
     }
 }
 

@@ -181,6 +181,17 @@ pub trait Probe: Send {
     /// The innermost call ends.
     fn exit(&mut self, end: &End);
 
+    /// The code between two calls has ended. All probes hear this before any `enter` or `exit`.
+    fn end_own_code(&mut self) {}
+
+    /// The code between two calls begins. All probes hear this after every `enter` or `exit`.
+    fn begin_own_code(&mut self) -> Timing {
+        Timing::Native
+    }
+
+    /// That code is slowed by some probe.
+    fn own_code_slowed(&mut self) {}
+
     /// What follows is left out of the profile, or with none is measured again. No call begins or
     /// ends in between. Of a pause, another thread tells.
     fn leave_out(&mut self, _why: Option<Omission>) {}

@@ -95,7 +95,11 @@ impl<C: Clock> Recorder<C> {
         // The thread's number in the high bits keeps ids apart between threads.
         self.last_id = u64::from(number % 0xffff + 1) << 48;
         self.is_first = number == 0;
+        let before = self.clock.now();
         self.probes = Probes::open(&self.run, &self.clock);
+        if self.is_first && self.has_probes() {
+            self.tree[0].probe_ticks += self.clock.now().saturating_sub(before);
+        }
         self.shut_gate();
     }
 

@@ -20,10 +20,12 @@ impl Probes {
         } else {
             clock.seconds_per_tick()
         };
-        Self {
+        let mut probes = Self {
             list,
             seconds_per_tick,
-        }
+        };
+        probes.begin_own_code(run);
+        probes
     }
 
     #[inline(always)]
@@ -33,6 +35,7 @@ impl Probes {
 
     /// Returns whether any probe slows the call.
     pub fn enter(&mut self, run: &Run, call: &Call) -> bool {
+        self.each(run, Probe::end_own_code);
         let mut disturbed = false;
         self.list.retain_mut(|(component, probe)| {
             let timing = run.shielded(*component, || probe.enter(call));
@@ -40,29 +43,43 @@ impl Probes {
             timing.is_some()
         });
         if disturbed {
-            for (component, probe) in &mut self.list {
-                run.shielded(*component, || probe.slowed());
-            }
+            self.each(run, Probe::slowed);
         }
+        self.begin_own_code(run);
         disturbed
     }
 
     pub fn exit(&mut self, run: &Run, end: &End) {
+        self.each(run, Probe::end_own_code);
         for (component, probe) in self.list.iter_mut().rev() {
             run.shielded(*component, || probe.exit(end));
+        }
+        self.begin_own_code(run);
+    }
+
+    fn begin_own_code(&mut self, run: &Run) {
+        let mut disturbed = false;
+        self.each(run, |probe| {
+            disturbed |= probe.begin_own_code() == Timing::Disturbed
+        });
+        if disturbed {
+            self.each(run, Probe::own_code_slowed);
+        }
+    }
+
+    #[inline]
+    fn each(&mut self, run: &Run, mut tell: impl FnMut(&mut (dyn Probe + 'static))) {
+        for (component, probe) in &mut self.list {
+            run.shielded(*component, || tell(probe.as_mut()));
         }
     }
 
     pub fn event(&mut self, run: &Run, path: PathId, event: &Event) {
-        for (component, probe) in &mut self.list {
-            run.shielded(*component, || probe.event(path, event));
-        }
+        self.each(run, |probe| probe.event(path, event));
     }
 
     pub fn leave_out(&mut self, run: &Run, why: Option<Omission>) {
-        for (component, probe) in &mut self.list {
-            run.shielded(*component, || probe.leave_out(why));
-        }
+        self.each(run, |probe| probe.leave_out(why));
     }
 
     pub fn close(&mut self, run: &Run) {

@@ -142,7 +142,11 @@ impl Snapshot {
                 .zip(omitted)
                 .filter(|it| *it.1 > 0)
             {
-                let seconds = (ticks as f64 * self.seconds_per_tick).min(room);
+                let seconds = match why {
+                    // All of the root's own time is outside the chosen regions.
+                    Omission::NotChosen => room,
+                    _ => (ticks as f64 * self.seconds_per_tick).min(room),
+                };
                 (room, time.total) = (room - seconds, time.total.map(|sum| sum + seconds));
                 *report.profile.left_out.entry(why).or_default() += seconds;
                 if why == Omission::Paused {

@@ -321,8 +321,13 @@ impl Attribution {
     pub fn mark_disturbed(&mut self, caller: usize, path: PathId) {
         let sums = self.paths.get_or(path, || PathSums::new(&self.layout));
         (sums.sampled, sums.disturbed) = (true, true);
+        self.mark_inflated(Some(caller));
+    }
+
+    /// Notes that the open calls of `caller`, and the root, hold another component's work.
+    pub fn mark_inflated(&mut self, caller: Option<usize>) {
         self.whole_run[DISTURBANCES] += 1;
-        if let Some(caller) = &mut self.launching[caller] {
+        if let Some(caller) = caller.and_then(|it| self.launching[it].as_mut()) {
             caller.account[DISTURBANCES] += 1;
         }
     }

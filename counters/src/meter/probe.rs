@@ -132,6 +132,12 @@ impl Probe for CountingProbe {
         Timing::Native
     }
 
+    fn own_code_slowed(&mut self) {
+        lock(&self.shared.state)
+            .attribution
+            .mark_inflated(self.caller);
+    }
+
     fn exit(&mut self, end: &End) {
         let (Some(open), Some(caller)) = (self.open.pop(), self.caller) else {
             return;

@@ -94,7 +94,7 @@ pub(super) fn metric(
     }
     if sums.inflated {
         metric.mark_estimate(
-            "it includes the work of another component, which slowed kernels inside it",
+            "it includes the work of another component, which slowed code inside it",
         );
         metric.remedy.get_or_insert(SEPARATE_RUN.into());
     }

@@ -1,8 +1,8 @@
 //! Notices threads that may be doing a kernel's work uncounted.
 //!
 //! An *unfollowed* thread has never been in a counted team, and launches nothing itself meanwhile.
-//! Counted code that hands one some work must wake it, by a system call, unless it is spinning; and
-//! then it is busy nearly all the time. Other processor time is only reported.
+//! Counted code that hands one some work must wake it, by a system call, unless it polls; and
+//! then the two synchronise through atomics or a spin loop. Other processor time is only reported.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use kroof_core::lock;
-use kroof_process::scheduling::{self, State};
+
 use kroof_process::threads::{self, ThreadId};
 use kroof_process::{Errno, clocks};
 
@@ -204,12 +204,12 @@ impl Watch {
         suspects.own = ran.saturating_sub(counts[Quantity::DispatchNanoseconds]);
         let has_woken = counts[Quantity::SystemCalls] > counts[Quantity::QuietSystemCalls];
         for (thread, used) in used.into_iter().filter(|it| it.1 != Some(0)) {
-            let is_spinning =
-                || counts[Quantity::Atomics] > 0 && scheduling::state(thread) == State::Runnable;
             let suspect = suspects.entry(thread);
             *match () {
                 _ if has_woken => &mut suspect.woken,
-                _ if counts[Quantity::Spins] > 0 || is_spinning() => &mut suspect.spinning,
+                _ if counts[Quantity::Spins] + counts[Quantity::Atomics] > 0 => {
+                    &mut suspect.spinning
+                }
                 _ => &mut suspect.unrelated,
             } += used.unwrap_or(period);
         }

@@ -3,6 +3,7 @@
 use super::detours::{Detour, Use};
 use crate::counted::Counted;
 use crate::counts::{Gap, Quantity};
+use crate::isa;
 use crate::runtime::calls::{Arguments, Intercept, InterceptedCall, Replacement};
 use crate::runtime::thread;
 
@@ -34,6 +35,7 @@ pub fn intercept(name: &str) -> Option<Intercept> {
     // A dot marks a copy, whose arguments may be any.
     Some(match name {
         "pthread_create" => Intercept::Replace(&const { Replacement::of(create_thread) }),
+        "pthread_exit" => Intercept::Replace(&const { Replacement::of(exit_thread) }),
         "exec_blas_async" => Intercept::Replace(&const { Replacement::of(queue_for_openblas) }),
         _ if kokkos_method(name)?.starts_with("5startEPFv") && !name.contains('.') => {
             Intercept::Replace(&const { Replacement::of(start_kokkos_pool) })
@@ -70,6 +72,12 @@ unsafe fn create_thread(call: &InterceptedCall) -> u64 {
     };
     // SAFETY: the program's own call, with a function that stands for its own.
     unsafe { thread::forward(call, &arguments, then) }
+}
+
+/// `pthread_exit(result)` unwinds through kroof's own frames, which must run natively.
+unsafe fn exit_thread(call: &InterceptedCall) -> u64 {
+    // SAFETY: the program's own call.
+    unsafe { isa::call(call.function, &Arguments::new([(call.argument)(0)])) }
 }
 
 /// `start(function, closure)`: every thread of the pool calls `function(itself, closure)`.

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <omp.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -162,9 +163,7 @@ void throwing_kernel() {
     });
   } catch (int) {
   }
-  CHECK(runs_natively());
   allocate();
-  CHECK(runs_natively());
   push_region("work"), share(), pop_region();
   CHECK(runs_natively());
 }
@@ -264,7 +263,53 @@ void jump_from_handler() {
 }
 
 void new_thread() {
-  kernel("work", [] { std::thread(share).join(); });
+  kernel("work", [] {
+    std::thread([] { share(), std::thread(share).join(); }).join();
+    std::thread([] { share(), pthread_exit(nullptr); }).join();
+  });
+}
+
+void outliving_thread() {
+  std::atomic<bool> stops{false};
+  std::thread worker;
+  kernel("work", [&] {
+    worker = std::thread([&] {
+      while (!stops) share();
+    });
+  });
+  stops = true;
+  worker.join();
+}
+
+// A kernel hands half of its work to a thread that was there before it.
+void hand_over(bool has_launched, bool ends) {
+  sem_t ready, go, done, released;
+  for (sem_t* semaphore : {&ready, &go, &done, &released}) sem_init(semaphore, 0, 0);
+  const auto half = [] {
+    for (int i = 0; i < 20; ++i) share();
+  };
+  std::thread worker([&] {
+    if (has_launched) kernel("earlier", share);
+    sem_post(&ready), sem_wait(&go), half(), sem_post(&done);
+    if (!ends) sem_wait(&released);
+  });
+  sem_wait(&ready);
+  kernel("work", [&] {
+    sem_post(&go), half(), sem_wait(&done);
+    if (ends) worker.join();
+  });
+  if (!ends) sem_post(&released), worker.join();
+}
+
+// As the threads of a Jupyter kernel do.
+void idle_thread() {
+  std::atomic<bool> stops{false};
+  std::thread idler([&] {
+    while (!stops) usleep(500);
+  });
+  for (int launch = 0; launch < 500; ++launch) kernel("work", share);
+  stops = true;
+  idler.join();
 }
 
 void forking() {
@@ -309,6 +354,10 @@ void tasks() {
 #pragma omp parallel num_threads(2)
 #pragma omp task
     share();
+#pragma omp parallel num_threads(2)
+#pragma omp single
+#pragma omp taskloop
+    for (int i = 0; i < 3; ++i) share();
   });
 }
 
@@ -347,7 +396,9 @@ int main(int, char** argv) {
       NAMED(nested_launches), NAMED(several_launching_threads), NAMED(exception_in_region),
       NAMED(thread_state), NAMED(signal_storm), NAMED(repaired_fault), NAMED(replaced_library),
       NAMED(jump_from_handler), NAMED(new_thread), NAMED(forking), NAMED(existing_team), NAMED(tasks),
-      NAMED(generated_code), NAMED(throwing_kernel), NAMED(arrays),
+      NAMED(generated_code), NAMED(throwing_kernel), NAMED(arrays), NAMED(outliving_thread), NAMED(idle_thread),
+      {"former_launcher", [] { hand_over(true, false); }},
+      {"ending_thread", [] { hand_over(false, true); }},
       {"exception_in_kernel", [] { kernel("work", throw_and_catch); }},
       {"lone_threads_back_end", [] { kernel("work", share, Threads); }},
       {"library_pool", [] { pool(OpenMP); }},

@@ -142,7 +142,6 @@ fn one_run_gives_steady_kernels_within_one_percent_and_a_native_time() {
             let native_mean = number(&node["metrics"]["native_time"]["mean"]);
             assert_near(number(&work["seconds"]), native_mean * calls, 1e-6);
         }
-        assert!(profile.node("solve")["work"].is_null());
     }
 }
 

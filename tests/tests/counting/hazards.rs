@@ -102,7 +102,25 @@ fn exceptions_signals_and_thread_state_pass_through() {
 
 #[test]
 fn what_follows_a_kernel_that_threw_runs_natively_and_is_not_its_work() {
-    assert_counted(&build(&[]), &[("throwing_kernel", 1)]);
+    let sandbox = Sandbox::new();
+    let run = exact(&sandbox, Kokkos::V5, &build(&[])).arg("throwing_kernel");
+    run.env("KROOF_ROOFLINE_FILTER", "thrower|work").succeeds();
+    assert_eq!(total(&sandbox.profile(), "work", "/flops"), SHARE);
+}
+
+#[test]
+fn new_threads_tasks_and_caught_exceptions_are_followed() {
+    let tasks = [("tasks", 5)];
+    assert_counted(&build(&["-l:libomp.so.5"]), &tasks);
+    assert_counted(
+        &build(&[]),
+        &[tasks[0], ("new_thread", 3), ("exception_in_kernel", 2)],
+    );
+}
+
+#[test]
+fn a_thread_that_only_wakes_now_and_then_leaves_the_count_complete() {
+    assert_counted(&build(&[]), &[("idle_thread", 500)]);
 }
 
 #[test]
@@ -148,12 +166,12 @@ fn tables_and_the_launching_threads_arrays_are_data_and_local_arrays_are_pointed
 fn work_that_is_not_followed_makes_the_point_incomplete() {
     let program = build(&[]);
     for (hazard, reason) in [
-        ("new_thread", "started a thread"),
-        ("forking", "started a thread or a process"),
+        ("outliving_thread", "thread"),
+        ("forking", "process"),
+        ("former_launcher", "other threads"),
+        ("ending_thread", "other threads"),
         ("library_pool", "other threads"),
-        ("threads_back_end", "Kokkos::Threads"),
-        ("exception_in_kernel", "threw an exception"),
-        ("tasks", "OpenMP tasks"),
+        ("threads_back_end", "other threads"),
         ("generated_code", "made at run time"),
         ("jump_from_handler", "signal handler"),
     ] {

@@ -1,18 +1,8 @@
 //! Time samples: what they find, what they leave alone, and what remains without them.
 
-use kroof_tests::{Kokkos, Program, Sandbox, assert_near, number, skip};
+use kroof_tests::{Kokkos, Program, Sandbox, assert_near, number, skip_without_samples};
 
 use crate::{assert_at, explain, point, subjects};
-
-fn may_sample() -> bool {
-    let paranoid = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
-    let is_filtered = !std::fs::read_to_string("/proc/self/status")
-        .unwrap()
-        .contains("Seccomp:\t0");
-    // SAFETY: `geteuid` has no preconditions.
-    let is_root = unsafe { libc::geteuid() } == 0;
-    paranoid.is_ok_and(|level| is_root || level.trim().parse::<i32>().unwrap() <= 2) && !is_filtered
-}
 
 #[test]
 fn a_kernel_that_sleeps_is_waiting_and_has_no_roof() {
@@ -28,9 +18,7 @@ fn a_kernel_that_sleeps_is_waiting_and_has_no_roof() {
 
 #[test]
 fn more_threads_than_processors_is_waiting_and_the_report_says_so() {
-    if !may_sample() {
-        skip!("this process may not open perf events");
-    }
+    skip_without_samples!();
     let cpu = kroof_ceilings::allowed_cpus()
         .iter()
         .next()
@@ -55,9 +43,7 @@ fn more_threads_than_processors_is_waiting_and_the_report_says_so() {
 
 #[test]
 fn samples_leave_the_programs_waits_and_its_own_timer_alone() {
-    if !may_sample() {
-        skip!("this process may not open perf events");
-    }
+    skip_without_samples!();
     let sandbox = Sandbox::new();
     let run = sandbox
         .kroof(["run", "-c", "samples", "--"])

@@ -1,0 +1,57 @@
+//! Waiting in MPI, and the code that it waits for.
+
+use kroof_tests::{Kokkos, Mpi, Program, Sandbox, assert_near, kroof, skip_without_samples};
+
+use crate::{hotspots, line_of, report, seconds};
+
+#[test]
+fn a_planted_wait_is_measured_and_the_late_rank_and_its_code_are_named() {
+    const SOURCE: &str = "tests/programs/whole_run/late_rank.cpp";
+    skip_without_samples!();
+    for (mpi, compiler) in [
+        (Mpi::OpenMpi, "mpicxx.openmpi"),
+        (Mpi::Mpich, "mpicxx.mpich"),
+    ] {
+        let program = Program::kokkos(Kokkos::V3, SOURCE)
+            .compiler(compiler)
+            .flags(["-g1"]);
+        let sandbox = Sandbox::new();
+        let run = sandbox.kroof("run -c wall_clock,samples -o out --".split(' '));
+        let run = run.args(mpi.launcher(2)).arg(program.build()).succeeds();
+        let profiles = sandbox.profiles();
+        let waiting = profiles
+            .iter()
+            .find(|it| it["metadata"]["rank"] == 0)
+            .unwrap();
+        let in_mpi = hotspots(waiting, "function", "MPI_Allreduce");
+        assert_near(seconds(&in_mpi), run.number("rank0", "seconds"), 0.1);
+        assert_eq!(in_mpi[0]["activity"], "mpi");
+        assert_eq!(in_mpi[0]["line"], line_of(SOURCE, "// reduces"));
+
+        let report = report(&sandbox);
+        assert!(report.contains("Rank imbalance: rank 1"), "{report}");
+        assert!(report.contains("in pack_halo at late_rank.cpp"), "{report}");
+    }
+}
+
+#[test]
+fn the_report_of_a_solve_on_two_ranks_names_its_time_in_80_lines() {
+    skip_without_samples!();
+    let program = Program::tpetra("examples/tpetra_cg.cpp").build();
+    let sandbox = Sandbox::new();
+    let run = sandbox.mpirun(Mpi::OpenMpi, 2).arg(kroof());
+    let run = run.args("run -c wall_clock,samples -o out --".split(' '));
+    run.arg(program).arg("--size=40").succeeds();
+    for profile in sandbox.profiles() {
+        let all: Vec<_> = profile["hotspots"].as_array().unwrap().iter().collect();
+        let mut unnamed = hotspots(&profile, "activity", "compute");
+        unnamed.retain(|it| {
+            it["function"].is_null() && ["root", "region"].iter().any(|kind| it["kind"] == *kind)
+        });
+        assert!(seconds(&unnamed) < 0.05 * seconds(&all), "{unnamed:#?}");
+    }
+    let report = report(&sandbox);
+    assert!(report.lines().count() <= 80, "{report}");
+    assert!(report.find("Findings") < report.find("Call tree") && report.contains("Findings"));
+    assert!(report.contains("SPMV"), "{report}");
+}
