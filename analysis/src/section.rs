@@ -6,8 +6,8 @@ use crate::terminal::Terminal;
 /// How much of a large profile to show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
-    /// The rows that have a real share of the run, and at least so many of the largest.
-    Brief(usize),
+    /// So many of the largest rows, and any others that have this many percent of the run.
+    Brief(usize, u8),
     /// The largest rows of each table.
     Largest,
     /// As many as are worth scrolling through.
@@ -20,7 +20,7 @@ impl Detail {
     /// How many rows a table gets that has `usual` in a terminal.
     pub fn rows(self, usual: usize) -> usize {
         match self {
-            Self::Brief(_) | Self::Largest => usual,
+            Self::Brief(..) | Self::Largest => usual,
             Self::Page => 200,
             Self::All => usize::MAX,
         }
@@ -28,15 +28,13 @@ impl Detail {
 
     /// The same for rows that have these `shares` of the run.
     pub fn rows_of(self, usual: usize, shares: impl IntoIterator<Item = f64>) -> usize {
-        const REAL_SHARE: f64 = 0.01;
-        let real = || {
-            shares
-                .into_iter()
-                .filter(|&share| share >= REAL_SHARE)
-                .count()
-        };
         match self {
-            Self::Brief(fewest) => real().max(fewest).min(usual),
+            Self::Brief(fewest, percent) => {
+                let large = shares
+                    .into_iter()
+                    .filter(|share| 100.0 * share >= percent.into());
+                large.count().max(fewest).min(usual)
+            }
             _ => self.rows(usual),
         }
     }

@@ -21,9 +21,18 @@ const MOST_LINES: usize = 76;
 pub fn render(profile: &Profile, terminal: Terminal, detail: Detail) -> String {
     let view = &View::of(profile);
     let mut text = sections(view, terminal, detail).render(&terminal);
-    for fewest in [20, 12, 8, 5, 3] {
+    for (fewest, percent) in [
+        (20, 1),
+        (12, 1),
+        (8, 1),
+        (5, 1),
+        (3, 1),
+        (3, 2),
+        (3, 4),
+        (2, 8),
+    ] {
         if detail == Detail::Largest && text.lines().count() > MOST_LINES {
-            text = sections(view, terminal, Detail::Brief(fewest)).render(&terminal);
+            text = sections(view, terminal, Detail::Brief(fewest, percent)).render(&terminal);
         }
     }
     text

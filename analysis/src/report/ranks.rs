@@ -57,7 +57,7 @@ pub fn section(view: &View, detail: Detail) -> Section {
     }
     // The brief report keeps the labels in which the ranks differ.
     let excess = |spread: &RankSpread| view.parts.share(spread.excess() * view.ranks());
-    let is_brief = matches!(detail, Detail::Brief(_));
+    let is_brief = matches!(detail, Detail::Brief(..));
     if is_brief {
         labels.sort_by(|a, b| excess(b.1).total_cmp(&excess(a.1)));
     }

@@ -136,7 +136,8 @@ fn retimed(work: &Work, seconds: Option<f64>) -> Work {
         ..work.clone()
     };
     // This time is native. Counted instructions are then exact; other notes may still be doubts.
-    work.notes.retain(|&note| note != Note::TimedWhileCounted);
+    work.notes
+        .retain(|&note| ![Note::TimedWhileCounted, Note::PartlyTimedWhileCounted].contains(&note));
     work.estimate &= work.source != Some(Source::Instructions) && !work.notes.is_empty();
     work
 }

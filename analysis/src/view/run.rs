@@ -186,8 +186,18 @@ impl<'a> View<'a> {
         }
         if self.parts.share(self.parts.tool) >= 0.001 {
             let tool = self.tool_time();
+            let waits = self
+                .profile
+                .ranks
+                .as_ref()
+                .is_some_and(|it| it.waiting.is_some());
+            let but = if waits {
+                ", but for what other ranks waited for it"
+            } else {
+                ""
+            };
             lines.push(format!(
-                "Times leave out the {tool} that kroof's components took."
+                "Times leave out the {tool} that kroof's components took{but}."
             ));
         }
         let left_out = self.profile.left_out.iter().map(|(why, &seconds)| {

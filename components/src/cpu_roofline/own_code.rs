@@ -30,6 +30,9 @@ const NEGLIGIBLE: f64 = 0.01;
 /// Up to this share of its time may be in stretches that were never counted.
 const MOST_UNCOUNTED: f64 = 0.05;
 
+/// Counted runs say nothing of a run that is so many times as long.
+const UNLIKE: f64 = 8.0;
+
 /// The runs of one stretch.
 #[derive(Default)]
 pub struct Stretch {
@@ -42,6 +45,9 @@ pub struct Stretch {
     pub added_seconds: f64,
     /// After a count was given up, the run before which none is tried again.
     next_try: u64,
+    /// The running time of the longest counted run, and of the longest that was too dear to count.
+    longest_counted: f64,
+    longest_missed: f64,
 }
 
 impl Stretch {
@@ -68,6 +74,9 @@ impl Stretch {
 
     /// Ends a run that was on the processor for `running` of its `seconds`.
     pub fn add_native(&mut self, ticket: Ticket, [running, seconds]: [f64; 2]) {
+        if ticket.number == 0 || ticket.is_due {
+            self.longest_missed = self.longest_missed.max(running);
+        }
         self.runs += 1;
         self.seconds += seconds;
         self.running_seconds += running;
@@ -90,6 +99,7 @@ impl Stretch {
         }
         self.runs += 1;
         self.running_seconds += native[0];
+        self.longest_counted = self.longest_counted.max(native[0]);
         self.seconds += native[1];
         self.account.add(sample, caches, budget);
     }
@@ -113,6 +123,9 @@ pub fn work(node: &Node, stretches: &[&Stretch], caches: Option<&Caches>) -> (Wo
             uncounted += stretch.running_seconds;
             continue;
         };
+        if stretch.longest_missed > UNLIKE * stretch.longest_counted {
+            uncounted += stretch.longest_missed;
+        }
         if flops <= NEGLIGIBLE * all[0] && instructions <= NEGLIGIBLE * all[1] {
             (part.estimate, part.spread, part.interval) = (false, None, None);
             part.notes.clear();

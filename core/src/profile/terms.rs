@@ -90,6 +90,8 @@ vocabulary! {
     /// A profile stores the sentence, so rewording one makes stored profiles read it as `Other`.
     Note {
         TimedWhileCounted = "every call was counted, which slowed it, so its time is an upper bound; --exact times it in a run of its own",
+        PartlyTimedWhileCounted = "some of its calls were timed only while counting slowed them, so its time is an upper bound; --exact times it in a run of its own",
+        FewCallsCounted = "some of its call paths or ranks had only one call counted; --exact counts all",
         WorkVaries = "its work varies between calls, and only some were counted; --exact counts all",
         OneCallCounted = "only one call was counted; --exact counts all",
         LongCallsUncounted = "a few calls that were not counted took most of its time; --exact counts all",

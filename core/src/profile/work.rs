@@ -144,6 +144,7 @@ impl Work {
         let doubts = [
             WorkVaries,
             OneCallCounted,
+            FewCallsCounted,
             LongCallsUncounted,
             LongerCallsUncounted,
         ];
@@ -173,6 +174,7 @@ impl Work {
 
     /// Adds the work of other calls of the same label.
     pub fn absorb(&mut self, other: &Self) {
+        self.absorb_notes(other);
         if self.flops.is_some() != other.flops.is_some()
             || !self.bytes.keys().eq(other.bytes.keys())
         {
@@ -211,7 +213,23 @@ impl Work {
         if self.incomplete.is_none() {
             self.incomplete.clone_from(&other.incomplete);
         }
-        other.notes.iter().for_each(|&note| self.note(note));
+    }
+
+    /// A note about all the calls of one part is not true of the sum.
+    fn absorb_notes(&mut self, other: &Self) {
+        let is_native =
+            |it: &Self| it.seconds.is_some() && !it.notes.contains(&Note::TimedWhileCounted);
+        let (has_native, counted) = (
+            is_native(self) || is_native(other),
+            [self.counted_calls, other.counted_calls],
+        );
+        for note in std::mem::take(&mut self.notes).iter().chain(&other.notes) {
+            self.note(match *note {
+                Note::TimedWhileCounted if has_native => Note::PartlyTimedWhileCounted,
+                Note::OneCallCounted if !counted.contains(&0) => Note::FewCallsCounted,
+                note => note,
+            });
+        }
     }
 }
 

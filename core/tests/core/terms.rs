@@ -28,3 +28,21 @@ fn a_roof_is_named_after_its_precision_or_level_even_if_that_is_unknown() {
         assert_eq!((RoofName::from(text), &*name.to_string()), (name, text));
     }
 }
+
+#[test]
+fn a_note_about_every_call_of_a_part_is_not_claimed_for_the_sum() {
+    let part = |counted_calls, notes: &[Note]| Work {
+        seconds: Some(1.0),
+        counted_calls,
+        notes: notes.to_vec(),
+        ..Work::default()
+    };
+    let mut sum = part(2, &[Note::TimedWhileCounted]);
+    sum.absorb(&part(3, &[Note::TimedWhileCounted]));
+    assert_eq!(sum.notes, [Note::TimedWhileCounted]);
+    sum.absorb(&part(1, &[Note::OneCallCounted]));
+    assert_eq!(
+        sum.notes,
+        [Note::PartlyTimedWhileCounted, Note::FewCallsCounted]
+    );
+}
