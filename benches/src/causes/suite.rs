@@ -37,17 +37,14 @@ impl Configuration {
     pub fn name(self) -> String {
         let compiler = if self.clang { "clang" } else { "gcc" };
         let level = if self.native { "O3" } else { "O2" };
-        let version = match self.kokkos {
-            Kokkos::V3 => 3,
-            Kokkos::V5 => 5,
-        };
+        let version = if self.kokkos == Kokkos::V5 { 5 } else { 3 };
         format!("{compiler}-{level}-kokkos{version}")
     }
 
     pub fn threads(self) -> usize {
         match self.kokkos {
-            Kokkos::V3 => 1,
             Kokkos::V5 => std::thread::available_parallelism().map_or(1, usize::from),
+            _ => 1,
         }
     }
 
