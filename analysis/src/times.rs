@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use kroof_core::profile::{
-    GPU_TIME, Histogram, Kind, LEFT_OUT_TIME, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
+    Device, GPU_TIME, Histogram, Kind, LEFT_OUT_TIME, Metric, NATIVE_TIME, Node, TOOL_TIME,
+    WALL_TIME,
 };
 
 /// Whether the node is timed on the device; its wall time, if any, is then only the launch.
@@ -301,4 +302,18 @@ pub fn ranking(root: &Node) -> Vec<Entry> {
         .for_each(|entry| entry.node.update_percentiles());
     entries.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     entries
+}
+
+/// Where the own work of `node` is done.
+pub(crate) fn device_of(node: &Node) -> Device {
+    let is_gpu = match node.backend.as_deref() {
+        Some(backend) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
+        None => node.total(GPU_TIME).is_some(),
+    };
+    let stated = node.work.as_ref().and_then(|work| work.device);
+    if stated.map_or(is_gpu, |device| device == Device::Gpu) {
+        Device::Gpu
+    } else {
+        Device::Cpu
+    }
 }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use kroof_core::profile::{Device, Kind, Level, Node};
 use serde::Serialize;
 
-use crate::roofline::device_of;
-use crate::times::{is_scope, self_seconds};
+use crate::times::{device_of, is_scope, self_seconds};
 
 /// With this share of its time in own code that was not counted, a total is an estimate; and incomplete.
 const UNCOUNTED: [f64; 2] = [0.01, 0.05];

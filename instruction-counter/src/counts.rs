@@ -59,7 +59,9 @@ gaps! {
     System: "the system refused executable memory or /proc/self/maps",
     Forked: "instructions are not counted in a forked process",
     NewProcess: "it started a process, whose work was not followed",
-    NewThread: "it started a thread that was still running at its end",
+    NewThread: "it started a thread whose work was not followed to its end",
+    SmallStack: "its thread has under 128 KiB of stack left, or is on a stack of unknown size",
+    SplitTeam: "a region began or ended inside its parallel block, whose work cannot be told apart",
     OtherThreads: "other threads worked meanwhile and were not followed (a thread pool other than \
         OpenMP's, Kokkos's and OpenBLAS's, or one that is linked statically and has no symbols)",
     OpenMpConstruct: "it used an OpenMP construct that is not followed, such as teams",
@@ -84,6 +86,8 @@ impl Gap {
             Self::OtherThreads => {
                 "give the library one thread, or keep the program's symbols; or use hardware counters"
             }
+            Self::SmallStack => "give its threads larger stacks, as with OMP_STACKSIZE=1M",
+            Self::SplitTeam => "push the region around the parallel block",
             Self::Allowance => "--exact counts all",
             _ => "use hardware counters, where the machine has them",
         }

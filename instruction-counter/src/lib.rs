@@ -41,7 +41,7 @@ pub use runtime::bursts::BurstPlan;
 pub use runtime::modules::set_hooks;
 pub use runtime::origins::origin_of;
 pub use runtime::thread::{
-    check, finish, is_counting, limit, pass_to_team, resume_after_hook, take, trace,
+    check, finish, is_counting, limit_own_code, pass_to_team, resume_after_hook, take, trace,
 };
 pub use runtime::unfollowed::{Launcher, Suspects, has_other_threads};
 

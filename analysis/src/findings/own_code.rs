@@ -7,14 +7,19 @@ use super::shares::rank_imbalance;
 use crate::hotspots::{self, sums};
 
 pub(super) fn find(run: &Evidence) -> Vec<Finding> {
-    let functions = run.own_code();
-    if functions.is_empty() {
+    if run.own_code().is_empty() {
         return unsampled(run).into_iter().collect();
     }
+    let threaded = run.threaded_regions();
+    let is_serial = |it: &&Hotspot| {
+        it.spot.activity != Activity::Compute || !threaded.contains(&it.label.as_str())
+    };
+    let functions: Vec<_> = run.own_code().iter().filter(is_serial).collect();
     let activities = sums(functions.iter().map(|it| (it.spot.activity, it.seconds)));
     let of_activity = |(activity, seconds)| {
         let functions: Vec<_> = functions
             .iter()
+            .copied()
             .filter(|it| it.spot.activity == activity)
             .collect();
         sampled(run, activity, seconds, &functions)

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use kroof_core::profile::{Execution, Node, Note, Profile, Source, Warning, Work};
 
-use super::kernel::{device_of, measured_and_native_seconds};
+use super::kernel::measured_and_native_seconds;
+use crate::times::device_of;
 use crate::units;
 
 pub(super) const RUNS_DIFFER: &str = "exact_runs_differ";

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kroof_core::profile::{
-    Device, GPU_TIME, Level, Node, Note, RankSpread, Roof, RoofName, VectorWidth, Work,
+    Device, Level, Node, Note, RankSpread, Roof, RoofName, VectorWidth, Work,
 };
 
 use super::machines::Shares;
@@ -54,19 +54,6 @@ struct OnRank {
     seconds: f32,
     flops: f32,
     bytes: [f32; Level::ALL.len()],
-}
-
-pub(crate) fn device_of(node: &Node) -> Device {
-    let is_gpu = match node.backend.as_deref() {
-        Some(backend) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
-        None => node.total(GPU_TIME).is_some(),
-    };
-    let stated = node.work.as_ref().and_then(|work| work.device);
-    if stated.map_or(is_gpu, |device| device == Device::Gpu) {
-        Device::Gpu
-    } else {
-        Device::Cpu
-    }
 }
 
 /// The time of `node`'s own work, as the call tree has it and as it would be without counting.

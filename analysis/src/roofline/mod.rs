@@ -20,7 +20,7 @@ mod words;
 
 pub use document::Roofline;
 pub use exact::add_counts;
-pub(crate) use kernel::device_of;
+
 pub use machines::Machine;
 pub use point::{AcrossRanks, Key, Point, Range};
 pub use regions::{RegionTotal, totals_table};

@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use kroof_core::profile::{Code, Device, Kind, Node, Profile, Roof, Status};
 
 use super::document::Roofline;
-use super::kernel::{Kernel, Setting, Uncounted, device_of};
+use super::kernel::{Kernel, Setting, Uncounted};
 use super::machines::{Machine, Machines};
 use super::point::key;
 use super::regions::Regions;
 use crate::program::Program;
-use crate::times::Breakdown;
+use crate::times::{Breakdown, device_of};
 use crate::units;
 
 /// The kernels and machines of the profiles added so far.

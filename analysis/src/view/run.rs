@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{Hotspot, Kind, Node, Omission, Profile, Spot, TOOL_TIME};
+use kroof_core::profile::{
+    Hotspot, Kind, Node, Omission, Owner, Profile, Spot, TOOL_TIME, ThreadTime,
+};
 
 use super::Row;
 use crate::hotspots;
@@ -109,6 +111,39 @@ impl<'a> View<'a> {
         functions
             .into_iter()
             .map(|((), spot, seconds)| (spot, seconds))
+            .collect()
+    }
+
+    /// The labels of the regions in whose own code other threads do a real part of the work.
+    pub fn threaded_regions(&self) -> Vec<&str> {
+        let working = |thread: &ThreadTime| -> f32 {
+            let is_programs = |id| {
+                self.program
+                    .code
+                    .modules
+                    .get(id)
+                    .is_some_and(|it| it.owner() == Owner::Program)
+            };
+            thread
+                .modules
+                .iter()
+                .filter(|it| is_programs(it.0))
+                .map(|it| it.1)
+                .sum()
+        };
+        let is_threaded = |node: &&Node| {
+            let threads = node
+                .samples
+                .as_ref()
+                .and_then(|it| it.threads.split_first());
+            threads.is_some_and(|(first, others)| {
+                others.iter().map(working).sum::<f32>() > working(first) / 2.0
+            })
+        };
+        let scopes = self.profile.tree.walk().filter(|it| is_scope(it));
+        scopes
+            .filter(is_threaded)
+            .map(|it| it.label.as_str())
             .collect()
     }
 

@@ -22,7 +22,7 @@ pub struct Configuration {
 impl Configuration {
     pub fn all() -> Vec<Self> {
         let mut all = Vec::new();
-        for kokkos in Kokkos::ALL {
+        for kokkos in [Kokkos::V3, Kokkos::V5] {
             for clang in [false, true] {
                 all.extend([false, true].map(|native| Self {
                     clang,

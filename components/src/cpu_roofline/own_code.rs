@@ -30,6 +30,8 @@ const NEGLIGIBLE: f64 = 0.01;
 /// Up to this share of its time may be in stretches that were never counted.
 const MOST_UNCOUNTED: f64 = 0.05;
 
+/// The hooks around a run take up to so many seconds that are not kroof's.
+const AROUND_A_RUN: f64 = 2e-6;
 /// Counted runs say nothing of a run that is so many times as long.
 const UNLIKE: f64 = 8.0;
 
@@ -116,8 +118,14 @@ pub fn work(node: &Node, stretches: &[&Stretch], caches: Option<&Caches>) -> (Wo
         .collect();
     let sum = |of: fn(&Work) -> Option<f64>| parts.iter().filter_map(of).sum::<f64>();
     let all = [sum(|it| it.flops), sum(|it| it.instructions)];
-    let running: f64 = stretches.iter().map(|it| it.running_seconds).sum();
-    let (mut whole, mut uncounted, mut most) = (None::<Work>, 0.0, 0.0);
+    let own = node.own(kroof_core::profile::WALL_TIME) - node.unmeasured_seconds();
+    // No stretch has a run that never ended, had a pause in it, or was on a team's worker.
+    let seen = stretches
+        .iter()
+        .map(|it| it.seconds + AROUND_A_RUN * it.runs as f64);
+    let unseen = (own - seen.sum::<f64>()).max(0.0);
+    let running = unseen + stretches.iter().map(|it| it.running_seconds).sum::<f64>();
+    let (mut whole, mut uncounted, mut most) = (None::<Work>, unseen, 0.0);
     for (mut part, stretch) in parts.into_iter().zip(stretches) {
         let (Some(flops), Some(instructions)) = (part.flops, part.instructions) else {
             uncounted += stretch.running_seconds;
@@ -149,12 +157,17 @@ pub fn work(node: &Node, stretches: &[&Stretch], caches: Option<&Caches>) -> (Wo
         );
     }
     let mut work = whole.unwrap_or_else(|| Account::default().work_of_stretch(0, 0.0, None));
-    let own = node.own(kroof_core::profile::WALL_TIME) - node.unmeasured_seconds();
     work.seconds = Some(own.max(0.0));
     if work.flops.is_none() || uncounted > MOST_UNCOUNTED * running {
         let share = 100.0 * (uncounted / running).min(1.0);
-        work.incomplete = Some(format!(
-            "{share:.0}% of its own code's time was not counted, since it ran too seldom to be worth the cost; --exact counts all"
+        let why = match unseen > uncounted / 2.0 {
+            true => {
+                "it did not run from one hook to the next on a launching thread; put a region around it that ends"
+            }
+            false => "it ran too seldom to be worth the cost; --exact counts all",
+        };
+        work.incomplete.get_or_insert(format!(
+            "{share:.0}% of its own code's time was not counted, since {why}"
         ));
     } else if uncounted > NEGLIGIBLE * running {
         work.mark_estimate(Note::SomeCodeUncounted);

@@ -57,6 +57,7 @@ pub struct Counting {
     shared: Arc<Shared>,
     thread: usize,
     launcher: &'static Launcher,
+    open_kernels: u32,
     /// How time outside all calls is treated.
     root: Role,
     roles: Vec<Role>,
@@ -79,6 +80,7 @@ impl Counting {
             shared,
             thread: threads::pointer(),
             launcher: Launcher::introduce(),
+            open_kernels: 0,
             root: Role::Scope(has_root.then_some(PathId::ROOT)),
             roles: Vec::new(),
             frames: Vec::new(),
@@ -129,7 +131,7 @@ impl Counting {
                 self.streak.interrupt();
                 // It must stay out of the work of a counted kernel around it.
                 return if is_counting {
-                    self.open_frame(None, None, None)
+                    self.open_frame(None, None, || {})
                 } else {
                     Role::Ignored
                 };
@@ -148,7 +150,7 @@ impl Counting {
             .shared
             .executions
             .plan(Unit::kernel(call.path), seconds);
-        self.open_frame(Some(ticket), bursts, None)
+        self.open_frame(Some(ticket), bursts, || {})
     }
 
     /// A region, a deep copy, a fence or a launch on a device.
@@ -175,12 +177,12 @@ impl Counting {
         &mut self,
         ticket: Option<Ticket>,
         bursts: Option<BurstPlan>,
-        allowance: Option<std::time::Duration>,
+        limit: impl FnOnce(),
     ) -> Role {
         let began = Instant::now();
         counter::start(self.shared.caches.as_ref().map(|caches| caches.model));
         self.credit(counter::take());
-        allowance.into_iter().for_each(counter::limit);
+        limit();
         counter::trace(bursts);
         self.frames.push(Frame {
             ticket,
@@ -266,11 +268,8 @@ impl Counting {
         let is_counted = allowance.is_some() || self.shared.exact;
         if is_counted {
             let bursts = self.shared.executions.plan(unit, seconds);
-            self.open_frame(
-                Some(ticket),
-                bursts,
-                allowance.filter(|_| !self.shared.exact),
-            );
+            let allowance = allowance.filter(|_| !self.shared.exact);
+            self.open_frame(Some(ticket), bursts, || counter::limit_own_code(allowance));
         }
         self.preemption.begin();
         let (began, is_void) = (Instant::now(), false);
@@ -360,7 +359,10 @@ impl Probe for Counting {
             false => self.enter_other(call),
         };
         self.roles.push(role);
-        self.launcher.note(true);
+        if call.kind.is_kernel() {
+            self.open_kernels += 1;
+            self.launcher.note(true);
+        }
         let is_slowed =
             !self.frames.is_empty() || self.shared.exact && matches!(role, Role::Scope(Some(_)));
         self.after = call.path;
@@ -376,9 +378,9 @@ impl Probe for Counting {
     }
 
     fn leave_out(&mut self, why: Option<Omission>) {
-        (self.stretch.iter_mut()).for_each(|stretch| stretch.is_void = true);
-        if why == Some(Omission::Graph) {
-            self.end_stretch();
+        match why {
+            Some(Omission::Graph) => self.end_stretch(),
+            _ => (self.stretch.iter_mut()).for_each(|stretch| stretch.is_void = true),
         }
     }
 
@@ -405,7 +407,10 @@ impl Probe for Counting {
             }
             _ => {}
         }
-        self.launcher.note(!self.roles.is_empty());
+        if end.kind.is_kernel() {
+            self.open_kernels -= 1;
+            self.launcher.note(self.open_kernels > 0);
+        }
         self.after = end.path;
     }
 }

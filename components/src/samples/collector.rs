@@ -133,7 +133,8 @@ impl Collector {
     pub fn report(&self, report: &mut Report) {
         let (mut modules, mut has_unfinished) = (BTreeSet::new(), false);
         let (stacks, none) = (self.stacks.by_tag(), OfTag::default());
-        for (path, node) in report.nodes() {
+        let blurred = report.blurred.clone();
+        for (path, node) in report.nodes().filter(|it| !blurred.contains(&it.0)) {
             let native = Tag::new(path, node.kind.is_kernel());
             let is_all_counted = node
                 .metrics
@@ -170,6 +171,9 @@ impl Collector {
         }
         self.places.modules.report(report, modules);
         self.describe(report);
+        if !blurred.is_empty() {
+            report.note("a region with many short pauses has no samples, since they would include paused code");
+        }
         if has_unfinished {
             report.note("a label with a call that never ended has no samples");
         }

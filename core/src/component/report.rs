@@ -12,6 +12,8 @@ use crate::profile::{
 pub struct Report {
     /// Everything but the tree. The last of its `components` is the one that is reporting.
     pub profile: Profile,
+    /// The paths in which much of what ran at a given moment may have been paused, or not.
+    pub blurred: Vec<PathId>,
     /// A parent comes before its children.
     nodes: Vec<(PathId, Node)>,
     /// How many of the nodes are recorded paths; components added the rest.
@@ -24,6 +26,7 @@ impl Report {
     pub fn new(nodes: Vec<(PathId, Node)>) -> Self {
         Self {
             profile: Profile::new(Node::default()),
+            blurred: Vec::new(),
             paths: nodes.len(),
             nodes,
             added: HashMap::new(),

@@ -60,6 +60,8 @@ pub struct Recorder<C> {
     omitting: Option<Omitting>,
     /// Whether its thread initialised Kokkos.
     is_first: bool,
+    /// How many regions are around the open one that the gate matched and did not admit.
+    rejected_at: Option<u32>,
     run: Arc<Run>,
     /// The latest calls that were given up for lost, in case their ends come after all.
     strays: VecDeque<Frame>,
@@ -79,6 +81,7 @@ impl<C: Clock> Recorder<C> {
             last_id: 0,
             probes: Probes::default(),
             omitting: None,
+            rejected_at: None,
             is_first: false,
             run,
             strays: VecDeque::new(),

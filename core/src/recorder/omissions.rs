@@ -29,6 +29,10 @@ impl<C: Clock> Recorder<C> {
     /// The program has its tools paused, for about the last `ticks`.
     pub fn add_pause(&mut self, ticks: u64) {
         if !self.is_outside_gate() && self.is_in_scope() {
+            let is_new = self.omitting.is_none_or(|it| it.why != Omission::Paused);
+            if let Some(node) = self.accountable_node().filter(|_| is_new) {
+                self.tree[node].blurred_ticks += ticks;
+            }
             self.take_up(self.clock.now());
             self.leave_out(Omission::Paused, None);
             self.add_omission(Omission::Paused, ticks);
@@ -54,12 +58,22 @@ impl<C: Clock> Recorder<C> {
     /// Before a call begins: returns whether it is to be recorded.
     #[cold]
     pub(super) fn admits(&mut self, kind: Kind, label: &[u8]) -> bool {
-        let is_chosen = || kind == Kind::Region && self.run.gate.iter().any(|it| it.admits(label));
-        let admits = !self.is_outside_gate() || is_chosen();
+        let admits = !self.is_outside_gate() || kind == Kind::Region && self.is_chosen(label);
         if admits {
             self.take_up(self.clock.now());
         }
         admits
+    }
+
+    fn is_chosen(&mut self, label: &[u8]) -> bool {
+        let depth = self.stack[0].unrecorded_regions;
+        self.rejected_at.take_if(|rejected| *rejected >= depth);
+        let gate = self.run.gate.as_ref();
+        let Some(gate) = gate.filter(|it| self.rejected_at.is_none() && it.matches(label)) else {
+            return false;
+        };
+        self.rejected_at = (!gate.admits_next()).then_some(depth);
+        self.rejected_at.is_none()
     }
 
     /// Leaves out what follows, if it is in none of the chosen regions.

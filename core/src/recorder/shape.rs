@@ -18,11 +18,7 @@ pub(super) fn apply(root: &mut Node, settings: &Settings) {
     if let Some(pattern) = settings.pattern(&FILTER) {
         filter(root, &pattern);
     }
-    // Steps inside steps become siblings only as their parents are joined.
-    root.walk_mut(|node| {
-        steps::fold(node);
-        node.join_children();
-    });
+    steps::fold(root);
     root.update_percentiles();
     if let Some(depth) = settings.number(&MAX_DEPTH) {
         cut(root, depth as usize);

@@ -10,6 +10,9 @@ use crate::profile::{
 use crate::statistics::Statistics;
 use crate::{lock, names, panics};
 
+/// With more of its time around the starts of pauses, a node's samples would mislead.
+const MOST_BLUR: f64 = 0.1;
+
 /// The calls of all threads so far. Open calls count with the time that they have taken.
 pub struct Snapshot {
     /// The tick at which the run began.
@@ -18,6 +21,7 @@ pub struct Snapshot {
     values: PerPath<Node>,
     /// The ticks that were left out of each path's self time, for each reason.
     omitted: PerPath<[u64; Omission::ALL.len()]>,
+    blurred: PerPath<u64>,
     running: Vec<Vec<String>>,
     threads_with_calls: u32,
     allocated_bytes: u64,
@@ -30,6 +34,7 @@ impl Snapshot {
         Self {
             start,
             omitted: PerPath::default(),
+            blurred: PerPath::default(),
             seconds_per_tick: clock.seconds_per_tick(),
             values: PerPath::default(),
             running: Vec::new(),
@@ -56,6 +61,7 @@ impl Snapshot {
             for (why, &ticks) in node.omitted.iter().enumerate().filter(|it| *it.1 > 0) {
                 self.omitted.entry(node.path)[why] += ticks;
             }
+            *self.blurred.entry(node.path) += node.blurred_ticks;
         }
         if let Some((omitting, node)) = recorder.omitting.zip(recorder.accountable_node()) {
             let ticks = now.saturating_sub(omitting.since.unwrap_or(now));
@@ -156,6 +162,13 @@ impl Snapshot {
                 }
             }
             report.set(path, LEFT_OUT_TIME, time);
+            let blurred = self
+                .blurred
+                .get(path)
+                .map_or(0.0, |&it| it as f64 * self.seconds_per_tick);
+            if blurred > MOST_BLUR * room {
+                report.blurred.push(path);
+            }
         }
         report.sum_up(LEFT_OUT_TIME);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::profile::{Kind, Node};
+use crate::profile::{Kind, Metric, Node, Note, TOOL_TIME, WALL_TIME};
 
 /// So many labels of one family get nodes of their own, as the levels of a multigrid should.
 const MOST_MEMBERS: u8 = 8;
@@ -85,7 +85,7 @@ impl Families {
 }
 
 /// Gives the first members of each family of steps in `node` the label of the rest.
-pub(super) fn fold(node: &mut Node) {
+fn relabel(node: &mut Node) -> f64 {
     let mut families: HashMap<Vec<u8>, Vec<&mut Node>> = HashMap::new();
     for child in node
         .children
@@ -97,16 +97,90 @@ pub(super) fn fold(node: &mut Node) {
             families.entry(pattern).or_default().push(child);
         }
     }
-    for (pattern, members) in families {
+    let mut charged = 0.0;
+    for (pattern, mut members) in families {
         let labels: HashSet<_> = members.iter().map(|it| &it.label).collect();
         let is_each_once = labels.len() == members.len() && members.iter().all(|it| it.calls == 1);
         if labels.len() > MOST_MEMBERS.into() || labels.len() >= LEAST_STEPS && is_each_once {
             let label = String::from_utf8_lossy(&pattern);
             members
-                .into_iter()
+                .iter_mut()
                 .for_each(|it| it.label = label.to_string());
+            charged += share_native_times(&mut members).iter().sum::<f64>();
         }
     }
+    charged
+}
+
+/// The first steps have paths of their own, on which a kernel's only call may have been slowed by
+/// counting. Those of the other `twins` tell by how much. Returns what that adds to the tool time of each.
+fn share_native_times(twins: &mut [&mut Node]) -> Vec<f64> {
+    let size = |node: &Node| Some(node.work.as_ref()?.instructions? / node.calls as f64);
+    let native = twins
+        .iter()
+        .find_map(|it| it.native_time()?.mean.zip(size(it)));
+    let mut charged = vec![0.0; twins.len()];
+    for (node, charged) in twins.iter_mut().zip(&mut charged) {
+        let is_slowed =
+            node.kind.is_kernel() && node.native_time().is_some_and(|it| it.mean.is_none());
+        if let Some(((mean, usual), size)) =
+            native.filter(|it| is_slowed && it.1 > 0.0).zip(size(node))
+        {
+            let seconds = mean * node.calls as f64 * size / usual;
+            *charged = (node.own(WALL_TIME) - node.tool_seconds() - seconds).max(0.0);
+            *tool_time(node).exclusive.get_or_insert(0.0) += *charged;
+            if let Some(work) = &mut node.work {
+                work.seconds = work.seconds.map(|it| it.min(seconds));
+                work.notes.retain(|&it| it != Note::TimedWhileCounted);
+                work.estimate = !work.notes.is_empty();
+            }
+        }
+    }
+    let mut children: HashMap<_, (Vec<usize>, Vec<&mut Node>)> = HashMap::new();
+    for (place, node) in twins.iter_mut().enumerate() {
+        for child in &mut node.children {
+            let (parents, twins) = children
+                .entry((child.kind, child.label.clone()))
+                .or_default();
+            parents.push(place);
+            twins.push(child);
+        }
+    }
+    for (parents, mut twins) in children.into_values() {
+        parents
+            .into_iter()
+            .zip(share_native_times(&mut twins))
+            .for_each(|(parent, more)| charged[parent] += more);
+    }
+    twins
+        .iter_mut()
+        .zip(&charged)
+        .for_each(|(node, &seconds)| charge(node, seconds));
+    charged
+}
+
+fn tool_time(node: &mut Node) -> &mut Metric {
+    node.metrics
+        .entry(TOOL_TIME.into())
+        .or_insert(Metric::of_total(0.0))
+}
+
+fn charge(node: &mut Node, seconds: f64) {
+    if seconds > 0.0 {
+        let time = tool_time(node);
+        *time.total.get_or_insert(0.0) += seconds;
+        time.mark_estimate("it includes how much longer the counted calls took than the others");
+    }
+}
+
+/// Folds the steps in `node` and beneath it. Returns what that adds to its tool time.
+pub(super) fn fold(node: &mut Node) -> f64 {
+    let mut charged = relabel(node);
+    // Steps inside steps become siblings only as their parents are joined.
+    node.join_children();
+    charged += node.children.iter_mut().map(fold).sum::<f64>();
+    charge(node, charged);
+    charged
 }
 
 #[cfg(test)]

@@ -52,6 +52,8 @@ pub(super) struct TreeNode {
     pub probe_ticks: u64,
     /// Likewise, the time that was left out, for each reason.
     pub omitted: [u64; Omission::ALL.len()],
+    /// The time in which its pauses began: samples cannot tell what of that was paused.
+    pub blurred_ticks: u64,
     pub marks: Box<Marks>,
     pub path: PathId,
     pub text: Arc<str>,

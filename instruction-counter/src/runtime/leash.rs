@@ -11,6 +11,8 @@ pub const TURNS_BETWEEN_LOOKS: u64 = 1 << 18;
 pub struct Leash {
     /// The time that counting may add, and when it could have added that much at the earliest.
     pub allowance: Option<(Duration, Instant)>,
+    /// Whether the threads that it starts are left to run natively.
+    pub spares_new_threads: bool,
     /// Set when the count that the thread works for has ended.
     pub cut: Option<Arc<AtomicBool>>,
 }

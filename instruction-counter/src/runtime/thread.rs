@@ -24,6 +24,9 @@ use crate::isa;
 /// A stack with no limit is taken to be this deep; the heap may lie anywhere below that.
 const DEEPEST_STACK: u64 = 256 << 20;
 
+/// Setting up a code cache, and studying what it traced, take place on the program's stack.
+const LEAST_STACK: u64 = 128 << 10;
+
 /// How many threads are counting, so that a hook can skip its thread-local lookup.
 static COUNTING: AtomicUsize = AtomicUsize::new(0);
 
@@ -47,6 +50,9 @@ struct Thread {
     for_team: Option<Counted>,
     /// The threads that it has given work to and does not wait for.
     crew: Option<Arc<Crew>>,
+    /// How many counts it has begun, nested ones aside, and the teams that it is in the middle of.
+    counts: u64,
+    open_teams: u32,
 }
 
 const IDLE: Thread = Thread {
@@ -58,6 +64,8 @@ const IDLE: Thread = Thread {
     unread: Counted::NOTHING,
     for_team: None,
     crew: None,
+    counts: 0,
+    open_teams: 0,
 };
 
 /// Runs `work` on this thread's state, unless a signal handler has interrupted another such call.
@@ -75,17 +83,21 @@ impl Thread {
         self.depth += 1;
         if self.depth == 1 {
             COUNTING.fetch_add(1, Ordering::Relaxed);
-            self.model = model;
+            (self.model, self.counts) = (model, self.counts + 1);
             self.borrow_cache();
         }
     }
 
     fn borrow_cache(&mut self) {
-        self.lease = check_thread().and_then(|()| Lease::take(self.last_entry, self.model));
+        let stack = self.stack.get_or_insert_with(stack_of_this_thread).clone();
+        let has_room = (stack.start + LEAST_STACK..stack.end).contains(&(&raw const stack as u64));
+        let ready = check_thread().and(has_room.then_some(()).ok_or(Gap::SmallStack));
+        self.lease = ready.and_then(|()| Lease::take(self.last_entry, self.model));
         if let Ok(lease) = &mut self.lease {
             self.last_entry = Some(lease.entry());
-            let stack = self.stack.get_or_insert_with(stack_of_this_thread);
-            lease.cache().begin_lease(stack.clone());
+            lease
+                .cache()
+                .begin_lease(stack.start.max(stack.end.saturating_sub(DEEPEST_STACK))..stack.end);
         }
     }
 
@@ -95,6 +107,8 @@ impl Thread {
         if let Some(crew) = self.crew.take_if(|_| self.depth == 1) {
             counted += crew.end();
         }
+        let is_split = self.depth == 1 && self.open_teams > 0;
+        counted.counts[Quantity::Gap(Gap::SplitTeam)] += u64::from(is_split);
         counted
     }
 
@@ -144,6 +158,9 @@ impl Thread {
     /// Takes what was counted since the last time.
     fn collect(&mut self) -> Counted {
         self.notice_escape();
+        if self.cache().is_some_and(|it| it.place == Place::Released) {
+            self.unread.counts[Quantity::Gap(Gap::Allowance)] += 1;
+        }
         let mut counted = match &mut self.lease {
             Ok(lease) => lease.cache().take(),
             Err(gap) => only(*gap),
@@ -195,8 +212,7 @@ fn stack_of_this_thread() -> Range<u64> {
             libc::pthread_attr_destroy(&mut attributes);
         }
     }
-    let end = start as u64 + bytes as u64;
-    end - DEEPEST_STACK.min(bytes as u64)..end
+    start as u64..start as u64 + bytes as u64
 }
 
 fn check_thread() -> Result<(), Gap> {
@@ -235,10 +251,12 @@ pub fn finish() -> Counted {
     counted.unwrap_or_else(|| only(Gap::Escaped))
 }
 
-/// Gives the count up once it has added about `allowance` to a thread's time. Call it before [`trace`].
-pub fn limit(allowance: Duration) {
-    let allowance = Some((allowance, Instant::now() + allowance));
-    with_thread(|thread| thread.cache().map(|it| it.leash.allowance = allowance));
+/// Says that the count is of code between calls, whose new threads have lives of their own. It is
+/// given up once it has added about `allowance` to a thread's time. Call this before [`trace`].
+pub fn limit_own_code(allowance: Option<Duration>) {
+    let allowance = allowance.map(|it| (it, Instant::now() + it));
+    let limit = |leash: &mut Leash| (leash.allowance, leash.spares_new_threads) = (allowance, true);
+    with_thread(|thread| thread.cache().map(|it| limit(&mut it.leash)));
 }
 
 /// Has this thread, which is counting, and the teams that it starts record bursts by `plan`.
@@ -276,6 +294,28 @@ pub fn pass_to_team(reading: Counted) {
 /// Adds the work that other threads did for this one.
 pub fn add(work: Counted) {
     with_thread(|thread| thread.unread += work);
+}
+
+/// Notes that this thread starts a team, and returns the number of its count.
+pub fn open_team() -> Option<u64> {
+    with_thread(|thread| {
+        thread.open_teams += 1;
+        thread.counts
+    })
+}
+
+/// Adds the `work` of that team, unless its `count` has ended meanwhile.
+pub fn close_team(count: Option<u64>, work: Counted) {
+    with_thread(|thread| {
+        thread.open_teams = thread.open_teams.saturating_sub(1);
+        if thread.depth > 0 {
+            thread.unread += if count == Some(thread.counts) {
+                work
+            } else {
+                only(Gap::SplitTeam)
+            };
+        }
+    });
 }
 
 /// Makes a hook return into counted code, if this thread is counting.

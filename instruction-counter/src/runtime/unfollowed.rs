@@ -40,13 +40,13 @@ pub fn introduce_worker() {
     }
 }
 
-/// Tells when one thread has calls of its own, so that its time is not taken for another's work.
+/// Tells when one thread has kernels of its own, so that its time is not taken for another's work.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Launcher {
     /// 0 while no thread has it.
     thread: std::sync::atomic::AtomicI32,
-    /// Twice its events, plus 1 while it has a call open.
+    /// Twice its events, plus 1 while it has a kernel open.
     stamp: AtomicU64,
 }
 
@@ -68,7 +68,7 @@ impl Launcher {
         all[place]
     }
 
-    /// Notes that a call begins or ends, after which some are open or none.
+    /// Notes that a kernel begins or ends, after which some are open or none.
     pub fn note(&self, has_open_calls: bool) {
         let events = self.stamp.load(Ordering::Relaxed) / 2 + 1;
         (self.stamp).store(2 * events + u64::from(has_open_calls), Ordering::Relaxed);

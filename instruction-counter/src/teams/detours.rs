@@ -41,11 +41,12 @@ pub struct Detour(usize, Arc<Job>);
 
 impl Detour {
     /// A detour to `function` for the count of this thread, whose frames start at `stack_pointer`.
-    /// None if there are too many.
+    /// None if there are too many, or the count spares such a thread.
     pub fn to(function: u64, usage: Use, stack_pointer: u64) -> Option<Self> {
         let (crew, mut inherited) = (thread::crew()?, thread::inherited(stack_pointer));
         inherited.leash.cut = Some(Arc::clone(&crew.has_ended));
         if usage == Use::NewThread {
+            (!inherited.leash.spares_new_threads).then_some(())?;
             // It may outlive them.
             inherited.frames = 0..0;
         }

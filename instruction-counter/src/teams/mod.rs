@@ -46,7 +46,21 @@ fn of_mpi(name: &str) -> Option<Intercept> {
         }
     }
     let function = name.strip_prefix("PMPI_").filter(|it| !it.contains('.'))?;
-    // These take or return floating-point numbers.
-    let has_floats = matches!(function, "Wtime" | "Wtick" | "Pcontrol");
+    // These take or return floating-point numbers. Fortran's names have other cases and endings.
+    let function = function.to_ascii_lowercase();
+    let has_floats = ["wtime", "wtick", "pcontrol"]
+        .iter()
+        .any(|it| function.starts_with(it));
     (!has_floats).then_some(Intercept::Replace(&const { Replacement::of(natively) }))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn mpis_timers_keep_their_results_under_all_their_names() {
+        for name in ["PMPI_Wtime", "PMPI_WTIME", "PMPI_Wtime_f08", "PMPI_WTICK"] {
+            assert!(super::of_mpi(name).is_none(), "{name}");
+        }
+        assert!(super::of_mpi("PMPI_Wait").is_some());
+    }
 }

@@ -53,7 +53,12 @@ fn note(quantities: &[Quantity]) {
 fn detour(call: &InterceptedCall, function: u64, usage: Use) -> Option<Detour> {
     let detour = Detour::to(function, usage, call.return_slot as u64);
     if detour.is_none() {
-        note(&[Quantity::Gap(Gap::OtherThreads)]);
+        let gap = if usage == Use::NewThread {
+            Gap::NewThread
+        } else {
+            Gap::OtherThreads
+        };
+        note(&[Quantity::Gap(gap)]);
     }
     detour
 }

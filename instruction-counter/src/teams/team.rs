@@ -45,6 +45,7 @@ impl Team {
             inherited: thread::inherited(call.return_slot as u64),
             work: Mutex::default(),
         };
+        let count = thread::open_team();
         let gather = |_| {
             let mut work = std::mem::take(&mut *lock(&team.work));
             work.counts[Quantity::Teams] += 1;
@@ -53,7 +54,7 @@ impl Team {
                 work += thread::take();
                 work.counts[Quantity::Gap(Gap::OpenMpConstruct)] += work.counts[Quantity::Tasks];
             }
-            thread::add(work);
+            thread::close_team(count, work);
         };
         // SAFETY: the program's own call, with a function and data that stand for its own. It
         // returns only when every member has.

@@ -19,6 +19,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -290,7 +291,7 @@ void hand_over(bool has_launched, bool ends) {
   };
   std::thread worker([&] {
     if (has_launched) kernel("earlier", share);
-    sem_post(&ready), sem_wait(&go), half(), sem_post(&done);
+    sem_post(&ready), sem_wait(&go), push_region("job"), half(), pop_region(), sem_post(&done);
     if (!ends) sem_wait(&released);
   });
   sem_wait(&ready);
@@ -299,6 +300,34 @@ void hand_over(bool has_launched, bool ends) {
     if (ends) worker.join();
   });
   if (!ends) sem_post(&released), worker.join();
+}
+
+void small_stack() {
+  pthread_attr_t small;
+  pthread_t thread;
+  pthread_attr_init(&small), pthread_attr_setstacksize(&small, 32 << 10);
+  pthread_create(&thread, &small, [](void* none) { return kernel("work", share), none; }, nullptr);
+  pthread_join(thread, nullptr);
+}
+
+// A thread that is started outside kernels is cancelled while it holds a lock.
+void cancelled_thread() {
+  static std::mutex mutex;
+  pthread_t thread;
+  pthread_create(&thread, nullptr, [](void* none) {
+    const std::lock_guard<std::mutex> held(mutex);
+    return pause(), none;
+  }, nullptr);
+  usleep(50000), pthread_cancel(thread), pthread_join(thread, nullptr);
+  CHECK(mutex.try_lock());
+  kernel("work", share);
+}
+
+void region_in_team() {
+  push_region("work");
+#pragma omp parallel num_threads(2)
+  push_region("inner"), share(), pop_region();
+  pop_region();
 }
 
 // As the threads of a Jupyter kernel do.
@@ -397,6 +426,7 @@ int main(int, char** argv) {
       NAMED(thread_state), NAMED(signal_storm), NAMED(repaired_fault), NAMED(replaced_library),
       NAMED(jump_from_handler), NAMED(new_thread), NAMED(forking), NAMED(existing_team), NAMED(tasks),
       NAMED(generated_code), NAMED(throwing_kernel), NAMED(arrays), NAMED(outliving_thread), NAMED(idle_thread),
+      NAMED(small_stack), NAMED(cancelled_thread), NAMED(region_in_team),
       {"former_launcher", [] { hand_over(true, false); }},
       {"ending_thread", [] { hand_over(false, true); }},
       {"exception_in_kernel", [] { kernel("work", throw_and_catch); }},

@@ -77,8 +77,9 @@ void parts() {
   pushRegion("setup"), kernel("fill", 1000), usleep(300000), popRegion();
   for (int step = 1; step <= 10; ++step) {
     pushRegion("solve");
+    pushRegion("solve " + std::to_string(step));
     for (int launch = 0; launch < step; ++launch) kernel("update", 500000);
-    popRegion();
+    popRegion(), popRegion();
     kernel("output", 1000);
   }
 }
@@ -96,6 +97,7 @@ void graph() {
     root.then_parallel_for("node", Kokkos::RangePolicy<>(0, 1), [](int) { grind(1000000); });
   });
   phase("graph", [&] { work.submit(), Kokkos::fence(); });
+  pushRegion("prepare"), grind(1000000), work.submit(), Kokkos::fence(), popRegion();
   phase("measured", [] { kernel("advance", 1000000); });
 #endif
 }

@@ -94,6 +94,7 @@ fn exceptions_signals_and_thread_state_pass_through() {
     let hazards = [
         ("exception_in_region", 2),
         ("thread_state", 1),
+        ("cancelled_thread", 1),
         ("signal_storm", 200),
         ("repaired_fault", 2),
     ];
@@ -168,6 +169,8 @@ fn work_that_is_not_followed_makes_the_point_incomplete() {
     for (hazard, reason) in [
         ("outliving_thread", "thread"),
         ("forking", "process"),
+        ("small_stack", "stack"),
+        ("region_in_team", "parallel block"),
         ("former_launcher", "other threads"),
         ("ending_thread", "other threads"),
         ("library_pool", "other threads"),

@@ -23,14 +23,36 @@ fn only_the_chosen_calls_of_the_chosen_regions_are_measured() {
         let sandbox = Sandbox::new();
         play(&sandbox, Kokkos::V3, words, "parts").succeeds();
         let profile = sandbox.profile();
-        assert_eq!(profile.nodes().len(), 3, "{}", profile.outline());
+        assert_eq!(
+            profile["tree"]["children"].as_array().unwrap().len(),
+            1,
+            "{}",
+            profile.outline()
+        );
         assert_eq!(profile.node("solve")["calls"], solves);
-        assert_eq!(profile.node("update")["calls"], updates);
+        let launches = profile
+            .find("update")
+            .into_iter()
+            .map(|it| number(&it["calls"]));
+        assert_eq!(launches.sum::<f64>(), f64::from(updates));
         assert!(number(&profile["left_out"]["not_chosen"]) >= 0.3);
         let report = report(&sandbox);
         assert!(report.contains("outside the chosen regions"), "{report}");
         assert!(share_of_kernels(&report) > 80.0, "{report}");
     }
+}
+
+#[test]
+fn the_name_of_folded_steps_chooses_them() {
+    let sandbox = Sandbox::new();
+    play(
+        &sandbox,
+        Kokkos::V3,
+        "run --only ^step.#$ --calls 11-30",
+        "steps 50",
+    )
+    .succeeds();
+    assert_eq!(sandbox.profile().node("step #")["calls"], 20);
 }
 
 #[test]

@@ -60,6 +60,25 @@ fn only_the_chosen_calls_are_counted() {
 }
 
 #[test]
+fn the_code_before_a_graph_keeps_its_flops_and_the_graph_adds_none() {
+    let sandbox = Sandbox::with_roofs();
+    play(&sandbox, Kokkos::V5, "roofline --exact", "graph").succeeds();
+    assert_eq!(sandbox.profile().node("prepare")["work"]["flops"], 2e6);
+}
+
+#[test]
+fn the_counted_calls_of_the_first_steps_take_their_time_from_the_later_ones() {
+    let sandbox = Sandbox::with_roofs();
+    play(&sandbox, Kokkos::V3, "roofline", "slowing").succeeds();
+    let point = entry(&sandbox, "points", "steady");
+    assert!(
+        !point["notes"].to_string().contains("upper bound"),
+        "{}",
+        point["notes"]
+    );
+}
+
+#[test]
 fn tpetras_sparse_product_has_its_flops_from_one_default_run() {
     const SIZE: f64 = 40.0;
     let sandbox = Sandbox::with_roofs();
