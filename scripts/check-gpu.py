@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks kroof on a real NVIDIA GPU against analysis and Nsight Compute, and benchmarks it.
 
-It needs a Kokkos with the CUDA back end, CMake, ncu and an idle GPU, and takes about four minutes.
+It needs a Kokkos with the CUDA back end, CMake, ncu and an idle GPU, and takes about ten minutes.
 """
 
 import argparse
@@ -10,10 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gpu_check import benchmarks, conditions, measurements
+from gpu_check import benchmarks, conditions, diagnoses, measurements
 from gpu_check.bench import Bench
 
-STEPS = [*measurements.STEPS, *conditions.STEPS, *benchmarks.STEPS]
+STEPS = [*measurements.STEPS, *diagnoses.STEPS, *conditions.STEPS, *benchmarks.STEPS]
 
 
 def main() -> int:

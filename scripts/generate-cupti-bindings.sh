@@ -1,5 +1,5 @@
 #!/bin/bash
-# Regenerates cuda/src/sys/{driver,cupti}.rs from the headers of CUDA 13.0.
+# Regenerates cuda/src/sys/ from the headers of CUDA 13.0.
 #
 #   cargo install bindgen-cli --version 0.73.2
 #   scripts/generate-cupti-bindings.sh /usr/local/cuda-13.0
@@ -10,7 +10,8 @@ toolkit=${1:?usage: $0 CUDA_TOOLKIT_FOLDER}
 sys=$(dirname "$0")/../cuda/src/sys
 header=$(mktemp --suffix .hpp)
 trap 'rm -f "$header"' EXIT
-printf '#include <%s.h>\n' cuda cupti cupti_target cupti_profiler_host cupti_range_profiler >"$header"
+printf '#include <%s.h>\n' cuda cupti cupti_target cupti_profiler_host cupti_range_profiler \
+    cupti_pcsampling cupti_sass_metrics nvperf_host nvperf_cuda_host nvperf_target >"$header"
 echo 'static_assert(CUDA_VERSION / 10 == 1300, "use the headers of CUDA 13.0");' >>"$header"
 
 # generate FILE STRUCT FUNCTIONS [BINDGEN OPTION...]
@@ -39,10 +40,39 @@ generate driver.rs DriverApi "$driver"
 cupti='cupti(GetResultString|Subscribe|Unsubscribe|EnableCallback|GetCallbackName|DeviceGetChipName'
 cupti+='|Activity(Enable|Disable|FlushAll|GetNextRecord|GetNumDroppedRecords|SetAttribute'
 cupti+='|RegisterCallbacks|RegisterTimestampCallback)'
-cupti+='|Profiler(Initialize|Host(Initialize|Deinitialize|GetBaseMetrics|GetMetricProperties'
-cupti+='|ConfigAddMetrics|GetConfigImageSize|GetConfigImage|GetNumOfPasses|EvaluateToGpuValues))'
-cupti+='|RangeProfiler(Enable|Disable|SetConfig|Start|Stop|DecodeData|GetCounterDataSize'
-cupti+='|CounterDataImageInitialize|GetCounterDataInfo))'
+cupti+='|ProfilerInitialize)'
 generate cupti.rs CuptiApi "$cupti" \
     --allowlist-type 'CUpti_(CallbackData|Activity(Kernel9|Memcpy5|MemcpyPtoP4|Memset4|MemcpyKind|Flag))' \
     --blocklist-type 'CUcontext|CUctx_st' --raw-line 'use super::driver::CUcontext;'
+
+# Some releases lack each of the following groups of functions.
+optional() {
+    generate "$@" --blocklist-type 'CUcontext|CUctx_st|CUptiResult' \
+        --raw-line 'use super::{cupti::CUptiResult, driver::CUcontext};'
+}
+
+range='cupti(ProfilerHost(Initialize|Deinitialize|GetBaseMetrics|GetMetricProperties'
+range+='|ConfigAddMetrics|GetConfigImageSize|GetConfigImage|GetNumOfPasses|EvaluateToGpuValues)'
+range+='|RangeProfiler(Enable|Disable|SetConfig|Start|Stop|DecodeData|GetCounterDataSize'
+range+='|CounterDataImageInitialize|GetCounterDataInfo))'
+optional range.rs RangeApi "$range"
+
+session='cuptiProfiler((Begin|End)(Session|Pass)|(Set|Unset)Config|(Enable|Disable)Profiling|FlushCounterData'
+session+='|CounterDataImage(CalculateSize|Initialize|CalculateScratchBufferSize|InitializeScratchBuffer))'
+optional session.rs SessionApi "$session"
+
+optional pc_sampling.rs PcSamplingApi \
+    'cuptiPCSampling(Enable|Disable|Start|Stop|GetData|Get(Num)?StallReasons|SetConfigurationAttribute)' \
+    --allowlist-type CUpti_PCSamplingData
+
+optional sass_metrics.rs SassMetricsApi \
+    'cuptiSassMetrics(GetProperties|(Set|Unset)Config|Enable|Disable|GetDataProperties|FlushData)'
+
+nvperf='NVPW_(InitializeHost|GetSupportedChipNames|CounterData_GetNumRanges'
+nvperf+='|CUDA_(MetricsEvaluator_(CalculateScratchBufferSize|Initialize)|RawMetricsConfig_Create_V2|CounterDataBuilder_Create)'
+nvperf+='|MetricsEvaluator_(Destroy|GetMetricNames|GetMetricTypeAndIndex|ConvertMetricNameToMetricEvalRequest'
+nvperf+='|Get(Counter|RatioMetric|ThroughputMetric)Properties|GetMetric(RawDependencies|DimUnits)|DimUnitToString'
+nvperf+='|SetDeviceAttributes|EvaluateToGpuValues)'
+nvperf+='|RawMetricsConfig_(Destroy|(Begin|End)PassGroup|AddMetrics|(Generate|Get)ConfigImage|GetNumPasses_V2)'
+nvperf+='|CounterDataBuilder_(Destroy|AddMetrics|GetCounterDataPrefix))'
+generate nvperf.rs NvperfApi "$nvperf"

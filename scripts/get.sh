@@ -11,6 +11,7 @@
 #   mpich     MPICH
 #   python    a virtual environment with scripts/requirements.txt, in the development cache
 #   papi      PAPI 7.0; where they can be had, PAPI 6 and 7.2 in the development cache
+#   cupti     NVIDIA's CUPTI, for its lists of metrics, in the development cache
 #   libomp    LLVM's OpenMP runtime
 #   chromium  a browser for the report page, and Node.js for Perfetto
 #   aarch64   a cross compiler and QEMU; Rust for that target, from rustup or else conda-forge
@@ -139,6 +140,14 @@ get_python() {
     cp "$requirements" "$environment/requirements.txt"
 }
 
+get_cupti() {
+    local tree=$dev_cache/cupti
+    [ ! -d "$tree" ] || return 0
+    "$0" python
+    "$dev_cache/python/bin/pip" install --quiet --no-deps --upgrade --target "$tree.partial" nvidia-cuda-cupti==13.0.85 >&2
+    mv "$tree.partial" "$tree"
+}
+
 get_aarch64() {
     apt_install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     local target=aarch64-unknown-linux-gnu version=1.94.0 toolchain=$dev_cache/rust-aarch64
@@ -152,7 +161,7 @@ get_aarch64() {
     fi
 }
 
-get_all() { "$0" kokkos3 tpetra mpich papi libomp openblas chromium kokkos4 kokkos5 threads python linters aarch64; }
+get_all() { "$0" kokkos3 tpetra mpich papi libomp openblas chromium kokkos4 kokkos5 threads python cupti linters aarch64; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

@@ -12,6 +12,7 @@ pub mod explain;
 pub mod export;
 pub mod findings;
 pub mod hotspots;
+pub mod idle;
 pub mod merge;
 mod program;
 mod purpose;

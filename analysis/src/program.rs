@@ -15,6 +15,7 @@ static NOWHERE: Place = Place {
     line: None,
     inlined: Vec::new(),
     import: None,
+    gpu: None,
 };
 
 impl<'a> Program<'a> {

@@ -14,6 +14,8 @@ mod wall_clock;
 
 use kroof_core::component::Descriptor;
 
+pub use gpu::cupti::MINOR as GPU_MINOR_SECONDS;
+
 /// Every component, in the order in which probes enter: the later, the closer to the kernel.
 pub static REGISTRY: &[&Descriptor] = &[
     &wall_clock::DESCRIPTOR,

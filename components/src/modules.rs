@@ -112,7 +112,7 @@ impl Modules {
     }
 
     /// A module that an address has named, even if it is no longer loaded.
-    fn get(&self, id: ModuleId) -> Option<&Module> {
+    pub fn get(&self, id: ModuleId) -> Option<&Module> {
         self.known.get(&id)
     }
 
@@ -141,7 +141,7 @@ fn describe(code: &Mapping, image: &Image) -> Module {
         build_id: image.build_id.as_ref().map(hexadecimal),
         bytes: file.map(|file| file.len()),
         modified: modified.map(|since| since.as_nanos() as u64),
-        symbols: None,
+        ..Module::default()
     }
 }
 

@@ -1,8 +1,9 @@
 //! What the tracer of any GPU vendor delivers: driver calls as they are made, and records of the work.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 
-use crate::profile::Launch;
+use crate::profile::{GpuAccess, Launch, Stall};
 
 /// A call into the driver that matters for attribution.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,10 +45,45 @@ pub enum Activity<'a> {
     Copy { direction: &'static str, bytes: u64 },
 }
 
+/// What a driver call was given. Each part costs something to find, and may be missing.
+pub trait CallDetails {
+    /// The mangled name of the kernel that it launches.
+    fn kernel(&self) -> Option<&CStr>;
+    /// That kernel's parameters, each with its offset.
+    fn parameters(&self) -> Vec<(u32, &[u8])>;
+    /// What it copies from the host.
+    fn uploaded(&self) -> Option<&[u8]>;
+}
+
+/// What was sampled or counted of GPU code, by the mangled name of its function.
+#[derive(Debug, Clone, Default)]
+pub struct CodeCounts(pub BTreeMap<String, FunctionCounts>);
+
+/// The same for one function, by offset.
+#[derive(Debug, Clone, Default)]
+pub struct FunctionCounts {
+    /// Samples of its warps.
+    pub stalls: BTreeMap<u64, BTreeMap<Stall, f32>>,
+    /// The counts of its memory instructions.
+    pub accesses: BTreeMap<u64, GpuAccess>,
+}
+
+impl CodeCounts {
+    /// Those of the function called `name`.
+    pub fn function(&mut self, name: &CStr) -> &mut FunctionCounts {
+        self.0
+            .entry(name.to_string_lossy().into_owned())
+            .or_default()
+    }
+}
+
 /// Receives what a tracer sees.
 pub trait Listener: Send + Sync {
     /// The calling thread makes the driver call numbered `correlation`.
-    fn call(&self, call: DriverCall, correlation: u32);
+    fn call(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails);
+
+    /// Its launch of a kernel or a graph has returned.
+    fn launched(&self);
 
     /// A batch of work is done, and `dropped` records were lost since the last. On any thread.
     fn records(&self, records: &mut [Record], dropped: u64);

@@ -1,11 +1,11 @@
 //! The CUDA driver: GPUs and contexts.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use kroof_core::component::Unavailable;
-use kroof_core::profile::Gpu;
+use kroof_core::profile::{Gpu, Multiprocessor};
 use libloading::os::unix::{Library, RTLD_LAZY};
 
 use crate::error::{self, Result};
@@ -25,7 +25,11 @@ pub(crate) use cuda;
 /// The loaded driver. It stays for the life of the process.
 pub struct Driver {
     pub(crate) api: DriverApi,
+    /// For a kernel's handle and for a function's, from CUDA 12.4 on.
+    parameter_queries: Vec<ParameterQuery>,
 }
+
+type ParameterQuery = unsafe extern "C" fn(*mut c_void, usize, *mut usize, *mut usize) -> CUresult;
 
 impl Driver {
     /// Loads the driver, without starting it.
@@ -39,7 +43,23 @@ impl Driver {
                     "run on a node with an NVIDIA GPU; give a container the GPU (--gpus all, --nv)",
                 )
             })?;
-            Ok(Self { api })
+            // SAFETY: both have this signature, and `api` keeps the library loaded.
+            let query = |name| unsafe {
+                Some(
+                    *Library::new(LIBRARY)
+                        .ok()?
+                        .get::<ParameterQuery>(name)
+                        .ok()?,
+                )
+            };
+            let parameter_queries = ["cuKernelGetParamInfo", "cuFuncGetParamInfo"]
+                .into_iter()
+                .filter_map(query)
+                .collect();
+            Ok(Self {
+                api,
+                parameter_queries,
+            })
         };
         DRIVER
             .get_or_init(load)
@@ -71,6 +91,23 @@ impl Driver {
         // SAFETY: it writes to one local.
         unsafe { cuda!(self, cuDriverGetVersion(&mut version)) }?;
         Ok(version as u32)
+    }
+
+    /// The offset and the size of a kernel's parameter with this `number`, if it has one.
+    ///
+    /// # Safety
+    /// `function` is a handle that the program is launching.
+    pub(crate) unsafe fn parameter(
+        &self,
+        function: *mut c_void,
+        number: usize,
+    ) -> Option<(usize, usize)> {
+        self.parameter_queries.iter().find_map(|query| {
+            let (mut offset, mut bytes) = (0, 0);
+            // SAFETY: each refuses the other kind of handle, and writes to two locals.
+            (unsafe { query(function, number, &mut offset, &mut bytes) } == CUDA_SUCCESS)
+                .then_some((offset, bytes))
+        })
     }
 
     /// The GPUs that this process may use, in the order of their ordinals.
@@ -147,6 +184,16 @@ impl Driver {
                 self.attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?
             ),
             multiprocessors: self.attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            multiprocessor: Some(Multiprocessor {
+                threads: self
+                    .attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+                registers: self
+                    .attribute(device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)?,
+                shared_bytes: self.attribute(
+                    device,
+                    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+                )?,
+            }),
             memory_bytes: memory as u64,
             ..Gpu::default()
         })
@@ -192,6 +239,14 @@ impl Context {
     /// The GPU's number, as Kokkos and CUPTI count it.
     pub fn ordinal(&self) -> u32 {
         self.device as u32
+    }
+
+    /// Whether it is the calling thread's.
+    pub fn is_current(&self) -> bool {
+        let mut current = null_mut();
+        // SAFETY: it writes to one local.
+        unsafe { (self.driver.api.cuCtxGetCurrent)(&mut current) };
+        current == self.raw
     }
 
     /// Describes the GPU.

@@ -149,3 +149,14 @@ fn tables(image: &Image, room: u64) -> Option<ExplicitModuleSectionInfo<Vec<u8>>
         ..ExplicitModuleSectionInfo::default()
     })
 }
+
+/// The return addresses on the calling thread's stack, innermost first.
+pub fn own_callers() -> Vec<u64> {
+    let mut frames = [std::ptr::null_mut(); 48];
+    // SAFETY: there is room for so many addresses.
+    let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
+    frames[..count.max(0) as usize]
+        .iter()
+        .map(|&it| it as u64)
+        .collect()
+}

@@ -16,7 +16,7 @@ Json = dict[str, Any]
 Words = Sequence[Union[str, Path]]
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 NCU = ["ncu", "--clock-control", "none", "--cache-control", "none"]
-TIME_LIMIT = 60
+TIME_LIMIT = 120
 
 
 def walk(node: Json) -> Iterator[Json]:
@@ -102,7 +102,7 @@ class Bench:
                 ]
             )
             builds.append(
-                subprocess.Popen(["cmake", "--build", folder, "-j4"], stdout=subprocess.DEVNULL)
+                subprocess.Popen(["cmake", "--build", folder, "-j8"], stdout=subprocess.DEVNULL)
             )
         if sum(build.wait() != 0 for build in builds):
             raise SystemExit("the examples did not compile")

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use kroof_analysis::explain::{KernelPattern, in_detail, overview};
 use kroof_analysis::section::Section;
 use kroof_analysis::terminal::Terminal;
+use kroof_components::GPU_MINOR_SECONDS;
 
 use super::report::newest;
 use super::roofline::{self, Study};
@@ -32,20 +33,25 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let Args { kernel, subject } = &args;
     if subject.has_program() {
-        return subject.profile(|study, finished, _| {
-            // A slip in the pattern must not waste the run.
-            let (text, slip) = match explanation(study, kernel.as_ref()) {
-                Ok(text) => (text, None),
-                Err(slip) => (overview(&study.roofline, &study.conditions), Some(slip)),
-            };
-            let text = text.render(&Terminal::of(io::stderr()));
-            let _ = io::stderr().write_all(format!("\n{text}\n").as_bytes());
-            slip.into_iter().for_each(say);
-            let folder = shown(&finished.folder);
-            say(format!(
-                "saved in {folder}; `kroof explain {folder}` shows this again"
-            ));
-        });
+        // Only the kernels that matter are explained, unless the user asks for others.
+        let is_brief = kernel.is_none() && std::env::var_os(GPU_MINOR_SECONDS.name).is_none();
+        return subject.profile(
+            is_brief.then_some((GPU_MINOR_SECONDS.name, "0.4")),
+            |study, finished, _| {
+                // A slip in the pattern must not waste the run.
+                let (text, slip) = match explanation(study, kernel.as_ref()) {
+                    Ok(text) => (text, None),
+                    Err(slip) => (overview(&study.roofline, &study.conditions), Some(slip)),
+                };
+                let text = text.render(&Terminal::of(io::stderr()));
+                let _ = io::stderr().write_all(format!("\n{text}\n").as_bytes());
+                slip.into_iter().for_each(say);
+                let folder = shown(&finished.folder);
+                say(format!(
+                    "saved in {folder}; `kroof explain {folder}` shows this again"
+                ));
+            },
+        );
     }
     let run = newest(&subject.paths)?;
     // Someone else's folder can be explained too, without the files.

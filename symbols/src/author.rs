@@ -80,6 +80,7 @@ fn is_toolchain(path: &str) -> bool {
     let is_compilers = is_before_version("/clang/") && folder.contains("/include")
         || name.ends_with("intrin.h")
         || name == "arm_neon.h"
+        || is_cuda_header(folder, name)
         || name.starts_with('<');
     let in_root = path.rsplit_once("/sysroot").map_or(folder, |(_, rest)| {
         rest.rsplit_once('/').map_or("", |(folder, _)| folder)
@@ -88,6 +89,19 @@ fn is_toolchain(path: &str) -> bool {
         below.is_empty() || below.ends_with("/bits") || below.ends_with("/sys")
     });
     is_cxx_library || is_compilers || is_c_library
+}
+
+/// Whether it is one of the headers that hold CUDA's built-in functions.
+fn is_cuda_header(folder: &str, name: &str) -> bool {
+    let is_built_in = ["sm_", "device_", "cuda_", "vector_"]
+        .iter()
+        .any(|start| name.starts_with(start));
+    // nvcc names its headers from its own folder.
+    let is_in_toolkit =
+        folder.ends_with("/include") && (folder.contains("/cuda") || folder.contains("/bin/.."));
+    is_built_in && is_in_toolkit
+        || folder.ends_with("/include/crt")
+        || folder.contains("/targets/") && folder.contains("-linux/include")
 }
 
 #[cfg(test)]
@@ -110,6 +124,8 @@ mod tests {
             "/usr/include/x86_64-linux-gnu/bits/string_fortified.h",
             "/opt/conda/x86_64-conda-linux-gnu/sysroot/usr/include/stdlib.h",
             "/build/<built-in>",
+            "/usr/local/cuda/bin/../targets/x86_64-linux/include/sm_30_intrinsics.hpp",
+            "/opt/cuda/include/crt/math_functions.hpp",
         ] {
             assert_eq!(Author::of(path, Some("f")), Author::Framework, "{path}");
         }

@@ -1,5 +1,6 @@
 //! One executable or shared library: whether it is the one that ran, and what it says of an address.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::path::Path;
@@ -7,9 +8,10 @@ use std::time::UNIX_EPOCH;
 
 use addr2line::Loader;
 use kroof_core::profile::{Module, Owner, Place, SourceLine, Symbols};
-use object::ReadCache;
+use object::{Object, ObjectSection, ReadCache};
 
 use crate::debug_file::{self, Elf};
+use crate::gpu::{self, FatBinary};
 use crate::{call_site, frames, function_name, symbol_table};
 
 pub struct Binary {
@@ -17,6 +19,8 @@ pub struct Binary {
     files: Vec<ReadCache<File>>,
     /// The runtimes' lines are never the user's, whatever debug files are installed.
     lines: Option<Loader>,
+    /// By the GPU's architecture.
+    fat_binaries: RefCell<HashMap<u32, FatBinary>>,
 }
 
 impl Binary {
@@ -43,7 +47,11 @@ impl Binary {
         let apart = (debug.filter(|debug| debug.path != path))
             .and_then(|debug| debug_file::open(&debug.path).map(ReadCache::new));
         let files = [cache].into_iter().chain(apart).collect();
-        Ok(Self { files, lines })
+        Ok(Self {
+            files,
+            lines,
+            fat_binaries: RefCell::default(),
+        })
     }
 
     pub fn symbols(&self) -> Symbols {
@@ -80,13 +88,47 @@ impl Binary {
                 line,
                 inlined,
                 import: import.map(&mut name),
+                gpu: None,
             }
         };
         instructions.iter().map(place).collect()
     }
 
-    /// The user's line at `offset`, and the library functions that are inlined there.
-    pub fn frames(&self, offset: u64) -> (Option<SourceLine>, Vec<String>) {
+    /// What it knows of the GPU function that `module` stands for, and the places of `offsets` in that.
+    pub fn gpu_places(
+        &self,
+        module: &Module,
+        offsets: impl Iterator<Item = u64>,
+    ) -> Option<(Symbols, BTreeMap<u64, Place>)> {
+        let function = module.gpu_function.as_ref()?;
+        // NVIDIA's own libraries are huge, and have no lines.
+        let elf = Elf::parse(self.files.first()?)
+            .ok()
+            .filter(|_| !module.is_gpu_library());
+        let section = elf
+            .and_then(|elf| elf.section_by_name(".nv_fatbin")?.data().ok())
+            .unwrap_or_default();
+        let mut known = self.fat_binaries.borrow_mut();
+        let index = known
+            .entry(function.architecture)
+            .or_insert_with(|| FatBinary::index(section, function.architecture));
+        Some(gpu::places(
+            index.cubin(section, function).as_deref(),
+            function,
+            offsets,
+        ))
+    }
+
+    /// The user's line at `offset` of `module`.
+    pub fn line(&self, module: &Module, offset: u64) -> Option<SourceLine> {
+        match self.gpu_places(module, [offset].into_iter()) {
+            Some((_, mut places)) => places.remove(&offset)?.line,
+            None => self.frames(offset).0,
+        }
+    }
+
+    /// That line, and the library functions that are inlined there.
+    fn frames(&self, offset: u64) -> (Option<SourceLine>, Vec<String>) {
         let frames = self.lines.as_ref().map(|lines| frames::at(lines, offset));
         frames.unwrap_or_default()
     }

@@ -9,6 +9,9 @@ use crate::function_name;
 /// Of a long chain of library frames, this many are kept at each end.
 const KEPT_AT_EACH_END: usize = 3;
 
+/// A function, a file and a line.
+pub type Frame = (Option<String>, Option<String>, Option<u32>);
+
 /// The user's line at `offset`, and the library functions that are inlined there, outermost first.
 pub fn at(loader: &Loader, offset: u64) -> (Option<SourceLine>, Vec<String>) {
     let mut chain = Vec::new();
@@ -16,10 +19,20 @@ pub fn at(loader: &Loader, offset: u64) -> (Option<SourceLine>, Vec<String>) {
         while let Ok(Some(frame)) = frames.next() {
             let name = frame.function.as_ref().and_then(|it| it.raw_name().ok());
             let (file, line) = (frame.location).map_or((None, None), |it| (it.file, it.line));
-            chain.push((name.map(|name| name.into_owned()), file, line));
+            chain.push((
+                name.map(|name| name.into_owned()),
+                file.map(Into::into),
+                line,
+            ));
         }
     }
-    let authors = (chain.iter()).map(|(name, file, _)| Some(Author::of((*file)?, name.as_deref())));
+    choose(&chain)
+}
+
+/// The same from a `chain` of frames, innermost first.
+pub fn choose(chain: &[Frame]) -> (Option<SourceLine>, Vec<String>) {
+    let authors =
+        (chain.iter()).map(|(name, file, _)| Some(Author::of(file.as_ref()?, name.as_deref())));
     let chosen = (authors.enumerate())
         .filter_map(|(depth, author)| Some((author?, depth)))
         .min()
@@ -29,7 +42,7 @@ pub fn at(loader: &Loader, offset: u64) -> (Option<SourceLine>, Vec<String>) {
     let line = chosen.and_then(|depth| {
         let (function, file, line) = &chain[depth];
         Some(SourceLine {
-            file: (*file)?.to_owned(),
+            file: file.clone()?,
             line: line.filter(|&line| line > 0)?,
             function: name(function).unwrap_or_default(),
         })

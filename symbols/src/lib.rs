@@ -11,6 +11,7 @@ mod call_site;
 mod debug_file;
 mod frames;
 mod function_name;
+mod gpu;
 mod source;
 mod symbol_table;
 
@@ -35,10 +36,15 @@ type Build = (ModuleId, Option<u64>, Option<u64>);
 /// The addresses that the samples of `tree` name.
 pub fn sampled_addresses(tree: &Node) -> impl Iterator<Item = Address> {
     let samples = tree.walk().filter_map(|node| node.samples.as_deref());
-    samples.flat_map(|it| {
+    let on_host = samples.flat_map(|it| {
         let instructions = it.addresses.keys().chain(it.page_faults.addresses.keys());
         instructions.copied().chain(it.stacks.addresses())
-    })
+    });
+    on_host.chain(
+        tree.walk()
+            .flat_map(|node| &node.inspection)
+            .flat_map(|it| it.addresses()),
+    )
 }
 
 impl Resolver {
@@ -79,17 +85,22 @@ impl Resolver {
                     continue;
                 }
             };
-            let found = Some(binary.symbols());
+            let on_gpu = binary.gpu_places(module, addresses.iter().map(|it| it.offset));
+            let found = Some(on_gpu.as_ref().map_or(binary.symbols(), |it| it.0));
             // Another machine may have had debug files that this one lacks.
             if module.symbols > found || (is_done && module.symbols == found) {
                 continue;
             }
             module.symbols = found;
             let slot = |address: &Address| code.instructions.get(address).map(|it| it.slot);
-            let wanted = addresses.iter().map(|it| (it.offset, slot(it))).collect();
+            let wanted: BTreeMap<_, _> = addresses.iter().map(|it| (it.offset, slot(it))).collect();
+            let on_host = || wanted.keys().copied().zip(binary.places(&wanted)).collect();
             let mut places: BTreeMap<Place, Vec<Address>> = BTreeMap::new();
-            for (place, address) in binary.places(&wanted).into_iter().zip(addresses) {
-                places.entry(place).or_default().push(address);
+            for (offset, place) in on_gpu.map_or_else(on_host, |it| it.1) {
+                places
+                    .entry(place)
+                    .or_default()
+                    .push(Address { module: id, offset });
             }
             code.locations.retain_mut(|location| {
                 location.addresses.retain(|address| address.module != id);
@@ -141,12 +152,20 @@ impl Resolver {
             .filter_map(|address| Some((code.modules.get(&address.module)?, address)))
             .min_by_key(|(module, _)| module.modified)?;
         let source = source::open_if_older(file, oldest.modified?)?;
-        let (line, _) = self.open(oldest).as_ref().ok()?.frames(address.offset);
+        let line = self
+            .open(oldest)
+            .as_ref()
+            .ok()?
+            .line(oldest, address.offset);
         (line?.file == file).then(|| source::read(source))?
     }
 
     fn open(&mut self, module: &Module) -> &Result<Binary, Symbols> {
-        let build = (module.id(), module.bytes, module.modified);
+        let file = Module {
+            gpu_function: None,
+            ..module.clone()
+        };
+        let build = (file.id(), file.bytes, file.modified);
         (self.binaries.entry(build))
             .or_insert_with(|| Binary::open(module, self.debug_folder.as_deref()))
     }

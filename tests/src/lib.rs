@@ -22,7 +22,7 @@ mod sandbox;
 mod skip;
 
 pub use compile::{Kokkos, Program};
-pub use paths::{dev_cache, kroof, python, repository, tool_library};
+pub use paths::{dev_cache, kroof, nvperf_library, python, repository, tool_library};
 pub use process::{Invocation, Outcome, Running};
 pub use profile::{Profile, assert_near, number, read_json};
 pub use sandbox::{Mpi, Sandbox};

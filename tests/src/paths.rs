@@ -49,6 +49,14 @@ pub(crate) fn provided(path: impl Into<PathBuf>, part: &str) -> PathBuf {
     path
 }
 
+/// NVIDIA's library of every chip's metrics.
+pub fn nvperf_library() -> PathBuf {
+    provided(
+        dev_cache("cupti/nvidia/cu13/lib/libnvperf_host.so"),
+        "cupti",
+    )
+}
+
 /// The Python that has the packages of `scripts/requirements.txt`.
 pub fn python() -> PathBuf {
     provided(dev_cache("python/requirements.txt"), "python");

@@ -68,21 +68,29 @@ pub enum Basis {
     Counts,
 }
 
-/// How a kernel uses one View. The bytes are estimates, from traced parts of its calls.
+/// How a kernel uses one View. The bytes are estimates, from traced parts of its calls. On a GPU, all
+/// but the label is null for a View that it was given but to which no access could be traced.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ViewUse {
     /// The label of its allocation, which its subviews share.
     pub label: String,
     /// What all calls load from it.
-    pub bytes_read: f64,
+    pub bytes_read: Option<f64>,
     /// What they store in it.
-    pub bytes_written: f64,
+    pub bytes_written: Option<f64>,
     /// How most of the accesses follow each other.
-    pub pattern: Pattern,
-    /// The bytes from one element to the next, unless the pattern is irregular.
+    pub pattern: Option<Pattern>,
+    /// The bytes from one element to the next, unless the pattern is irregular; null on a GPU.
     pub stride: Option<i64>,
-    /// The bytes of the distinct cache lines that its largest traced call touches.
-    pub footprint: f64,
+    /// The bytes of the distinct cache lines that its largest traced call touches; null on a GPU.
+    pub footprint: Option<f64>,
+}
+
+impl ViewUse {
+    /// Those that it is known to read and write.
+    pub(super) fn bytes(&self) -> f64 {
+        self.bytes_read.unwrap_or(0.0) + self.bytes_written.unwrap_or(0.0)
+    }
 }
 
 /// How the accesses of one instruction follow each other.

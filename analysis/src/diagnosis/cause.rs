@@ -46,6 +46,12 @@ pub enum Cause {
     Waiting,
     /// A debug build, or Kokkos's bounds checks.
     Unoptimised,
+    /// Too few warps on a GPU's multiprocessor to hide their waits.
+    LowOccupancy,
+    /// Threads of a warp that take different paths.
+    Divergence,
+    /// Threads of a warp that meet in one bank of shared memory.
+    BankConflicts,
     /// Nothing that the evidence singles out.
     #[default]
     Unclear,
@@ -80,6 +86,9 @@ impl Cause {
             Self::Denormals => "denormals",
             Self::Waiting => "waiting",
             Self::Unoptimised => "unoptimised",
+            Self::LowOccupancy => "low occupancy",
+            Self::Divergence => "divergence",
+            Self::BankConflicts => "bank conflicts",
             Self::Unclear => "unclear",
         }
     }

@@ -4,12 +4,12 @@ use super::cause::Cause;
 use super::facts::Facts;
 
 /// One cause, and how to tell it.
-pub(super) struct Rule {
+pub(super) struct Rule<Judge = fn(&Facts) -> Option<Claim>> {
     pub cause: Cause,
     /// From this share on it is the cause, unless an earlier rule is: what follows is then its effect.
     pub decisive: f64,
     /// None where it is ruled out, or cannot be judged.
-    pub judge: fn(&Facts) -> Option<Claim>,
+    pub judge: Judge,
 }
 
 /// A cause's part in a kernel's time.
@@ -45,5 +45,5 @@ pub(super) fn subject(view: Option<&str>) -> String {
 
 /// A share in whole percent, since none of them is known better.
 pub(super) fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share.clamp(0.0, 1.0))
+    format!("{:.0}%", 100.0 * share.clamp(0.0, 1.0).abs())
 }

@@ -8,6 +8,7 @@ use super::answer::Line;
 use super::facts::Facts;
 use super::listing::{Listing, Step, frames, own_line};
 use super::roles::Role;
+use crate::program::Program;
 
 const MOST_LINES: usize = 12;
 const LEAST_SHARE: f64 = 0.005;
@@ -39,14 +40,24 @@ pub(super) fn of(facts: &Facts) -> Vec<Line> {
         .map(|(address, share)| (address, program.place(address).line.as_ref(), share));
 
     let launch = launch_line(facts);
-    let mut sums: BTreeMap<_, Line> = BTreeMap::new();
-    for (address, line, share) in counted.chain(uncounted) {
-        let (address, line) = match launch {
+    let parts = counted
+        .chain(uncounted)
+        .map(|(address, line, share)| match launch {
             Some((address_of_launch, launch)) if line.is_none() && is_beneath(facts, address) => {
-                (address_of_launch, Some(launch))
+                (address_of_launch, Some(launch), share)
             }
-            _ => (address, line),
-        };
+            _ => (address, line, share),
+        });
+    summed(parts, program)
+}
+
+/// The largest sums of the `parts` of a kernel's time, by line or else by function.
+pub(super) fn summed<'a>(
+    parts: impl Iterator<Item = (Address, Option<&'a SourceLine>, f64)>,
+    program: &Program<'a>,
+) -> Vec<Line> {
+    let mut sums: BTreeMap<_, Line> = BTreeMap::new();
+    for (address, line, share) in parts {
         let module = program.module(address).map_or("", |it| it.name());
         let symbol = program.place(address).symbol.as_ref();
         let key = line.map(|it| (&it.file, it.line)).ok_or((module, symbol));

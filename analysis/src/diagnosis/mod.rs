@@ -1,4 +1,4 @@
-//! Why and where a host kernel is slow.
+//! Why and where a kernel is slow. [`gpu`] has the facts and rules of GPUs; those of the host are here.
 //!
 //! ```text
 //! recorded ─► listing, roles ─► times, bounds, memory ─► facts ─► rules ─► choice ─► answer
@@ -13,7 +13,9 @@ mod cause;
 mod chains;
 mod choice;
 mod claim;
+mod cpu;
 mod facts;
+pub(crate) mod gpu;
 mod host;
 mod lines;
 mod listing;
@@ -30,7 +32,7 @@ mod walk;
 
 pub use answer::{Basis, Diagnosis, Line, Pattern, Speedup, ViewUse};
 pub use cause::Cause;
-pub(crate) use choice::diagnose;
+pub(crate) use cpu::diagnose;
 pub(crate) use host::Host;
 pub(crate) use recorded::Recorded;
 pub(crate) use traffic::Traffic;

@@ -7,6 +7,20 @@ use kroof_core::profile::{Module, Owner, Symbols};
 use super::answer::Basis;
 use super::facts::Facts;
 
+/// Why the file of `module` told nothing.
+pub(super) fn of_missing_file(module: &Module) -> String {
+    let name = module.name();
+    match module.symbols {
+        Some(Symbols::Rebuilt) => {
+            format!("{name} was rebuilt after the run, so it cannot give lines; run it again.")
+        }
+        _ => format!(
+            "{name} was not found at {}; run `kroof explain` once where it is, to see lines.",
+            module.path
+        ),
+    }
+}
+
 pub(super) fn of(facts: &Facts, has_lines: bool) -> Vec<String> {
     let addresses = (facts
         .listing
@@ -34,13 +48,7 @@ pub(super) fn of(facts: &Facts, has_lines: bool) -> Vec<String> {
             Some(Symbols::Functions) => format!(
                 "{name} has no line tables; build it with `-g1`, which does not slow it, to see lines."
             ),
-            Some(Symbols::Rebuilt) => {
-                format!("{name} was rebuilt after the run, so it cannot give lines; run it again.")
-            }
-            Some(Symbols::Missing) | None => format!(
-                "{name} was not found at {}; run `kroof explain` once where it is, to see lines.",
-                module.path
-            ),
+            _ => of_missing_file(module),
         })
     };
     let notes = [

@@ -97,16 +97,14 @@ pub(super) fn uses(listing: &Listing, execution: &Execution, scale: f64) -> Vec<
             .max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
         Some(ViewUse {
             label: label.into(),
-            bytes_read: (sum.read * scale).round(),
-            bytes_written: (sum.written * scale).round(),
-            pattern,
+            bytes_read: Some((sum.read * scale).round()),
+            bytes_written: Some((sum.written * scale).round()),
+            pattern: Some(pattern),
             stride,
-            footprint: execution.views[label].footprint,
+            footprint: Some(execution.views[label].footprint),
         })
     };
     let mut uses: Vec<_> = sums.into_iter().filter_map(view_use).collect();
-    uses.sort_by(|a, b| {
-        (b.bytes_read + b.bytes_written).total_cmp(&(a.bytes_read + a.bytes_written))
-    });
+    uses.sort_by(|a, b| b.bytes().total_cmp(&a.bytes()));
     uses
 }

@@ -35,7 +35,8 @@ impl Conditions {
     }
     /// Adds one process, or the merged ranks of a run.
     pub fn add(&mut self, profile: &Profile) {
-        self.has_code |= !profile.code.modules.is_empty();
+        self.has_code |= !profile.code.modules.is_empty()
+            || profile.tree.walk().any(|it| it.inspection.is_some());
         for component in &profile.components {
             self.has_counting |= component.name == COUNTING;
             self.has_sampling |= component.name == SAMPLING;
@@ -70,7 +71,7 @@ impl Conditions {
         })
     }
 
-    /// Why nothing on the host can be diagnosed, and the remedy; none if the profiles hold code.
+    /// Why nothing can be diagnosed, and the remedy; none if the profiles hold code.
     pub(super) fn lack_of_evidence(&self) -> Option<String> {
         const AGAIN: &str =
             "Run the program under `kroof explain --`, or with KROOF_COMPONENTS=roofline.";

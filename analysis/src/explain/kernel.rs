@@ -1,6 +1,5 @@
 //! One kernel's part of the explanation.
 
-use kroof_core::profile::Device;
 use kroof_core::text::printable;
 use unicode_width::UnicodeWidthStr;
 
@@ -96,12 +95,9 @@ fn hottest_lines(diagnosis: &Diagnosis, sources: &Sources, section: &mut Section
 }
 
 fn why_undiagnosed(point: &Point) -> String {
-    match (point.device, &point.reason, &point.remedy) {
-        (Device::Gpu, ..) => {
-            "Causes are found for code on the host; `kroof roofline` shows which roof limits this kernel.".into()
-        }
-        (_, Some(reason), Some(remedy)) => format!("Its code was not recorded: {reason}; {remedy}."),
-        (_, Some(reason), None) => format!("Its code was not recorded: {reason}."),
+    match (&point.reason, &point.remedy) {
+        (Some(reason), Some(remedy)) => format!("Its code was not recorded: {reason}; {remedy}."),
+        (Some(reason), None) => format!("Its code was not recorded: {reason}."),
         _ => "Too little of its code was sampled or counted.".into(),
     }
 }

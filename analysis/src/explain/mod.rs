@@ -10,8 +10,6 @@ pub use choice::KernelPattern;
 pub use conditions::Conditions;
 pub use unnamed::Unnamed;
 
-use kroof_core::profile::Device;
-
 use crate::roofline::{Point, Roofline};
 use crate::section::Section;
 use crate::table::Table;
@@ -19,6 +17,8 @@ use crate::units::{counted, percent, seconds};
 
 /// Of the kernels that a pattern chooses, this many are shown.
 const MOST_CHOSEN: usize = 30;
+/// A GPU that is idle for less of the run needs no explaining.
+const NOTABLE_IDLE: f64 = 0.05;
 
 /// A summary of each kernel that matters.
 pub fn overview(roofline: &Roofline, conditions: &Conditions) -> Section {
@@ -26,6 +26,10 @@ pub fn overview(roofline: &Roofline, conditions: &Conditions) -> Section {
     let shown: Vec<_> = notable.iter().collect();
     let summary = |(number, point)| kernel::summary(number, point, &roofline.sources);
     let mut body: Section = (1..).zip(notable).map(summary).collect();
+    if roofline.gpu_idle.iter().map(|it| it.seconds).sum::<f64>() >= NOTABLE_IDLE * roofline.seconds
+    {
+        body.append(crate::idle::section(&roofline.gpu_idle, roofline.seconds));
+    }
     let mut ending = Section::default();
     if !roofline.points.iter().any(|point| point.kind.is_kernel()) {
         ending.text("The program launched no kernel.");
@@ -83,7 +87,7 @@ fn framed(
         .preemption()
         .into_iter()
         .for_each(|text| section.text(text));
-    let is_bare = |point: &&Point| point.device == Device::Cpu && point.diagnosis.is_none();
+    let is_bare = |point: &&Point| point.diagnosis.is_none();
     let lack = (conditions.lack_of_evidence()).filter(|_| shown.iter().all(is_bare));
     match lack {
         Some(lack) => {

@@ -8,6 +8,7 @@ use crate::diagnosis::{Basis, Diagnosis, Line, Pattern, Speedup, ViewUse};
 use crate::roofline::Point;
 use crate::table::{Column, Table};
 use crate::units::{self, about, counted, percent, ratio, seconds};
+use crate::view::Cell;
 
 /// Source text by file and line number.
 pub type Sources = BTreeMap<String, BTreeMap<u32, String>>;
@@ -172,7 +173,10 @@ pub fn excerpts<'a>(lines: &'a [Line], sources: &Sources) -> Vec<Excerpt<'a>> {
 
 /// How the accesses follow each other, such as `strided, by 16384 B`.
 pub fn pattern(view: &ViewUse) -> String {
-    match (view.pattern, view.stride) {
+    let Some(pattern) = view.pattern else {
+        return "not traced".into();
+    };
+    match (pattern, view.stride) {
         (Pattern::Constant, _) => "constant".into(),
         (Pattern::Contiguous, _) => "contiguous".into(),
         (Pattern::Strided, Some(stride)) => format!("strided, by {stride} B"),
@@ -190,13 +194,13 @@ pub fn views_table(point: &Point, indent: &str) -> Table {
         Column::number("footprint").optional(0),
         Column::text("pattern"),
     ]);
-    let estimate = |bytes: f64| about(bytes > 0.0, units::bytes(bytes));
+    let estimate = |bytes: Option<f64>| Cell::of(bytes, bytes > Some(0.0), units::bytes).0;
     let calls = point.calls.max(1) as f64;
     for view in &point.views {
         table.row([
             format!("{indent}{}", view.label),
-            estimate(view.bytes_read / calls),
-            estimate(view.bytes_written / calls),
+            estimate(view.bytes_read.map(|all| all / calls)),
+            estimate(view.bytes_written.map(|all| all / calls)),
             estimate(view.footprint),
             pattern(view),
         ]);

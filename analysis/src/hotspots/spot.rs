@@ -76,9 +76,11 @@ pub(super) fn of(addresses: &[Address], state: State, program: &Program) -> Opti
     let frames: Vec<_> = addresses.iter().map(|&it| Frame::at(it, program)).collect();
     let is_library = |it: &&Frame| matches!(it.owner, Owner::Runtime | Owner::OpenMp | Owner::Gpu);
     let beneath_a_call = frames.iter().take_while(is_library).count();
-    if frames
-        .get(beneath_a_call)
-        .is_some_and(|it| it.owner == Owner::Kroof)
+    let is_watching = frames.iter().any(|it| it.owner == Owner::GpuProfiler);
+    if is_watching
+        || frames
+            .get(beneath_a_call)
+            .is_some_and(|it| it.owner == Owner::Kroof)
     {
         return None;
     }

@@ -20,6 +20,7 @@ pub fn section(view: &View, detail: Detail) -> Section {
     let parts = [
         gpu.map(activity),
         Some(kernels(view, detail)),
+        Some(view.gpu_idle()),
         gpu.map(copies),
     ];
     Section::from_iter(parts.into_iter().flatten()).titled("GPU")

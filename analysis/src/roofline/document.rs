@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::point::Point;
 use super::regions::RegionTotal;
+use crate::idle::IdleTime;
 
 /// The roofs and points of one run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -30,6 +31,9 @@ pub struct Roofline {
     pub points: Vec<Point>,
     /// The work of the whole run and of each region, with all that ran inside it.
     pub totals: Vec<RegionTotal>,
+    /// What the host did while the GPU was idle, longest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gpu_idle: Vec<IdleTime>,
     /// The source text that the profiles hold, by file and line number.
     #[serde(skip)]
     pub sources: BTreeMap<String, BTreeMap<u32, String>>,

@@ -8,6 +8,7 @@ use kroof_core::profile::{
 
 use super::machines::Shares;
 use super::point::{AcrossRanks, Point, Range};
+use crate::diagnosis::gpu::{self, Inspected};
 use crate::diagnosis::{Host, Recorded, diagnose};
 use crate::program::Program;
 use crate::times::{is_on_device, is_slowed, kernel_seconds, self_seconds, wall_seconds};
@@ -38,6 +39,7 @@ pub(super) struct Kernel {
     point: Point,
     work: Option<Work>,
     recorded: Recorded,
+    inspected: Inspected,
     has_uncounted_calls: bool,
     has_native_calls: bool,
     /// By the rank's place in the survey.
@@ -81,6 +83,7 @@ impl Kernel {
             point,
             work: None,
             recorded: Recorded::default(),
+            inspected: Inspected::default(),
             has_uncounted_calls: false,
             has_native_calls: false,
             ranks: Vec::new(),
@@ -122,6 +125,7 @@ impl Kernel {
         self.point.time_is_estimate |= node.time().is_some_and(|time| time.estimate);
         self.has_native_calls |= !is_slowed(node);
         self.recorded.add(node, seconds);
+        self.inspected.add(node, seconds);
         if self.ranks.last().is_none_or(|last| last.rank != rank) {
             self.ranks.push(OnRank {
                 rank,
@@ -207,18 +211,21 @@ impl Kernel {
             notes: work.notes,
             ..summed
         };
-        let host = self
-            .ranks
-            .first()
-            .map(|it| &setting.hosts[shares.machine_number(it.rank)]);
-        let outcome = (host.filter(|_| point.device == Device::Cpu)).and_then(|host| {
-            diagnose(
+        let machine = self.ranks.first().map(|it| shares.machine_number(it.rank));
+        let outcome = machine.and_then(|machine| match point.device {
+            Device::Cpu => diagnose(
                 &self.recorded,
                 point.kind.is_kernel(),
                 ranks.into(),
                 setting.program,
-                host,
-            )
+                &setting.hosts[machine],
+            ),
+            _ => gpu::diagnose(
+                &self.inspected,
+                ranks.into(),
+                setting.program,
+                &shares.machines()[machine],
+            ),
         });
         let traffic = outcome.map_or(Vec::new(), |outcome| {
             (point.diagnosis, point.views) = (Some(outcome.diagnosis), outcome.views);

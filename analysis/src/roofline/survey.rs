@@ -9,6 +9,7 @@ use super::kernel::{Kernel, Setting, Uncounted};
 use super::machines::{Machine, Machines};
 use super::point::key;
 use super::regions::Regions;
+use crate::idle::Idle;
 use crate::program::Program;
 use crate::times::{Breakdown, device_of};
 use crate::units;
@@ -23,6 +24,7 @@ pub struct Survey {
     kernels: Vec<Kernel>,
     places: HashMap<(String, Device, Kind), usize>,
     regions: Regions,
+    idle: Idle,
     machines: Machines,
     uncounted: HashMap<Device, Uncounted>,
     notes: BTreeSet<String>,
@@ -48,6 +50,7 @@ impl Survey {
         let rank = self.machines.add(profile);
         self.code.absorb(&profile.code);
         self.regions.add(&profile.tree);
+        self.idle.add(&profile.tree);
         self.seconds += Breakdown::of(&profile.tree).whole();
         if !profile.complete {
             let note = format!(
@@ -160,6 +163,7 @@ impl Survey {
             ));
         }
         let notes = self.notes.into_iter().collect();
+        let gpu_idle = self.idle.ranked(setting.program, ranks.into());
         Roofline {
             version: 1,
             program: self.program,
@@ -170,6 +174,7 @@ impl Survey {
             roofs,
             points,
             totals: self.regions.finish(ranks),
+            gpu_idle,
             sources: self.code.sources,
         }
     }

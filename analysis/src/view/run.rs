@@ -8,8 +8,10 @@ use kroof_core::profile::{
 
 use super::Row;
 use crate::hotspots;
+use crate::idle::{self, Idle};
 use crate::program::Program;
 use crate::roofline::Roofline;
+use crate::section::Section;
 use crate::terminal::shorten;
 use crate::times::{self, Breakdown, Entry, is_scope, is_slowed};
 use crate::units;
@@ -180,6 +182,16 @@ impl<'a> View<'a> {
     pub fn ranks(&self) -> f64 {
         let ranks = self.profile.ranks.as_ref();
         ranks.map_or(1, |ranks| ranks.count.max(1)).into()
+    }
+
+    /// What the host did while the GPU was idle.
+    pub fn gpu_idle(&self) -> Section {
+        let mut idle = Idle::default();
+        idle.add(&self.profile.tree);
+        idle::section(
+            &idle.ranked(&self.program, self.ranks()),
+            self.parts.whole() / self.ranks(),
+        )
     }
 
     /// The rank that the others wait for, such as `rank 3 on node7`.

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use kroof_core::component::{PathId, PerPath};
+use kroof_core::component::{PathId, PerPath, Report};
 use kroof_core::gpu_activity::{Activity, DriverCall, Record};
-use kroof_core::profile::{DeviceCopies, GpuDetails, Kind, Traffic};
+use kroof_core::profile::{DeviceCopies, GpuDetails, Kind, Launch, Node, Traffic};
 use kroof_core::statistics::Statistics;
 
 use super::busy::Busy;
+use super::idle::Idle;
 use super::timeline::{self, Interval};
 
 /// A call's record is matched if it comes within this many later calls: some 13 MiB of records.
@@ -83,6 +84,8 @@ pub struct Account {
     pub copied: bool,
     pub captured_copies: bool,
     pub untimed_fills: bool,
+    /// Whether a graph launched some of it.
+    pub is_in_graph: bool,
 }
 
 impl Account {
@@ -123,6 +126,15 @@ pub struct Named {
     pub account: Account,
 }
 
+impl Named {
+    /// Its node, if it has run.
+    pub fn node<'a>(&self, report: &'a mut Report) -> Option<&'a mut Node> {
+        report
+            .child(self.parent, self.kind, &self.label)
+            .filter(|it| it.calls > 0)
+    }
+}
+
 #[derive(Default)]
 pub struct Attribution {
     pub spare_queue: Vec<Launched>,
@@ -134,6 +146,7 @@ pub struct Attribution {
     pub named: Vec<Named>,
     named_places: HashMap<(PathId, String), usize>,
     pub busy: Busy,
+    pub idle: Idle,
     pub kernel_nanoseconds: u64,
     pub copies: DeviceCopies,
     owed_records: u64,
@@ -173,11 +186,16 @@ impl Attribution {
         }
     }
 
-    /// The kernels that were launched outside any Kokkos kernel.
-    pub fn outside_kernels(&self) -> impl Iterator<Item = &Named> {
-        self.named
-            .iter()
-            .filter(|row| row.kind == Kind::GpuKernel && !row.breakdown)
+    /// The kernels that were launched outside any Kokkos kernel, with their places.
+    pub fn outside_kernels(&self) -> impl Iterator<Item = (usize, &Named)> {
+        (self.named.iter().enumerate())
+            .filter(|(_, row)| row.kind == Kind::GpuKernel && !row.breakdown)
+    }
+
+    /// The place of such a kernel; none if there are too many for it to have its own.
+    pub fn row_of_kernel(&mut self, parent: PathId, name: &str) -> Option<usize> {
+        Some(self.place(parent, (Kind::GpuKernel, name.into()), false))
+            .filter(|&it| self.named[it].label == name)
     }
 
     pub fn enter(&mut self, records: &[Record], dropped: u64) {
@@ -192,6 +210,12 @@ impl Attribution {
                 .copied();
             let counted = launched.is_some_and(|launched| launched.counted);
             let path = launched.map_or(PathId::ROOT, |launched| launched.path);
+            if let Some(launched) = launched.filter(|_| counted)
+                && let Activity::Kernel { launch, .. } = record.activity
+            {
+                self.add_shape(launched, record.activity, launch);
+                continue;
+            }
             let Some(interval) = record.interval else {
                 match counted {
                     // Reading counters takes the time from a fill.
@@ -231,6 +255,27 @@ impl Attribution {
                 });
             }
         }
+        let starts = records.iter().filter_map(|it| Some(it.interval?.0));
+        self.idle.settle(&self.busy, starts.max().unwrap_or(0));
+    }
+
+    /// The record of a counted kernel has no true time.
+    fn add_shape(&mut self, launched: Launched, activity: Activity, launch: Launch) {
+        let account = match launched.owns_work {
+            true => self.accounts.entry(launched.path),
+            false => {
+                let place = self.place(launched.path, name_of(activity), false);
+                &mut self.named[place].account
+            }
+        };
+        let launch = Some(Launch {
+            seconds: 0.0,
+            ..launch
+        });
+        account.details.absorb(&GpuDetails {
+            launch,
+            ..GpuDetails::default()
+        });
     }
 
     fn add_to_gpu(&mut self, record: &Record, (start, end): (u64, u64), counted: bool) {
@@ -265,18 +310,16 @@ impl Attribution {
             }
         }
         let parent = launched.map_or(PathId::ROOT, |launched| launched.path);
-        let place = self.place(parent, record.activity, owner.is_some());
+        let place = self.place(parent, name_of(record.activity), owner.is_some());
+        self.named[place].account.is_in_graph |=
+            launched.is_some_and(|it| it.call == DriverCall::Graph);
         self.named[place]
             .account
             .add(record.activity, 0, true, nanoseconds);
         owner.is_none().then_some(place)
     }
 
-    fn place(&mut self, parent: PathId, activity: Activity, breakdown: bool) -> usize {
-        let (kind, label) = match activity {
-            Activity::Kernel { name, .. } => (Kind::GpuKernel, name.to_string_lossy().into_owned()),
-            Activity::Copy { direction, .. } => (Kind::GpuCopy, copy_label(direction)),
-        };
+    fn place(&mut self, parent: PathId, (kind, label): (Kind, String), breakdown: bool) -> usize {
         let mut key = (parent, label);
         if self.named.len() >= MAX_NAMED
             && kind == Kind::GpuKernel
@@ -297,6 +340,13 @@ impl Attribution {
                 });
                 self.named.len() - 1
             })
+    }
+}
+
+fn name_of(activity: Activity) -> (Kind, String) {
+    match activity {
+        Activity::Kernel { name, .. } => (Kind::GpuKernel, name.to_string_lossy().into_owned()),
+        Activity::Copy { direction, .. } => (Kind::GpuCopy, copy_label(direction)),
     }
 }
 

@@ -37,6 +37,20 @@ impl Busy {
         }
     }
 
+    /// Its part of the time from `start` to `end`; none if that is too long ago.
+    pub fn within(&self, start: u64, end: u64) -> Option<u64> {
+        let overlapping = self
+            .recent
+            .range(..end)
+            .rev()
+            .take_while(|it| *it.1 > start);
+        (start >= self.settled_until).then(|| {
+            overlapping
+                .map(|(&from, &to)| to.min(end) - from.max(start))
+                .sum()
+        })
+    }
+
     pub fn total(&self) -> u64 {
         self.total
     }

@@ -1,17 +1,20 @@
 //! Notes which Kokkos call each driver call came from. This is the hot path.
 
 use std::cell::Cell;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use kroof_core::component::PathId;
-use kroof_core::gpu_activity::{DriverCall, Listener, Record};
+use kroof_core::gpu_activity::{CallDetails, DriverCall, Listener, Record};
 use kroof_core::profile::Omission;
 use kroof_core::{lock, lock_soon};
 
+use kroof_process::{clocks, threads};
+
 use super::attribution::{Attribution, Launched, REMEMBERED};
+use super::idle::Change;
 
 /// The longest that a thread's stream capture is held up while another thread reads counters.
 const CAPTURE_PATIENCE: Duration = Duration::from_secs(5);
@@ -25,7 +28,12 @@ pub struct Scope {
     pub path: PathId,
     /// Whether it is a kernel on the GPU or a deep copy, whose name GPU work then goes by.
     pub owns_work: bool,
-    /// Whether counters are being read for it.
+    /// Whether it is a region, or the first thread's root, whose own launches may be inspected.
+    pub is_region: bool,
+    /// Whether the collector knows of what it launches, whether it inspects that, and whether that
+    /// leaves it without a record.
+    pub is_in_ticket: bool,
+    pub is_inspected: bool,
     pub counted: bool,
     /// What it has launched so far.
     pub kernels: u32,
@@ -38,6 +46,9 @@ impl Scope {
         thread: 0,
         path: PathId::ROOT,
         owns_work: false,
+        is_region: false,
+        is_in_ticket: false,
+        is_inspected: false,
         counted: false,
         kernels: 0,
         copies: 0,
@@ -49,7 +60,19 @@ thread_local! {
     pub static SCOPE: Cell<Scope> = const { Cell::new(Scope::OUTSIDE) };
 }
 
+/// Hears of the driver calls that launch or copy.
+pub trait Observer: Send + Sync {
+    /// It may mark the `scope` for this call alone.
+    fn before(&self, scope: &mut Scope, call: DriverCall, details: &dyn CallDetails);
+    /// A launch has returned.
+    fn after(&self);
+}
+
 pub struct Launches {
+    pub observer: OnceLock<Weak<dyn Observer>>,
+    /// The thread that initialised Kokkos, and where it has been since the attribution last heard.
+    first_thread: usize,
+    host: Mutex<Vec<Change>>,
     pub session: u32,
     /// Calls that the attribution has not seen yet.
     queue: Mutex<Vec<Launched>>,
@@ -69,6 +92,9 @@ impl Launches {
         static SESSIONS: AtomicU32 = AtomicU32::new(1);
         Self {
             session: SESSIONS.fetch_add(1, Relaxed),
+            observer: OnceLock::new(),
+            first_thread: threads::pointer(),
+            host: Mutex::default(),
             queue: Mutex::default(),
             attribution: Mutex::new(attribution),
             captures: AtomicU32::new(0),
@@ -82,6 +108,28 @@ impl Launches {
     pub fn leave_out(&self, why: Option<Omission>) {
         self.leaves_out[0].fetch_or(why == Some(Omission::NotChosen), Relaxed);
         self.leaves_out[1].store(why == Some(Omission::Paused), Relaxed);
+    }
+
+    /// Notes that this thread is now in the own code of `path`, or else that its time counts for nothing.
+    pub fn note_host(&self, path: Option<PathId>) {
+        if threads::pointer() == self.first_thread {
+            let mut host = lock(&self.host);
+            host.push((clocks::monotonic(), path));
+            if host.len() >= REMEMBERED {
+                drop(host);
+                self.post_if_free();
+            }
+        }
+    }
+
+    fn post_if_free(&self) {
+        if let Ok(mut attribution) = self.attribution.try_lock() {
+            self.post(&mut attribution);
+        }
+    }
+
+    fn observer(&self) -> Option<Arc<dyn Observer>> {
+        self.observer.get()?.upgrade()
     }
 
     pub fn is_capturing(&self) -> bool {
@@ -107,23 +155,40 @@ impl Launches {
             .drain(..)
             .for_each(|launched| attribution.expect(launched));
         attribution.spare_queue = spare;
+        let changes = lock_soon(&self.host).map(|mut it| std::mem::take(&mut *it));
+        attribution.idle.extend(changes.into_iter().flatten());
     }
 
     fn begin_capture(&self) {
         self.captures.fetch_add(1, SeqCst);
         let started = Instant::now();
         while self.counting.load(SeqCst)
-            && !SCOPE.get().counted
+            && !SCOPE.get().is_inspected
             && started.elapsed() < CAPTURE_PATIENCE
         {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
 
-    fn launch(&self, call: DriverCall, correlation: u32) {
+    fn launch(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails) {
+        let root = || Scope {
+            is_region: threads::pointer() == self.first_thread,
+            ..Scope::OUTSIDE
+        };
         let mut scope = Some(SCOPE.get())
             .filter(|scope| scope.session == self.session)
-            .unwrap_or(Scope::OUTSIDE);
+            .unwrap_or_else(root);
+        let left_out = self.leaves_out[1].load(Relaxed)
+            || scope.path == PathId::ROOT && self.leaves_out[0].load(Relaxed);
+        let mut marked = Scope {
+            is_region: scope.is_region && !left_out,
+            ..scope
+        };
+        if (scope.is_inspected || !scope.is_in_ticket)
+            && let Some(observer) = self.observer()
+        {
+            observer.before(&mut marked, call, details);
+        }
         let so_far = if call == DriverCall::Copy {
             &mut scope.copies
         } else {
@@ -132,7 +197,7 @@ impl Launches {
         let first = *so_far == 0;
         *so_far = so_far.saturating_add(1);
         SCOPE.set(scope);
-        if call != DriverCall::Copy && !scope.counted && self.counting.load(Relaxed) {
+        if call != DriverCall::Copy && !marked.is_inspected && self.counting.load(Relaxed) {
             self.intruders.fetch_add(1, Relaxed);
         }
         let captured = self.is_capturing();
@@ -144,23 +209,28 @@ impl Launches {
             thread: scope.thread,
             owns_work: scope.owns_work,
             first,
-            counted: scope.counted,
+            counted: marked.counted,
             captured,
-            left_out: self.leaves_out[1].load(Relaxed)
-                || scope.path == PathId::ROOT && self.leaves_out[0].load(Relaxed),
+            left_out,
         });
         // Records empty the queue long before this, unless none are coming.
         if queue.len() >= REMEMBERED {
             drop(queue);
-            if let Ok(mut attribution) = self.attribution.try_lock() {
-                self.post(&mut attribution);
-            }
+            self.post_if_free();
         }
     }
 }
 
 impl Listener for Launches {
-    fn call(&self, call: DriverCall, correlation: u32) {
+    fn launched(&self) {
+        if !SCOPE.get().is_in_ticket
+            && let Some(observer) = self.observer()
+        {
+            observer.after();
+        }
+    }
+
+    fn call(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails) {
         match call {
             DriverCall::BeginCapture => self.begin_capture(),
             DriverCall::EndCapture => drop(
@@ -168,7 +238,7 @@ impl Listener for Launches {
                     .fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)),
             ),
             DriverCall::Kernel | DriverCall::Graph | DriverCall::Copy => {
-                self.launch(call, correlation)
+                self.launch(call, correlation, details)
             }
         }
     }

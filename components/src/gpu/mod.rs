@@ -2,15 +2,19 @@
 //!
 //! A vendor's folder implements the traits in `vendor` and holds the descriptors, whose components
 //! share one `session`. Driver calls are noted in `launches`, and `attribution` matches them with the
-//! records from which come the `times`. The `collector` reads counters on a sample of launches, and
-//! keeps `samples`, from which comes each kernel's `work`.
+//! records from which come the `times`. The `collector` inspects the launches that `priority` chooses,
+//! of Kokkos's kernels and of those `outside`. It keeps `samples` and `code`, from which comes each kernel's `work`.
 
 mod attribution;
 mod busy;
+mod code;
 mod collector;
 pub(crate) mod cupti;
 mod gate;
+mod idle;
 mod launches;
+mod outside;
+mod priority;
 mod probe;
 mod samples;
 mod session;

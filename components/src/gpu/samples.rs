@@ -1,17 +1,22 @@
 //! The counter samples of each kernel, and why one may have none.
 
-use kroof_core::component::{PerPath, Report, Unavailable};
+use kroof_core::component::{Report, Unavailable};
 use kroof_core::profile::Node;
 use kroof_core::sampling::{Samples, Schedule};
 use kroof_core::statistics::Statistics;
 
-use super::attribution::Attribution;
-use super::vendor::{Reading, Vendor};
+use rustc_hash::FxHashMap;
+
+use super::attribution::{Attribution, Named};
+use super::code::Code;
+use super::vendor::{Means, Reading, Site, Vendor};
 
 /// Why a kernel has no sample.
 #[derive(Clone, Copy)]
 pub enum Obstacle {
     OutsideKokkos,
+    InGraph,
+    TensorCores,
     Filtered,
     Captured,
     OtherGpu,
@@ -29,8 +34,16 @@ impl Obstacle {
         let use_profiler = &format!("count it with {}", vendor.profiler);
         let (reason, remedy): (&str, &str) = match self {
             Self::OutsideKokkos => (
-                "it was launched outside any Kokkos kernel, where counters are not read",
+                "it may wait for other processes, or was launched by a thread or inside a call where counters are not read",
                 use_profiler,
+            ),
+            Self::InGraph => (
+                "a graph launched it, and counters cannot be read there without changing its results",
+                "launch it directly to count it",
+            ),
+            Self::TensorCores => (
+                "it uses tensor cores, whose counters need a further launch",
+                "let it run again",
             ),
             Self::Filtered => ("KROOF_ROOFLINE_FILTER leaves it out", "widen the filter"),
             Self::Captured => (
@@ -65,7 +78,7 @@ impl Obstacle {
                 &format!("{replay}=on takes them on one launch, which is slow on a full GPU"),
             ),
             Self::OverBudget => (
-                "no launch of it fell within the budget for counting",
+                "it took too little of the run for a launch of it to be counted",
                 &format!("raise {}", vendor.budget_setting),
             ),
         };
@@ -113,6 +126,9 @@ pub struct KernelSamples {
     pub empty_samples: u64,
     /// The nanoseconds of the other counted calls.
     pub times: Option<Statistics>,
+    /// How long a call took when that was last seen.
+    pub seconds: Option<f64>,
+    pub code: Code,
 }
 
 impl KernelSamples {
@@ -129,12 +145,21 @@ impl KernelSamples {
         }
         if let Some(nanoseconds) = reading.nanoseconds {
             self.times.get_or_insert_default().add(nanoseconds as u64);
+            self.seconds = Some(1e-9 * nanoseconds);
         }
     }
 
     /// Gives up the sample that was due.
-    pub fn give_up(&mut self, obstacle: Obstacle) {
-        (self.obstacle, self.owed) = (Some(obstacle), false);
+    pub fn give_up(&mut self, means: Means, obstacle: Obstacle) {
+        self.note_attempt(means);
+        if means == Means::Counters {
+            (self.obstacle, self.owed) = (Some(obstacle), false);
+        }
+    }
+
+    pub fn note_attempt(&mut self, means: Means) {
+        self.code.sampled_launches += u32::from(means == Means::Stalls);
+        self.code.is_metered |= means == Means::Accesses;
     }
 
     /// Why some quantity has no sample.
@@ -151,7 +176,7 @@ impl KernelSamples {
 /// The samples of the whole run.
 pub struct Counted<'a> {
     pub vendor: &'static Vendor,
-    pub samples: &'a PerPath<KernelSamples>,
+    pub samples: &'a FxHashMap<Site, KernelSamples>,
     pub attribution: &'a Attribution,
 }
 
@@ -162,16 +187,77 @@ impl Counted<'_> {
         for (path, node) in report.nodes().filter(|(_, node)| self.vendor.runs(node)) {
             let account = self.attribution.accounts.get(path);
             let calls = account.map_or(0, |account| account.launching_calls);
-            write(node, self.samples.get(path).unwrap_or(&uncounted), calls);
+            write(
+                node,
+                self.samples.get(&Site::Kernel(path)).unwrap_or(&uncounted),
+                calls,
+            );
+        }
+        for (place, row) in self.attribution.outside_kernels() {
+            if let Some((kernel, node)) = self.of_row(place, row).zip(row.node(report)) {
+                write(node, kernel, node.calls);
+            }
         }
     }
 
-    /// Gives `write` each GPU kernel outside the Kokkos kernels, and why it has no sample.
+    fn of_row(&self, place: usize, row: &Named) -> Option<&KernelSamples> {
+        self.samples
+            .get(&Site::Outside(place))
+            .filter(|_| !row.account.is_in_graph)
+    }
+
+    /// Gives `write` each of the other GPU kernels, and why it has no sample.
     pub fn each_outside(&self, report: &mut Report, write: impl Fn(&mut Node, Unavailable)) {
-        for row in self.attribution.outside_kernels() {
-            if let Some(node) = report.child(row.parent, row.kind, &row.label) {
-                write(node, Obstacle::OutsideKokkos.explain(self.vendor));
+        for (place, row) in self.attribution.outside_kernels() {
+            if let Some(node) = row
+                .node(report)
+                .filter(|_| self.of_row(place, row).is_none())
+            {
+                let obstacle = if row.account.is_in_graph {
+                    Obstacle::InGraph
+                } else {
+                    Obstacle::OutsideKokkos
+                };
+                write(node, obstacle.explain(self.vendor));
             }
         }
+    }
+
+    /// Gives each kernel what is known of its code, and lists that code's modules.
+    pub fn describe_code(&self, report: &mut Report) {
+        let capability = report
+            .profile
+            .hardware
+            .gpu
+            .as_ref()
+            .map(|it| it.compute_capability.replace('.', ""));
+        let architecture = capability.and_then(|it| it.parse().ok()).unwrap_or(0);
+        let mut modules = Vec::new();
+        let mut describe = |site, node: Option<&mut Node>, is_wanted: &dyn Fn(&str) -> bool| {
+            if let Some((kernel, node)) = self.samples.get(&site).zip(node) {
+                let (calls, inspection) = (
+                    kernel.schedule.launches() as f64,
+                    node.inspection.get_or_insert_default(),
+                );
+                modules.extend(
+                    kernel
+                        .code
+                        .describe(inspection, architecture, calls, is_wanted),
+                );
+                node.inspection.take_if(|it| **it == Default::default());
+            }
+        };
+        for (path, node) in report.nodes() {
+            describe(Site::Kernel(path), Some(node), &|_| true);
+        }
+        for (place, row) in self.attribution.outside_kernels() {
+            match row.account.is_in_graph {
+                true => describe(Site::Graph(row.parent), row.node(report), &|name| {
+                    name == row.label
+                }),
+                false => describe(Site::Outside(place), row.node(report), &|_| true),
+            }
+        }
+        modules.iter().for_each(|module| report.add_module(module));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use kroof_core::component::{Backend, Component, Context, PerPath, Probe, Report, Unavailable};
+use kroof_core::component::{Backend, Component, Context, Probe, Report, Unavailable};
 use kroof_core::gpu_activity::Listener;
 use kroof_core::lock_soon;
 use kroof_core::settings::{Form, Setting, Settings};
@@ -12,12 +12,13 @@ use kroof_core::warnings::Warnings;
 use kroof_process::{clocks, signals::without_signals, threads::within};
 
 use super::attribution::Attribution;
-use super::collector::{Collector, Sampling};
+use super::collector::Collector;
 use super::launches::Launches;
+use super::priority::Sampling;
 use super::probe::GpuProbe;
 use super::samples::Counted;
-use super::times::{self, Span};
-use super::vendor::{Counters, Runtime};
+use super::times::{self, CountedTimes, Span};
+use super::vendor::{Instruments, Runtime};
 
 pub const KERNELS: Setting = Setting {
     name: "KROOF_GPU_KERNELS",
@@ -35,7 +36,7 @@ const FLUSH_WAIT: Duration = Duration::from_secs(1);
 pub type WriteCounts = Box<dyn Fn(&mut Report, &Counted) + Send + Sync>;
 
 pub struct Session<R> {
-    collector: Arc<OnceLock<Collector>>,
+    collector: Arc<OnceLock<Arc<Collector>>>,
     pub runtime: Arc<R>,
     launches: Arc<Launches>,
     /// When the last of the components had opened: their setup is no part of the run.
@@ -61,11 +62,25 @@ impl<R: Runtime> Session<R> {
         })
     }
 
-    /// Reads `counters` from now on.
-    pub fn count(&self, counters: Box<dyn Counters>, sampling: Sampling, settings: &Settings) {
+    /// Uses `instruments` from now on.
+    pub fn count(
+        &self,
+        instruments: Box<dyn Instruments>,
+        sampling: Sampling,
+        settings: &Settings,
+    ) {
         let (runtime, launches) = (Arc::clone(&self.runtime), Arc::clone(&self.launches));
-        let open = || Collector::new(counters, runtime, launches, sampling, settings);
-        self.collector.get_or_init(open);
+        let open = || {
+            Arc::new(Collector::new(
+                instruments,
+                runtime,
+                launches,
+                sampling,
+                settings,
+            ))
+        };
+        let collector = Arc::downgrade(self.collector.get_or_init(open));
+        self.launches.observer.get_or_init(|| collector);
     }
 
     /// Says that the setup lasted until now.
@@ -113,16 +128,20 @@ impl<R: Runtime> Session<R> {
             let runtime = Arc::clone(&self.runtime);
             within(c"kroof-gpu", FLUSH_WAIT, move || runtime.flush(is_last));
         }
-        let (mut counted, mut counting) = (PerPath::default(), 0);
+        let (mut counted, mut counting) = (CountedTimes::default(), 0);
         if let Some(collector) = self.collector.get() {
-            for (path, &seconds) in lock_soon(&collector.waits)?.iter() {
-                report.refund_tool_time(path, seconds);
-            }
-            for (path, kernel) in lock_soon(&collector.samples)?.iter() {
-                if let Some(times) = &kernel.times {
-                    counted.get_or(path, || times.clone());
+            for (path, &seconds) in lock_soon(&collector.extra_seconds)?.iter() {
+                match seconds < 0.0 {
+                    true => report.refund_tool_time(path, -seconds),
+                    false => report.charge_tool_time(path, seconds),
                 }
             }
+            let samples = lock_soon(&collector.samples)?;
+            counted.extend(
+                samples
+                    .iter()
+                    .map(|(&site, it)| (site, (it.schedule.launches(), it.times.clone()))),
+            );
             counting = collector.counting.load(Relaxed);
         }
         let span = Span {
@@ -132,6 +151,8 @@ impl<R: Runtime> Session<R> {
         };
         let mut attribution = lock_soon(&self.launches.attribution)?;
         self.launches.post(&mut attribution);
+        let Attribution { idle, busy, .. } = &mut *attribution;
+        idle.settle(busy, span.end.unwrap_or(0));
         times::report(report, self.runtime.vendor(), &attribution, &counted, &span);
         Some(())
     }
@@ -144,11 +165,19 @@ impl<R: Runtime> Session<R> {
             attribution: &*lock_soon(&self.launches.attribution)?,
         };
         write(report, &counted);
-        if counted.samples.iter().any(|(_, kernel)| kernel.split) {
+        if counted.samples.values().any(|kernel| kernel.split) {
             report.note(format!(
                 "the {} passes of the counters were taken on different launches",
                 collector.pass_count
             ));
+        }
+        for (refusal, what) in collector.refusals.iter().zip([
+            "warps were not sampled",
+            "accesses were not counted by instruction",
+        ]) {
+            refusal
+                .get()
+                .inspect(|why| report.note(format!("{what}: {why}")));
         }
         collector.failure.get().inspect(|why| report.fail(why));
         Some(())

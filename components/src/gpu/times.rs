@@ -1,11 +1,13 @@
 //! Writes `gpu_time` and the GPU's summary into the profile.
 
-use kroof_core::component::{PerPath, Report};
+use kroof_core::component::Report;
 use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node};
 use kroof_core::statistics::Statistics;
 
+use rustc_hash::FxHashMap;
+
 use super::attribution::{Account, Attribution, Named};
-use super::vendor::Vendor;
+use super::vendor::{Site, Vendor};
 
 const NANOSECOND: f64 = 1e-9;
 
@@ -18,12 +20,13 @@ pub struct Span {
     pub counting: u64,
 }
 
-/// `counted` has the times of the calls whose counters were read, which get no activity record.
+/// The launches of each site, and the times of those whose counters were read, which get no record.
+pub type CountedTimes = FxHashMap<Site, (u64, Option<Statistics>)>;
 pub fn report(
     report: &mut Report,
     vendor: &Vendor,
     attribution: &Attribution,
-    counted: &PerPath<Statistics>,
+    counted: &CountedTimes,
     span: &Span,
 ) {
     let run_seconds = report.measured_seconds();
@@ -46,7 +49,10 @@ pub fn report(
             continue;
         }
         set_details(node, account);
-        match own_time(vendor, account, counted.get(path), doubtful) {
+        let times = counted
+            .get(&Site::Kernel(path))
+            .and_then(|it| it.1.as_ref());
+        match own_time(vendor, account, (account.launching_calls, times), doubtful) {
             Some(mut time) => {
                 time.measured_calls = time.measured_calls.filter(|&calls| calls != node.calls);
                 node.metrics.insert(GPU_TIME.into(), time);
@@ -54,10 +60,19 @@ pub fn report(
             None => captured.push(path),
         }
     }
-    let (parts, others): (Vec<_>, _) = attribution.named.iter().partition(|row| row.breakdown);
-    add_named(report, vendor, others, doubtful);
+    let (parts, others): (Vec<_>, _) = attribution
+        .named
+        .iter()
+        .enumerate()
+        .partition(|row| row.1.breakdown);
+    add_named(report, vendor, others, counted, doubtful);
     report.sum_up(GPU_TIME);
-    add_named(report, vendor, parts, doubtful);
+    add_named(report, vendor, parts, counted, doubtful);
+    for (path, &idle) in attribution.idle.nanoseconds.iter().filter(|it| *it.1 > 0) {
+        if let Some(node) = report.node(path).filter(|_| !doubtful) {
+            node.gpu.get_or_insert_default().idle_seconds = idle as f64 * NANOSECOND;
+        }
+    }
     for path in captured {
         let reason = "it was captured into a graph, and did not run here";
         report.set(
@@ -78,11 +93,15 @@ pub fn report(
 /// The reading of counters is taken out of the run, and the kernels that ran meanwhile are put back.
 fn summary(
     attribution: &Attribution,
-    counted: &PerPath<Statistics>,
+    counted: &CountedTimes,
     span: &Span,
     run_seconds: f64,
 ) -> GpuSummary {
-    let counted: u64 = counted.iter().map(|(_, times)| times.sum()).sum();
+    let counted: u64 = counted
+        .values()
+        .flat_map(|it| &it.1)
+        .map(Statistics::sum)
+        .sum();
     let run = (run_seconds / NANOSECOND) as u64;
     let end = span
         .end
@@ -110,13 +129,13 @@ fn summary(
 fn own_time(
     vendor: &Vendor,
     account: &Account,
-    counted: Option<&Statistics>,
+    (launching_calls, counted): (u64, Option<&Statistics>),
     doubtful: bool,
 ) -> Option<Metric> {
     let native = account.kernels.statistics();
     let Some(typical) = native.as_ref().or(counted) else {
         let copies = account.copies.statistics();
-        return match (account.launching_calls, account.captured_calls) {
+        return match (launching_calls, account.captured_calls) {
             (0, 0) if copies.is_some() => copies.map(|copies| {
                 lower_bound_if(vendor, doubtful || account.untimed_fills, of_calls(&copies))
             }),
@@ -130,7 +149,7 @@ fn own_time(
     };
     let parts = || native.iter().chain(counted);
     let timed: u64 = parts().map(Statistics::count).sum();
-    let untimed = account.launching_calls.saturating_sub(timed);
+    let untimed = launching_calls.saturating_sub(timed);
     let mut time = of_calls(typical);
     let seconds = parts().map(Statistics::sum).sum::<u64>() as f64 * NANOSECOND;
     time.total = Some(seconds + untimed as f64 * time.mean?);
@@ -163,20 +182,39 @@ fn set_details(node: &mut Node, account: &Account) {
     node.gpu = (account.details != Default::default()).then(|| Box::new(account.details.clone()));
 }
 
-fn add_named(report: &mut Report, vendor: &Vendor, rows: Vec<&Named>, doubtful: bool) {
-    for row in rows {
-        let times = match row.kind {
-            Kind::GpuKernel => &row.account.kernels,
-            _ => &row.account.copies,
+fn add_named(
+    report: &mut Report,
+    vendor: &Vendor,
+    rows: Vec<(usize, &Named)>,
+    counted: &CountedTimes,
+    doubtful: bool,
+) {
+    for (place, row) in rows {
+        let recorded = match row.kind {
+            Kind::GpuKernel => row.account.kernels.statistics(),
+            _ => row.account.copies.statistics(),
         };
-        let node = report.child(row.parent, row.kind, &row.label);
-        let Some((calls, node)) = times.statistics().zip(node) else {
+        let (launches, times) = counted
+            .get(&Site::Outside(place))
+            .map_or((0, None), |it| (it.0, it.1.as_ref()));
+        let calls = recorded.map_or(0, |it| it.count()).max(launches);
+        let launching = if row.kind == Kind::GpuKernel {
+            calls
+        } else {
+            0
+        };
+        let time =
+            own_time(vendor, &row.account, (launching, times), doubtful).filter(|_| calls > 0);
+        let Some((time, node)) =
+            time.and_then(|it| Some((it, report.child(row.parent, row.kind, &row.label)?)))
+        else {
             continue;
         };
-        let mut time = lower_bound_if(vendor, doubtful, calls.metric(NANOSECOND));
+        let mut time = lower_bound_if(vendor, doubtful, time);
+        time.measured_calls = time.measured_calls.filter(|&it| it != calls);
         // The Kokkos kernel keeps the self time, so that it is ranked, and ranked once.
         time.exclusive = row.breakdown.then_some(0.0);
-        node.calls = calls.count();
+        node.calls = calls;
         node.backend = Some(vendor.backend.as_str().into());
         node.metrics.insert(GPU_TIME.into(), time);
         set_details(node, &row.account);

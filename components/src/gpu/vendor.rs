@@ -1,6 +1,7 @@
 //! What a GPU vendor supplies.
 
 use kroof_core::component::{Backend, PathId, Unavailable};
+use kroof_core::gpu_activity::CodeCounts;
 use kroof_core::profile::{Gpu, Node, Source};
 
 /// The names that a profile and its remedies use for a vendor's things.
@@ -30,6 +31,8 @@ pub trait Runtime: Send + Sync + 'static {
     fn gpu(&self) -> Gpu;
     /// The GPU's number, as Kokkos and the records count it.
     fn ordinal(&self) -> u32;
+    /// Whether the calling thread would launch on this GPU.
+    fn is_current(&self) -> bool;
     /// Which tracer this is.
     fn describe(&self) -> String;
     /// Waits until the GPU has done all that was launched.
@@ -40,16 +43,52 @@ pub trait Runtime: Send + Sync + 'static {
     fn stop(&self);
 }
 
-/// The GPU's counters, set up for a list of quantities. After an error they are dropped.
-pub trait Counters: Send {
+/// What is sampled apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Site {
+    Kernel(PathId),
+    /// A kernel outside Kokkos's, by its place among the attribution's rows.
+    Outside(usize),
+    /// The graphs that a region launches.
+    Graph(PathId),
+}
+
+/// How a launch is inspected.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Means {
+    Counters,
+    /// Samples of its warps.
+    Stalls,
+    /// Counts of its memory instructions.
+    Accesses,
+    /// It is only waited for, to learn how long it takes.
+    Clock,
+}
+
+impl Means {
+    /// Whether such a launch runs as usual, and has a record with its time.
+    pub fn has_record(self) -> bool {
+        matches!(self, Self::Stalls | Self::Clock)
+    }
+}
+
+/// The means of inspection, with counters for a list of quantities. After an error of those, all are dropped.
+pub trait Instruments: Send {
     /// How many passes the quantities take.
     fn passes(&self) -> usize;
-    /// Whether `path` may have them now.
-    fn admit(&mut self, path: PathId) -> bool;
-    /// The GPU is idle, and a call of `path` is about to launch.
-    fn start(&mut self, path: PathId) -> Result<(), Unavailable>;
+    /// Whether `site` may have `means` now.
+    fn admit(&mut self, site: Site, means: Means, is_urgent: bool) -> bool;
+    /// The GPU is idle, and `site` is about to launch. No kernel is known to take over `longest` seconds.
+    fn start(&mut self, site: Site, means: Means, longest: f64) -> Result<(), Unavailable>;
     /// `clean` says whether the call's own `launched` kernels were the only ones.
-    fn stop(&mut self, path: PathId, launched: usize, clean: bool) -> Result<Taken, Unavailable>;
+    fn stop_count(
+        &mut self,
+        site: Site,
+        launched: usize,
+        clean: bool,
+    ) -> Result<Taken, Unavailable>;
+    /// The same for the other means, once the GPU is idle again.
+    fn stop_look(&mut self, means: Means) -> Result<CodeCounts, Unavailable>;
 }
 
 /// What one launch gave.
@@ -61,6 +100,8 @@ pub struct Taken {
     /// Whether the path's sample needs no more launches.
     pub complete: bool,
     pub split: bool,
+    /// Whether it has shown that the kernel needs counters which were not read.
+    pub needs_more: bool,
 }
 
 /// What the counters gave for one call.

@@ -1,7 +1,9 @@
 //! Scales a kernel's samples to the operations, bytes and time of all its calls.
 
 use kroof_core::component::Report;
-use kroof_core::profile::{Amount, Device, GPU_TIME, Level, Metric, Node, Note, Precision, Work};
+use kroof_core::profile::{
+    Amount, Device, GPU_TIME, GpuCounter, Inspection, Level, Metric, Node, Note, Precision, Work,
+};
 use kroof_core::sampling::judge;
 
 use super::samples::{Counted, KernelSamples, Series};
@@ -20,8 +22,7 @@ pub enum Count {
     Plain(Precision),
     /// The FLOPs of fused multiply-adds and matrix products.
     Fused(Precision),
-    /// Instructions, once for each group of threads that runs in step.
-    Instructions,
+    Counter(GpuCounter),
 }
 
 /// Gives each kernel its work. Its series from `first` on are `counts`, and its time is in the report.
@@ -44,7 +45,16 @@ pub fn report(
             by_time: None,
         };
         totals.by_time = totals.calls_by_time(node);
-        node.work = Some(Box::new(totals.work(node, &add_flops)));
+        let work = totals.work(node, &add_flops);
+        let counter = |it| Some((it, totals.of(Count::Counter(it))?));
+        let counters = GpuCounter::ALL.into_iter().filter_map(counter).collect();
+        node.inspection = work.incomplete.is_none().then(|| {
+            Box::new(Inspection {
+                counters,
+                ..Inspection::default()
+            })
+        });
+        node.work = Some(Box::new(work));
     });
     counted.each_outside(report, |node, why| {
         node.work = Some(Box::new(Work {
@@ -52,6 +62,7 @@ pub fn report(
             ..uncounted_work(vendor, node)
         }));
     });
+    counted.describe_code(report);
 }
 
 fn uncounted_work(vendor: &Vendor, node: &Node) -> Work {
@@ -129,7 +140,12 @@ impl Totals<'_> {
                 Some("the calls that were counted had an empty range; --exact counts all".into());
             return work;
         }
-        let samples = self.series.iter().map(|series| series.samples.count());
+        let needed = self
+            .series
+            .iter()
+            .zip(self.counts)
+            .filter(|it| !matches!(it.1, Count::Counter(_)));
+        let samples = needed.map(|(series, _)| series.samples.count());
         work.counted_calls = samples.min().unwrap_or(0);
         let bytes = |level| Some((level, self.of(Count::Bytes(level))?));
         work.bytes = Level::ALL.into_iter().filter_map(bytes).collect();

@@ -149,9 +149,7 @@ impl Report {
             .entry(TOOL_TIME.into())
             .or_insert(Metric::of_total(0.0));
         time.exclusive.get_or_insert(0.0);
-        time.mark_estimate(
-            "it includes an estimate of what counting added to code outside kernels",
-        );
+        time.mark_estimate("it includes an estimate of what counting added outside the hooks");
         self.refund_tool_time(path, -seconds.min(room.max(0.0)));
     }
 

@@ -92,9 +92,22 @@ pub struct Module {
     /// When the file was last written, in nanoseconds since 1970.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub modified: Option<u64>,
+    /// If it stands for one GPU function in that file. Its offsets are then from the function's start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_function: Option<GpuFunction>,
     /// What the command found in the file; absent until it has looked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbols: Option<Symbols>,
+}
+
+/// A function that ran on a GPU.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct GpuFunction {
+    /// Its mangled name.
+    pub name: String,
+    /// The GPU's compute capability, such as 90 for 9.0.
+    pub architecture: u32,
 }
 
 impl Module {
@@ -103,12 +116,36 @@ impl Module {
         let build = self.build_id.as_deref().unwrap_or_default();
         // FNV-1a: the value is stored, so the function may never change.
         let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-        ModuleId((self.path.bytes().chain(build.bytes())).fold(0x811c_9dc5, step))
+        let function =
+            (self.gpu_function.as_ref()).map(|it| format!("{}{}", it.name, it.architecture));
+        let parts = [&self.path, build, function.as_deref().unwrap_or_default()];
+        ModuleId(
+            parts
+                .into_iter()
+                .flat_map(str::bytes)
+                .fold(0x811c_9dc5, step),
+        )
     }
 
     /// The last part of its path.
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether it is one of NVIDIA's libraries of kernels.
+    pub fn is_gpu_library(&self) -> bool {
+        let names = [
+            "libcublas",
+            "libcusparse",
+            "libcusolver",
+            "libcufft",
+            "libcurand",
+            "libcudnn",
+            "libcutensor",
+            "libcudss",
+            "libnccl",
+        ];
+        names.iter().any(|name| self.name().starts_with(name))
     }
 
     /// Whose code it holds, by its name.
@@ -136,7 +173,8 @@ impl Owner {
             _ if starts(&["libmpi_", "mca_", "libmca_", "libuct_"]) && name.contains(".so") => {
                 Self::Mpi
             }
-            "libcuda" | "libcudart" | "libcupti" | "libamdhip64" | "libhsa" | "libze_loader"
+            "libcupti" | "libnvperf_host" | "libnvperf_target" => Self::GpuProfiler,
+            "libcuda" | "libcudart" | "libnvidia" | "libamdhip64" | "libhsa" | "libze_loader"
             | "libze_intel_gpu" => Self::Gpu,
             "python" | "python3" | "libpython3" => Self::Python,
             _ => Self::Program,
@@ -157,6 +195,8 @@ pub enum Owner {
     Mpi,
     /// A GPU's driver or runtime.
     Gpu,
+    /// That of the libraries through which kroof watches a GPU.
+    GpuProfiler,
     /// The Python interpreter.
     Python,
     /// Kokkos's.
@@ -297,6 +337,9 @@ pub struct Place {
     /// For a call or a jump through the dynamic linker's table: the function that it names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub import: Option<String>,
+    /// What it does, if it runs on a GPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<super::GpuInstruction>,
 }
 
 /// A line of the user's source.

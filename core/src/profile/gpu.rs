@@ -56,6 +56,9 @@ pub struct GpuDetails {
     /// Its copies and fills, by direction.
     #[serde(skip_serializing_if = "is_default")]
     pub copies: DeviceCopies,
+    /// The part of its own time on the first launching thread in which the GPU was idle.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idle_seconds: f64,
 }
 
 impl GpuDetails {
@@ -65,6 +68,7 @@ impl GpuDetails {
             seconds: 0.0,
             ..launch
         };
+        self.idle_seconds += other.idle_seconds;
         self.launch_varies |= other.launch_varies;
         self.launch = either(self.launch, other.launch, |mine, theirs| {
             self.launch_varies |= shape(mine) != shape(theirs);

@@ -108,11 +108,26 @@ pub struct Gpu {
     pub compute_capability: String,
     /// Streaming multiprocessors.
     pub multiprocessors: u32,
+    /// What one of them holds at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub multiprocessor: Option<Multiprocessor>,
     /// Its memory.
     pub memory_bytes: u64,
     /// In a merged profile, the ranks that shared it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<u32>,
+}
+
+/// The capacity of a GPU's multiprocessor.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Multiprocessor {
+    /// Resident threads.
+    pub threads: u32,
+    /// 32-bit registers.
+    pub registers: u32,
+    /// Shared memory.
+    pub shared_bytes: u32,
 }
 
 impl Gpu {

@@ -9,6 +9,7 @@ use super::absent::is_default;
 use super::course::Course;
 use super::execution::Execution;
 use super::gpu::GpuDetails;
+use super::inspection::Inspection;
 use super::metric::{GPU_TIME, LEFT_OUT_TIME, Metric, NATIVE_TIME, TOOL_TIME, WALL_TIME};
 use super::ranks::RankSpread;
 use super::samples::Samples;
@@ -122,6 +123,9 @@ pub struct Node {
     /// How it ran on the device.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpu: Option<Box<GpuDetails>>,
+    /// Why and where a GPU kernel takes its time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inspection: Option<Box<Inspection>>,
     /// In a merged profile, how its time is spread across the ranks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ranks: Option<Box<RankSpread>>,
@@ -232,6 +236,7 @@ impl Node {
         absorb_part(&mut self.execution, &other.execution, Execution::absorb);
         absorb_part(&mut self.samples, &other.samples, Samples::absorb);
         absorb_part(&mut self.gpu, &other.gpu, GpuDetails::absorb);
+        absorb_part(&mut self.inspection, &other.inspection, Inspection::absorb);
         if self.backend.is_none() {
             self.backend.clone_from(&other.backend);
         }

@@ -30,6 +30,11 @@ vocabulary! {
         Fp64 = "fp64",
         Fp80 = "fp80",
         Fp64Tensor = "fp64_tensor",
+        Tf32Tensor = "tf32_tensor",
+        Bf16Tensor = "bf16_tensor",
+        Fp16Tensor = "fp16_tensor",
+        /// Its operations are on integers, and are counted with the FLOPs.
+        Int8Tensor = "int8_tensor",
     }
 }
 

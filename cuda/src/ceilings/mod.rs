@@ -2,9 +2,10 @@
 
 mod launch;
 mod ptx;
+mod tensor;
 
 use kroof_core::component::Unavailable;
-use kroof_core::profile::Precision::{Fp16, Fp32, Fp64, Fp64Tensor};
+use kroof_core::profile::Precision::{Fp16, Fp32, Fp64};
 use kroof_core::profile::RoofKind::{Bandwidth, Compute};
 use kroof_core::profile::RoofName::{NoFma, Peak};
 use kroof_core::profile::{Device, Gpu, Level, Roof, RoofName};
@@ -116,9 +117,15 @@ impl Bench {
             measure(name, Compute, source, TILE_BYTES, method)?;
         }
         let major = (self.context).attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        if major >= 8 {
-            let (source, method) = (ptx::tensor(major), "chains of matrix products");
-            measure(Peak(Fp64Tensor), Compute, source, TILE_BYTES, method)?;
+        let minor = (self.context).attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        for (precision, source) in tensor::all(major, minor) {
+            measure(
+                Peak(precision),
+                Compute,
+                source,
+                TILE_BYTES,
+                "chains of matrix products",
+            )?;
         }
         let in_l2 = floor_power_of_two(self.l2_bytes / 2).max(TILE_BYTES);
         for (level, caching, bytes) in [

@@ -6,7 +6,7 @@
 /// Threads in a block.
 pub const THREADS: u32 = 256;
 /// Independent chains of arithmetic, or loads in flight, in each thread.
-const CHAINS: u32 = 8;
+pub const CHAINS: u32 = 8;
 /// The bytes that a block loads in one iteration.
 pub const TILE_BYTES: u64 = 16 * (THREADS * CHAINS) as u64;
 
@@ -16,14 +16,16 @@ pub struct Source {
     pub work: f64,
 }
 
-fn chains(line: impl Fn(u32) -> String) -> String {
+pub fn chains(line: impl Fn(u32) -> String) -> String {
     (0..CHAINS).map(|chain| line(chain) + "\n").collect()
 }
 
 /// `finish` leaves a digest of the thread's results in `%digest`.
-fn kernel(architecture: u32, start: &str, iteration: &str, finish: &str) -> String {
+pub fn kernel(architecture: &str, start: &str, iteration: &str, finish: &str) -> String {
+    // The drivers of CUDA 11.8 take no later version.
+    let version = if architecture == "90a" { "8.0" } else { "7.8" };
     format!(
-        ".version 8.0
+        ".version {version}
 .target sm_{architecture}
 .address_size 64
 .visible .entry kroof(.param .u64 buffer, .param .u32 iterations, .param .u32 mask)
@@ -88,46 +90,8 @@ add.u{bits} %seed, %seed, %a;
     let finish =
         chains(|c| format!("cvt.u32.u{bits} %high, %x{c};\nadd.u32 %digest, %digest, %high;"));
     Source {
-        text: kernel(70, &start, &step.repeat(UNROLL as usize), &finish),
+        text: kernel("70", &start, &step.repeat(UNROLL as usize), &finish),
         work: f64::from(THREADS * CHAINS * UNROLL * lanes * if fused { 2 } else { 1 }),
-    }
-}
-
-/// Chains of fp64 matrix products on the tensor cores, for compute capability 8.0 and later.
-pub fn tensor(major: u32) -> Source {
-    const UNROLL: u32 = 8;
-    // From 9.0 on, only the larger shape runs at the full rate.
-    let (architecture, m, n, k) = if major >= 9 {
-        (90, 16, 8, 16)
-    } else {
-        (80, 8, 8, 4)
-    };
-    let (a, b) = (
-        vec!["%a"; m * k / 32].join(","),
-        vec!["%b"; k * n / 32].join(","),
-    );
-    let sums =
-        |chain: u32| (0..m * n / 32).map(move |part| format!("%x{}", chain as usize * 4 + part));
-    let each = |line: &dyn Fn(String) -> String| chains(|c| sums(c).map(line).collect());
-    let start = format!(
-        ".reg .b64 %a, %b, %seed, %x<{}>;
-cvt.rn.f64.u32 %seed, %thread;
-mul.f64 %a, %seed, 0.00137;
-mul.f64 %b, %seed, 0.00291;
-{}",
-        4 * CHAINS,
-        each(&|x| format!("add.f64 %seed, %seed, %a;\nmov.b64 {x}, %seed;\n"))
-    );
-    let step = chains(|c| {
-        let sum = sums(c).collect::<Vec<_>>().join(",");
-        format!(
-            "mma.sync.aligned.m{m}n{n}k{k}.row.col.f64.f64.f64.f64 {{{sum}}}, {{{a}}}, {{{b}}}, {{{sum}}};"
-        )
-    });
-    let finish = each(&|x| format!("cvt.u32.u64 %high, {x};\nadd.u32 %digest, %digest, %high;\n"));
-    Source {
-        text: kernel(architecture, &start, &step.repeat(UNROLL as usize), &finish),
-        work: (2 * m * n * k) as f64 * f64::from(THREADS / 32 * CHAINS * UNROLL),
     }
 }
 
@@ -152,7 +116,7 @@ add.u32 %tile, %tile, %blocks;
 {accesses}"
     );
     Source {
-        text: kernel(70, &start, &iteration, ""),
+        text: kernel("70", &start, &iteration, ""),
         work: TILE_BYTES as f64,
     }
 }

@@ -9,13 +9,19 @@ use libloading::Library;
 use super::locate;
 use super::version::{self, Needs, Version};
 use crate::sys::cupti::{CUPTI_SUCCESS, CUptiResult, CuptiApi};
-use crate::sys::{loader_message, text};
+use crate::sys::{
+    loader_message, pc_sampling::PcSamplingApi, range::RangeApi, sass_metrics::SassMetricsApi,
+    session::SessionApi, text,
+};
 use crate::{Driver, Result, error};
 
 /// Calls a function of CUPTI, and turns its status into a `Result`.
 macro_rules! cupti {
     ($cupti:expr, $function:ident($($argument:expr),*)) => {
-        $cupti.check(stringify!($function), ($cupti.api.$function)($($argument),*))
+        cupti!($cupti, $cupti.api, $function($($argument),*))
+    };
+    ($cupti:expr, $api:expr, $function:ident($($argument:expr),*)) => {
+        $cupti.check(stringify!($function), ($api.$function)($($argument),*))
     };
 }
 pub(super) use cupti;
@@ -33,6 +39,11 @@ pub(super) use parameters;
 /// A loaded CUPTI. It stays for the life of the process, as its threads and exit handlers need.
 pub struct Cupti {
     pub(super) api: CuptiApi,
+    /// The groups of functions that some releases lack.
+    pub(super) range: Option<RangeApi>,
+    pub(super) session: Option<SessionApi>,
+    pub(super) pc_sampling: Option<PcSamplingApi>,
+    pub(super) sass_metrics: Option<SassMetricsApi>,
     pub(super) path: PathBuf,
     version: Version,
 }
@@ -96,7 +107,32 @@ impl Cupti {
             .map_err(|error| unfit(format!("lacks a function ({})", loader_message(&error))))?;
         let path =
             locate::library_of(api.cuptiSubscribe as *const _).unwrap_or_else(|| path.into());
-        Ok(Ok(Box::leak(Box::new(Self { api, path, version }))))
+        // SAFETY: likewise, and the library is loaded already.
+        let cupti = unsafe {
+            Self {
+                api,
+                range: RangeApi::new(&path).ok(),
+                session: SessionApi::new(&path).ok(),
+                pc_sampling: PcSamplingApi::new(&path)
+                    .ok()
+                    .filter(|_| version >= version::PC_SAMPLING),
+                sass_metrics: SassMetricsApi::new(&path).ok(),
+                path,
+                version,
+            }
+        };
+        Ok(Ok(Box::leak(Box::new(cupti))))
+    }
+
+    /// One of its optional groups of functions, which is for `what`.
+    pub(super) fn optional<'a, T>(&self, api: &'a Option<T>, what: &str) -> Result<&'a T> {
+        let reason = format!("CUPTI {} lacks {what}", self.version);
+        api.as_ref().ok_or_else(|| {
+            Unavailable::new(
+                reason,
+                "set KROOF_CUPTI_LIBRARY to a later CUPTI that the driver serves",
+            )
+        })
     }
 
     /// Which CUPTI this is.

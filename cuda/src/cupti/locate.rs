@@ -39,7 +39,10 @@ pub fn library_of(address: *const c_void) -> Option<PathBuf> {
 
 /// The unversioned name comes last: a library of the wrong version is then found, and explained.
 fn file_names(majors: &[u32]) -> impl Iterator<Item = String> {
-    let versioned = majors.iter().map(|major| format!("libcupti.so.{major}"));
+    let versioned = majors.iter().map(|major| match major {
+        11 => "libcupti.so.11.8".into(),
+        _ => format!("libcupti.so.{major}"),
+    });
     versioned.chain(["libcupti.so".into()])
 }
 

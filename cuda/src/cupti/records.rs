@@ -1,6 +1,6 @@
 //! Decodes activity records.
 //!
-//! Each release of CUPTI appends fields to the last one's records, so the layouts of 12.6 read all.
+//! Each release of CUPTI appends fields to the last one's records, and those that are read here date from 11.6.
 
 use std::ffi::CStr;
 

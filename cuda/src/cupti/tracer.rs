@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use kroof_core::gpu_activity::{DriverCall, Listener};
 use kroof_core::lock;
 
+use super::calls::Call;
 use super::library::{Cupti, cupti};
 use super::records::{KINDS, decode};
 use crate::Result;
@@ -20,6 +21,8 @@ use kroof_process::{clocks, threads};
 
 /// A buffer holds about 4,800 kernels.
 const BUFFER_BYTES: usize = 1 << 20;
+/// A kernel's record is a word shorter before CUDA 12.0 than what is read of it.
+const SPARE_WORDS: usize = 1;
 /// With this many in use CUPTI gets no more, and drops records.
 const MAX_BUFFERS: usize = 32;
 /// The driver's functions have callback ids below this.
@@ -223,17 +226,21 @@ unsafe extern "C" fn on_call(
     let data = unsafe { &*data.cast::<CUpti_CallbackData>() };
     let entering = data.callbackSite == CUPTI_API_ENTER;
     // SAFETY: on exit from a function of the driver, this points to its status.
-    if !entering && unsafe { *data.functionReturnValue.cast::<CUresult>() } == CUDA_SUCCESS {
-        return;
-    }
-    with_subscription(|subscription| {
-        let call = match subscription.calls.get(id as usize) {
-            Some(&Some(call)) if entering => call,
-            Some(Some(DriverCall::BeginCapture)) => DriverCall::EndCapture,
-            _ => return,
-        };
-        subscription.listener.call(call, data.correlationId);
-    });
+    let has_failed = || unsafe { *data.functionReturnValue.cast::<CUresult>() } != CUDA_SUCCESS;
+    // SAFETY: this is the running callback's.
+    let details = unsafe { Call::new(data) };
+    with_subscription(
+        |Subscription {
+             listener, calls, ..
+         }| match calls.get(id as usize) {
+            Some(&Some(call)) if entering => listener.call(call, data.correlationId, &details),
+            Some(Some(DriverCall::BeginCapture)) if has_failed() => {
+                listener.call(DriverCall::EndCapture, data.correlationId, &details)
+            }
+            Some(Some(DriverCall::Kernel | DriverCall::Graph)) => listener.launched(),
+            _ => {}
+        },
+    );
 }
 
 unsafe extern "C" fn lend_buffer(
@@ -247,7 +254,7 @@ unsafe extern "C" fn lend_buffer(
         let mut buffer = buffers
             .spare
             .pop()
-            .unwrap_or_else(|| vec![0; BUFFER_BYTES / 8]);
+            .unwrap_or_else(|| vec![0; BUFFER_BYTES / 8 + SPARE_WORDS]);
         lent = (buffer.as_mut_ptr().cast(), BUFFER_BYTES);
         buffers.lent.push(buffer);
     }

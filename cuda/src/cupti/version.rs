@@ -8,7 +8,9 @@ use libloading::Library;
 
 use crate::Result;
 
-const OLDEST: Version = Version(12, 6);
+const OLDEST: Version = Version(11, 8);
+/// Samples had another layout before.
+pub const PC_SAMPLING: Version = Version(12, 4);
 const NEWEST_MAJOR: u32 = 13;
 
 /// A release of CUDA: major and minor.
@@ -24,8 +26,11 @@ impl Version {
     /// Before CUDA 13, CUPTI's versions were a plain count.
     fn of_api(number: u32) -> Self {
         match number {
-            ..=18 => Self(11, 8),
-            19..=27 => Self(12, number - 18),
+            ..=15 => Self(11, number.saturating_sub(13)),
+            16 | 17 => Self(11, number - 11),
+            18 => Self(11, 8),
+            19 => Self(12, 0),
+            20..=27 => Self(12, number - 18),
             28..10_000 => Self(12, 9),
             _ => Self(number / 10_000, number / 100 % 100),
         }
@@ -84,10 +89,12 @@ impl Needs {
                 format!("the program uses CUDA {version}, and {supported}"),
                 "update kroof",
             )),
-            _ if needs.majors().is_empty() => Err(Unavailable::new(
-                format!("the driver is for CUDA {}, and {supported}", needs.driver),
-                "ask an administrator for a newer NVIDIA driver",
-            )),
+            _ if needs.majors().is_empty() || program.is_none() && needs.driver < OLDEST => {
+                Err(Unavailable::new(
+                    format!("the driver is for CUDA {}, and {supported}", needs.driver),
+                    "ask an administrator for a newer NVIDIA driver",
+                ))
+            }
             _ => Ok(needs),
         }
     }
@@ -138,18 +145,21 @@ mod tests {
 
     #[test]
     fn api_numbers_map_to_releases() {
-        let releases =
-            [23, 24, 26, 27, 28, 130_001, 130_202].map(|api| Version::of_api(api).to_string());
+        let releases = [15, 17, 18, 19, 20, 23, 26, 27, 28, 130_001, 130_202]
+            .map(|api| Version::of_api(api).to_string());
         assert_eq!(
             releases,
-            ["12.5", "12.6", "12.8", "12.9", "12.9", "13.0", "13.2"]
+            [
+                "11.2", "11.6", "11.8", "12.0", "12.2", "12.5", "12.8", "12.9", "12.9", "13.0",
+                "13.2"
+            ]
         );
     }
 
     #[test]
     fn cupti_must_lie_between_the_programs_cuda_and_the_drivers() {
         let accepted = |needs: Needs| {
-            [23, 26, 130_202, 140_000].map(|api| needs.accept(Version::of_api(api)).is_ok())
+            [17, 22, 130_202, 140_000].map(|api| needs.accept(Version::of_api(api)).is_ok())
         };
         let needs = |driver, program| Needs::new(driver, program).unwrap();
         assert_eq!(
@@ -162,6 +172,6 @@ mod tests {
         );
         assert_eq!(accepted(needs(14_000, None)), [false, true, true, false]);
         assert_eq!(accepted(needs(12_080, None)), [false, true, false, false]);
-        assert!(Needs::new(11_080, None).is_err());
+        assert!(Needs::new(11_040, None).is_err());
     }
 }

@@ -8,6 +8,21 @@ pub mod cupti;
 #[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]
 pub mod driver;
+#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[rustfmt::skip]
+pub mod nvperf;
+#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[rustfmt::skip]
+pub mod pc_sampling;
+#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[rustfmt::skip]
+pub mod range;
+#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[rustfmt::skip]
+pub mod sass_metrics;
+#[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[rustfmt::skip]
+pub mod session;
 
 /// Copies a string that a library returned; null gives an empty one.
 ///

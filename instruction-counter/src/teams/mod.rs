@@ -21,7 +21,7 @@ use crate::runtime::thread;
 pub static CLIENT: Client = Client {
     library: |name| match Owner::of(name) {
         Owner::OpenMp => Treatment::Free,
-        Owner::Gpu => Treatment::Unfollowed(Gap::GpuDriver),
+        Owner::Gpu | Owner::GpuProfiler => Treatment::Unfollowed(Gap::GpuDriver),
         _ => Treatment::Counted,
     },
     is_free: |name| openmp::is_runtime(name) || pools::is_wait(name),

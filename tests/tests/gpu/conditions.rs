@@ -135,8 +135,8 @@ fn no_activity_records() {
             true,
         ),
         (
-            ("STANDIN_CUPTI", "18"),
-            ("from before CUDA 12.6", "KROOF_CUPTI_LIBRARY"),
+            ("STANDIN_CUPTI", "17"),
+            ("from before CUDA 11.8", "KROOF_CUPTI_LIBRARY"),
             true,
         ),
         (
@@ -159,8 +159,8 @@ fn no_activity_records() {
             false,
         ),
         (
-            ("STANDIN_RUNTIME", "12020"),
-            ("uses CUDA 12.2", "12.6 or later"),
+            ("STANDIN_RUNTIME", "11070"),
+            ("uses CUDA 11.7", "11.8 or later"),
             false,
         ),
     ] {

@@ -130,7 +130,7 @@ fn counting_leaves_a_stream_capture_alone() {
     assert_says(&profile.node("captured")["work"]["incomplete"], "graph");
     assert_says(
         &profile.node("_Z14library_kernelPd")["work"]["incomplete"],
-        "outside any Kokkos kernel",
+        "where counters are not read",
     );
     // The hash is integer work, though the compiler loads its constants with half-precision FMAs.
     assert_eq!(profile.node("hash")["work"]["flops"], 0.0);
@@ -297,10 +297,11 @@ fn kroof_list_searches_the_gpus_metrics() {
 
 #[test]
 fn a_sum_that_leaves_out_a_library_kernel_is_a_lower_bound() {
+    // The stand-in does not name a kernel at its launch, so none outside Kokkos is counted.
     let profile = Machine::new("outside_kokkos").profile(1, &[("KROOF_CUPTI_METRICS", DFMA)]);
     let metric = &profile.node("_Z14library_kernelPd")["metrics"][DFMA];
     assert!(metric["total"].is_null());
-    assert_says(&metric["reason"], "outside any Kokkos kernel");
+    assert_says(&metric["reason"], "where counters are not read");
     assert_says(&profile["tree"]["metrics"][DFMA], "lower bound");
 }
 

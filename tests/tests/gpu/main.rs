@@ -1,6 +1,7 @@
 //! The GPU components, on a stand-in for CUDA and CUPTI that replays what a real GPU returned.
 
 mod activity;
+mod causes;
 mod conditions;
 mod counters;
 

@@ -18,7 +18,7 @@ mod register_spills;
 mod strided_access;
 mod thread_imbalance;
 mod too_few_threads;
-mod unoptimised;
+pub(super) mod unoptimised;
 mod waiting;
 
 use super::claim::Rule;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{Operation, Registers};
+use kroof_core::profile::{Operation, Place, Registers};
 
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, Rule, percent};
 use crate::diagnosis::facts::Facts;
-use crate::diagnosis::listing::Step;
+use crate::diagnosis::listing::{Step, frames};
 use crate::diagnosis::roles::Role;
 
 pub(super) static RULE: Rule = Rule {
@@ -21,7 +21,9 @@ const LEAST_ON_FRAME: f64 = 0.35;
 const MOST_REGISTERS: usize = 9;
 /// Optimised code that saves values around calls looks like that too, but never loads what it has just stored.
 const LEAST_RELOADS: f64 = 0.03;
-const LEAST_IN_CHECKS: f64 = 0.15;
+pub const LEAST_IN_CHECKS: f64 = 0.15;
+pub const WITHOUT_CHECKS: &str =
+    "Build without Kokkos_ENABLE_DEBUG_BOUNDS_CHECK, which a Debug build switches on.";
 
 fn judge(facts: &Facts) -> Option<Claim> {
     let on_frame = facts.mix(|step| {
@@ -43,8 +45,8 @@ fn judge(facts: &Facts) -> Option<Claim> {
         });
     }
     let in_checks = facts
-        .mix(is_check)
-        .max(facts.time_in(|number| is_check(&facts.listing[number])));
+        .mix(|step| is_check(step.place))
+        .max(facts.time_in(|number| is_check(facts.listing[number].place)));
     (in_checks >= LEAST_IN_CHECKS).then(|| Claim {
         // The checks also keep the rest of the loop from being optimised.
         share: (3.0 * in_checks).min(1.0) * facts.time_in(|_| true),
@@ -53,8 +55,7 @@ fn judge(facts: &Facts) -> Option<Claim> {
             "Kokkos's checks of View indices make up {} of it.",
             percent(in_checks)
         )],
-        remedy: "Build without Kokkos_ENABLE_DEBUG_BOUNDS_CHECK, which a Debug build switches on."
-            .into(),
+        remedy: WITHOUT_CHECKS.into(),
         view: None,
     })
 }
@@ -87,15 +88,14 @@ fn reloads(facts: &Facts) -> f64 {
 }
 
 /// Whether it belongs to a function with which Kokkos checks an access.
-fn is_check(step: &Step) -> bool {
+pub fn is_check(place: &Place) -> bool {
     let parts = [
         "verify_operator_bounds",
         "within_range",
         "runtime_check_memory_access",
         "verify_space",
     ];
-    step.frames()
-        .any(|name| parts.iter().any(|part| name.contains(part)))
+    frames(place).any(|name| parts.iter().any(|part| name.contains(part)))
 }
 
 /// How many registers take nearly all results.

@@ -22,7 +22,9 @@ mod tests {
 
     #[test]
     fn every_formula_parses_and_efficiencies_are_never_summed() {
-        for (name, formula) in all() {
+        for (name, formula) in
+            all().flat_map(|(name, all)| all.split(" | ").map(move |it| (name, it)))
+        {
             let quantity = Quantity::new(name, formula);
             assert_eq!(quantity.formula(), formula);
             assert!(

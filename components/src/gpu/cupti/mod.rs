@@ -1,6 +1,8 @@
 //! NVIDIA GPUs: `cupti_activity`, `cupti_metrics` and `gpu_roofline`.
 
+mod bench;
 mod doctor;
+mod formulas;
 mod legacy;
 mod metrics;
 mod passes;
@@ -13,6 +15,7 @@ use kroof_core::component::{DEFAULT_GROUP, Descriptor};
 use kroof_cuda::Driver;
 
 use super::session::KERNELS;
+pub use settings::MINOR;
 use settings::*;
 
 pub(crate) static ACTIVITY: Descriptor = Descriptor {
@@ -29,7 +32,7 @@ pub(crate) static ACTIVITY: Descriptor = Descriptor {
 
 pub(crate) static METRICS: Descriptor = Descriptor {
     applies: uses_cuda,
-    settings: &[METRIC_NAMES, EXACT, BUDGET, REPLAY, LIBRARY],
+    settings: &[METRIC_NAMES, EXACT, BUDGET, MINOR, REPLAY, LIBRARY],
     enabled_by: Some(&METRIC_NAMES),
     check: doctor::check_metrics,
     catalogue: Some(doctor::catalogue),
@@ -43,11 +46,11 @@ pub(crate) static METRICS: Descriptor = Descriptor {
 pub(crate) static ROOFLINE: Descriptor = Descriptor {
     groups: &["roofline"],
     applies: uses_cuda,
-    settings: &[FP16, BUDGET, REPLAY, LIBRARY],
+    settings: &[FP16, BUDGET, MINOR, REPLAY, LIBRARY],
     check: doctor::check_roofline,
     ..Descriptor::new(
         ROOFLINE_NAME,
-        "FLOPs and L1, L2 and DRAM bytes of each kernel on an NVIDIA GPU",
+        "FLOPs, bytes and the evidence for a diagnosis of each kernel on an NVIDIA GPU",
         runtime::open_roofline,
     )
 };

@@ -7,12 +7,13 @@
 
 use std::sync::Arc;
 
-use kroof_core::component::{PathId, PerPath, Unavailable};
-use kroof_cuda::cupti::{Chip, Profiler, Replay, Tracer};
+use kroof_core::component::Unavailable;
+use kroof_cuda::cupti::{Chip, Cupti, Profiler, Replay, Tracer};
 use kroof_cuda::{Context, Memory, Result};
+use rustc_hash::FxHashMap;
 
-use super::quantity::MetricSet;
-use crate::gpu::vendor::{Counters, Reading, Taken};
+use super::quantity::{MetricSet, Quantity};
+use crate::gpu::vendor::{Reading, Site, Taken};
 
 /// With more memory in use, a replay costs more than several passes without one.
 const CHEAP_REPLAY_BYTES: u64 = 16 << 30;
@@ -54,7 +55,7 @@ impl Policy {
     }
 }
 
-/// How far a path has come with its sample.
+/// How far a site has come with its sample.
 #[derive(Default)]
 struct Progress {
     taken: Vec<usize>,
@@ -65,31 +66,48 @@ struct Progress {
 }
 
 struct Holder {
-    path: PathId,
-    /// The paths that were turned away since its last pass.
-    refused: Vec<PathId>,
+    site: Site,
+    /// The sites that were turned away since its last pass.
+    refused: Vec<Site>,
     kernels: Option<usize>,
 }
 
 impl Holder {
-    fn new(path: PathId, kernels: Option<usize>) -> Self {
+    fn new(site: Site, kernels: Option<usize>) -> Self {
         Self {
-            path,
+            site,
             refused: Vec::new(),
             kernels,
         }
     }
 }
 
+/// What to count.
+pub struct Wanted {
+    pub quantities: Vec<Quantity>,
+    pub needs_deferred: NeedsDeferred,
+    pub policy: Policy,
+}
+
+/// Whether a launch with these values needs the deferred quantities; none if they cannot tell.
+pub type NeedsDeferred = Box<dyn Fn(&[Option<f64>]) -> Option<bool> + Send>;
+
 pub struct Passes {
-    profiler: Profiler,
+    /// None while the counters are released.
+    profiler: Option<Profiler>,
+    cupti: &'static Cupti,
+    pub chip: Chip,
     context: Context,
     tracer: Arc<Tracer>,
     has_counted: bool,
+    wanted: Wanted,
     set: MetricSet,
-    policy: Policy,
+    has_deferred: bool,
+    count: usize,
     replay: Replay,
-    progress: PerPath<Progress>,
+    /// Whether kernel records are paused for the pass that is under way.
+    is_paused: bool,
+    progress: FxHashMap<Site, Progress>,
     holder: Option<Holder>,
     /// The pass that gives a kernel's time.
     timed_pass: usize,
@@ -97,64 +115,134 @@ pub struct Passes {
 
 impl Passes {
     pub fn open(
-        chip: &Chip,
+        cupti: &'static Cupti,
+        chip: Chip,
         context: Context,
         tracer: Arc<Tracer>,
-        set: MetricSet,
-        policy: Policy,
+        wanted: Wanted,
     ) -> Result<Self> {
-        let metrics: Vec<_> = set.metrics.iter().map(String::as_str).collect();
-        Ok(Self {
-            profiler: Profiler::open(chip, context, &metrics)?,
+        let mut passes = Self {
+            profiler: None,
+            cupti,
+            chip,
             context,
             tracer,
             has_counted: false,
-            set,
-            policy,
+            set: MetricSet::new(wanted.quantities.iter(), false),
+            wanted,
+            has_deferred: false,
+            count: 0,
             replay: Replay::Kernel,
-            progress: PerPath::default(),
+            is_paused: false,
+            progress: FxHashMap::default(),
             holder: None,
             timed_pass: 0,
-        })
+        };
+        passes.profiler = Some(passes.take_profiler()?);
+        Ok(passes)
     }
 
-    fn start_pass(&mut self, path: PathId) -> Result<()> {
-        self.tracer.record_kernels(false)?;
+    fn take_profiler(&mut self) -> Result<Profiler> {
+        let metrics: Vec<_> = self.set.metrics.iter().map(String::as_str).collect();
+        let open = || Profiler::open(self.cupti, &self.chip, self.context, &metrics);
+        self.profiler
+            .take()
+            .map_or_else(open, Ok)
+            .inspect(|it| self.count = it.passes())
+    }
+
+    /// Gives the counters up until the next start.
+    pub fn release(&mut self) {
+        (self.profiler, self.holder) = (None, None);
+    }
+
+    /// How many passes the quantities take.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    fn start_pass(&mut self, profiler: &mut Profiler, site: Site) -> Result<()> {
         let memory = self.context.memory()?;
-        let passes = self.profiler.passes();
         // A single pass is never replayed.
-        self.replay = if passes == 1 {
+        self.replay = if self.count == 1 {
             Replay::Kernel
         } else {
-            self.policy.replay(memory)
+            self.wanted.policy.replay(memory)
         };
-        self.profiler.set_replay(self.replay)?;
+        profiler.set_replay(self.replay)?;
         self.holder
-            .take_if(|holder| holder.path != path || self.replay == Replay::Kernel);
+            .take_if(|holder| holder.site != site || self.replay == Replay::Kernel);
         if self.holder.is_some() {
-            return self.profiler.start();
+            return self.begin(profiler);
         }
         if self.replay == Replay::Never {
-            let progress = &*self.progress.entry(path);
+            let progress = &*self.progress.entry(site).or_default();
             let wanted = |pass| match progress {
                 Progress { in_a_row: true, .. } => pass == 0,
                 // It may never run again, and its time matters most.
                 Progress { seen, .. } if seen.is_empty() => pass == self.timed_pass,
                 _ => !progress.taken.contains(&pass),
             };
-            while !wanted(self.profiler.next_pass()) {
-                self.profiler.skip_pass()?;
+            while !wanted(profiler.next_pass()) {
+                profiler.skip_pass()?;
             }
-            self.holder = progress.in_a_row.then(|| Holder::new(path, None));
+            self.holder = progress.in_a_row.then(|| Holder::new(site, None));
         }
-        self.profiler.clear()?;
-        self.profiler.start()
+        profiler.clear()?;
+        self.begin(profiler)
     }
 
-    fn stop_pass(&mut self, path: PathId, launched: usize, clean: bool) -> Result<Taken> {
-        let pass = self.profiler.next_pass();
-        let kernels = self.profiler.stop()?;
+    /// Without a replay, patched code counts nothing unless kernel records are paused. But a pause
+    /// hides the kernel from PC sampling, so there is none where it is not needed.
+    fn begin(&mut self, profiler: &mut Profiler) -> Result<()> {
+        let is_hardware = self.holder.is_none() && profiler.next_pass() == self.timed_pass;
+        self.is_paused = self.count == 1 || self.replay == Replay::Never && !is_hardware;
+        if self.is_paused {
+            self.tracer.record_kernels(false)?;
+        }
+        profiler.start()
+    }
+
+    fn resume_records(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.is_paused) {
+            true => self.tracer.record_kernels(true),
+            false => Ok(()),
+        }
+    }
+
+    /// Gives the deferred quantities their 0, or else has them read from now on.
+    fn settle_deferred(&mut self, reading: &mut Reading) -> bool {
+        let deferred = self.wanted.quantities.iter().map(|it| it.is_deferred);
+        let is_open = !self.has_deferred && deferred.clone().any(|it| it);
+        match (self.wanted.needs_deferred)(&reading.values).filter(|_| is_open) {
+            Some(true) => {
+                (self.set, self.has_deferred) =
+                    (MetricSet::new(self.wanted.quantities.iter(), true), true);
+                self.progress.clear();
+                return true;
+            }
+            Some(false) => reading
+                .values
+                .iter_mut()
+                .zip(deferred)
+                .filter(|it| it.1)
+                .for_each(|it| *it.0 = Some(0.0)),
+            None => {}
+        }
+        false
+    }
+
+    fn stop_pass(
+        &mut self,
+        profiler: &mut Profiler,
+        site: Site,
+        launched: usize,
+        clean: bool,
+    ) -> Result<Taken> {
+        let pass = profiler.next_pass();
+        let kernels = profiler.stop()?;
         let mut taken = Taken {
+            needs_more: false,
             kernels: kernels.len(),
             reading: None,
             complete: false,
@@ -168,27 +256,35 @@ impl Passes {
         }
         let mut reading = self.set.read(&kernels);
         taken.split = self.replay == Replay::Never && launched > 0;
+        if taken.split && !self.is_paused && reading.nanoseconds.is_none() {
+            // That was a patched pass after all, whose zeros are false.
+            self.timed_pass = (pass + 1) % self.count;
+            return Ok(taken);
+        }
+        taken.needs_more = self.settle_deferred(&mut reading);
         taken.complete = !taken.split;
-        if taken.split && holder.is_some() {
-            if self.profiler.next_pass() != 0 {
-                self.holder = Some(Holder::new(path, Some(launched)));
+        if taken.needs_more {
+            taken.complete = false;
+        } else if taken.split && holder.is_some() {
+            if profiler.next_pass() != 0 {
+                self.holder = Some(Holder::new(site, Some(launched)));
                 return Ok(taken);
             }
             // The time is that of an earlier launch.
             (reading.nanoseconds, taken.complete) = (None, true);
         } else if taken.split {
-            taken.complete = self.note_single_pass(path, pass, &reading);
+            taken.complete = self.note_single_pass(site, pass, &reading);
         }
         taken.reading = Some(reading);
         Ok(taken)
     }
 
-    /// Returns whether that completes the path's sample.
-    fn note_single_pass(&mut self, path: PathId, pass: usize, reading: &Reading) -> bool {
+    /// Returns whether that completes the site's sample.
+    fn note_single_pass(&mut self, site: Site, pass: usize, reading: &Reading) -> bool {
         if reading.nanoseconds.is_some() {
             self.timed_pass = pass;
         }
-        let progress = self.progress.entry(path);
+        let progress = self.progress.entry(site).or_default();
         progress.seen.resize(self.set.quantities(), false);
         progress
             .seen
@@ -196,43 +292,39 @@ impl Passes {
             .zip(&reading.values)
             .for_each(|(seen, value)| *seen |= value.is_some());
         progress.taken.push(pass);
-        if progress.taken.len() < self.profiler.passes() {
+        if progress.taken.len() < self.count {
             return false;
         }
         progress.taken.clear();
         progress.in_a_row = progress.seen.contains(&false);
         !progress.in_a_row
     }
-}
 
-impl Counters for Passes {
-    fn passes(&self) -> usize {
-        self.profiler.passes()
-    }
-
-    /// A path that is launched twice while the holder is not launched once takes the counters over:
+    /// A site that is launched twice while the holder is not launched once takes the counters over:
     /// it will be done sooner, and the holder may never run again.
-    fn admit(&mut self, path: PathId) -> bool {
+    pub fn admit(&mut self, site: Site) -> bool {
         match &mut self.holder {
-            Some(holder) if holder.path != path && !holder.refused.contains(&path) => {
-                holder.refused.push(path);
+            Some(holder) if holder.site != site && !holder.refused.contains(&site) => {
+                holder.refused.push(site);
                 false
             }
             _ => true,
         }
     }
 
-    fn start(&mut self, path: PathId) -> Result<()> {
-        self.start_pass(path)
-            .inspect_err(|_| drop(self.tracer.record_kernels(true)))
+    pub fn start(&mut self, site: Site) -> Result<()> {
+        let mut profiler = self.take_profiler()?;
+        self.start_pass(&mut profiler, site)
+            .inspect_err(|_| drop(self.resume_records()))?;
+        self.profiler = Some(profiler);
+        Ok(())
     }
 
-    fn stop(&mut self, path: PathId, launched: usize, clean: bool) -> Result<Taken> {
-        let (taken, resumed) = (
-            self.stop_pass(path, launched, clean),
-            self.tracer.record_kernels(true),
-        );
-        let taken = taken.and_then(|taken| resumed.map(|()| taken))?;
+    pub fn stop(&mut self, site: Site, launched: usize, clean: bool) -> Result<Taken> {
+        let mut profiler = self.take_profiler()?;
+        let taken = self.stop_pass(&mut profiler, site, launched, clean);
+        let taken = self.resume_records().and(taken)?;
+        self.profiler = (!taken.needs_more).then_some(profiler);
         self.has_counted |= taken.kernels > 0;
         if launched > 0 && !self.has_counted {
             return Err(Unavailable::new(

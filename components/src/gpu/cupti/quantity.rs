@@ -11,12 +11,14 @@ use crate::gpu::vendor::Reading;
 const DURATION: &str = "gpu__time_duration.sum";
 
 /// One value for each call.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Quantity {
     /// As the user typed it.
     pub name: String,
     pub terms: Vec<(f64, String)>,
     pub unit: Option<String>,
+    /// Whether it is read only once a kernel has shown a need for it.
+    pub is_deferred: bool,
 }
 
 impl Quantity {
@@ -29,7 +31,7 @@ impl Quantity {
         Self {
             name: name.into(),
             terms: formula.split(" + ").map(term).collect(),
-            unit: None,
+            ..Self::default()
         }
     }
 
@@ -51,13 +53,17 @@ impl Quantity {
         self.is_sum() && self.unit.as_deref() == Some("instruction")
     }
 
-    /// The same with its unit, if `chip` has every term.
-    pub fn on(mut self, chip: &Chip) -> kroof_cuda::Result<Option<Self>> {
+    /// The first of the formula's alternatives, which `|` parts, whose terms `chip` has; with its unit.
+    pub fn on(chip: &Chip, name: &str, formula: &str) -> Option<Self> {
+        formula
+            .split(" | ")
+            .find_map(|it| Self::new(name, it).with_unit(chip))
+    }
+
+    fn with_unit(mut self, chip: &Chip) -> Option<Self> {
         let is_sum = self.is_sum();
         for (_, metric) in &self.terms {
-            let Some(info) = chip.countable(metric)? else {
-                return Ok(None);
-            };
+            let info = chip.describe(metric)?;
             self.unit = match metric.rsplit('.').next().unwrap_or_default() {
                 suffix if suffix.starts_with("pct") => Some("percent".into()),
                 "per_second" => Some(format!("{}/second", info.unit)),
@@ -66,26 +72,30 @@ impl Quantity {
             };
         }
         self.unit = self.unit.filter(|unit| !unit.is_empty());
-        Ok(Some(self))
+        Some(self)
     }
 
     /// What a user means by `typed` on `chip`: a metric, one without its suffix, or an nvprof name.
     pub fn resolve(typed: &str, chip: &Chip) -> kroof_cuda::Result<Result<Self, Unavailable>> {
         let lower = typed.to_ascii_lowercase();
         if let Some(formula) = legacy::formula(&lower) {
-            return Ok(Self::new(typed, formula).on(chip)?.ok_or_else(|| {
+            return Ok(Self::on(chip, typed, formula).ok_or_else(|| {
                 let reason =
                     format!("`{typed}` stands for {formula}, which this GPU does not have");
                 Unavailable::new(reason, "`kroof list cupti_metrics` shows what it has")
             }));
         }
-        let single = |metric: String| Self {
-            name: typed.into(),
-            terms: vec![(1.0, metric)],
-            unit: None,
+        let single = |metric: String| -> kroof_cuda::Result<_> {
+            let is_countable = chip.passes(&[&metric])?.is_some();
+            let quantity = Self {
+                name: typed.into(),
+                terms: vec![(1.0, metric)],
+                ..Self::default()
+            };
+            Ok(quantity.with_unit(chip).filter(|_| is_countable))
         };
         for spelling in [typed, &lower] {
-            if let Some(quantity) = single(spelling.into()).on(chip)? {
+            if let Some(quantity) = single(spelling.into())? {
                 return Ok(Ok(quantity));
             }
         }
@@ -107,7 +117,7 @@ impl Quantity {
         };
         let usual = format!("{base}{}", usual_suffix(info.kind));
         let completed = if base == lower {
-            single(usual.clone()).on(chip)?
+            single(usual.clone())?
         } else {
             None
         };
@@ -131,12 +141,12 @@ pub fn usual_suffix(kind: MetricKind) -> &'static str {
 /// Quantities, and the one list of metrics that serves them all.
 pub struct MetricSet {
     pub metrics: Vec<String>,
-    /// Whether each quantity is a sum, and its terms as places in `metrics`.
+    /// Whether each quantity is a sum, and its terms as places in `metrics`; none if it is not read.
     formulas: Vec<(bool, Vec<(f64, usize)>)>,
 }
 
 impl MetricSet {
-    pub fn new<'a>(quantities: impl Iterator<Item = &'a Quantity>) -> Self {
+    pub fn new<'a>(quantities: impl Iterator<Item = &'a Quantity>, with_deferred: bool) -> Self {
         let mut metrics = vec![DURATION.to_owned()];
         let mut place = |(weight, metric): &(f64, String)| {
             let place = metrics
@@ -152,7 +162,12 @@ impl MetricSet {
             .map(|quantity| {
                 (
                     quantity.is_sum(),
-                    quantity.terms.iter().map(&mut place).collect(),
+                    quantity
+                        .terms
+                        .iter()
+                        .filter(|_| with_deferred || !quantity.is_deferred)
+                        .map(&mut place)
+                        .collect(),
                 )
             })
             .collect();
@@ -185,7 +200,8 @@ impl MetricSet {
                 .iter()
                 .map(of_kernel)
                 .fold(0.0, |sum, value| sum + value);
-            (value.is_finite() && (*is_sum || !kernels.is_empty())).then_some(value)
+            (value.is_finite() && !terms.is_empty() && (*is_sum || !kernels.is_empty()))
+                .then_some(value)
         };
         Reading {
             values: self.formulas.iter().map(value).collect(),
@@ -210,6 +226,7 @@ mod tests {
             quantities
                 .map(|(name, formula)| Quantity::new(name, formula))
                 .iter(),
+            false,
         );
         let reading = set.read(&[
             vec![100.0, 1.0, 10.0, 20.0, f64::NAN],

@@ -2,23 +2,14 @@
 
 use kroof_core::component::{Report, Unavailable};
 use kroof_core::profile::Precision::{self, Fp16, Fp32, Fp64, Fp64Tensor};
-use kroof_core::profile::{Level, Note, Work};
+use kroof_core::profile::{GpuCounter, Note, Work};
 use kroof_cuda::cupti::Chip;
 
+use super::formulas::{self, Need};
 use super::quantity::Quantity;
 use crate::gpu::samples::Counted;
 use crate::gpu::work::{self, Count, Totals};
 
-/// Many GPUs lack some of these.
-const TENSOR: [(Precision, &str); 1] = [(Fp64Tensor, "sm__ops_path_tensor_src_fp64.sum")];
-/// Each with the letter of its instructions, and their lanes: one on halves works on a pair.
-const ORDINARY: [(Precision, char, u32); 3] = [(Fp64, 'd', 1), (Fp32, 'f', 1), (Fp16, 'h', 2)];
-const OTHERS: [(Count, &str); 4] = [
-    (Count::Instructions, "smsp__inst_executed.sum"),
-    (Count::Bytes(Level::L1), "l1tex__t_bytes.sum"),
-    (Count::Bytes(Level::L2), "lts__t_bytes.sum"),
-    (Count::Bytes(Level::Dram), "dram__bytes.sum"),
-];
 /// Half-precision FMAs are real if they are this share of a kernel's instructions. Those with
 /// which the compiler loads constants were at most 1.3% in the kernels measured.
 const REAL_FP16_SHARE: f64 = 0.1;
@@ -39,44 +30,38 @@ impl Roofline {
             fp16: (fp16 != "auto").then_some(fp16 == "on"),
             ..Self::default()
         };
-        for (precision, metric) in TENSOR {
-            roofline.add(chip, Count::Fused(precision), metric, true)?;
-        }
-        for (count, metric) in OTHERS {
-            // A GPU that shares the host's memory has no DRAM.
-            roofline.add(chip, count, metric, count == Count::Bytes(Level::Dram))?;
-        }
-        for (precision, letter, lanes) in ORDINARY {
-            let term = |flops, operation| {
-                format!(
-                    "{flops} * smsp__sass_thread_inst_executed_op_{letter}{operation}_pred_on.sum"
-                )
-            };
-            let plain = format!("{} + {}", term(lanes, "add"), term(lanes, "mul"));
-            let fused = term(2 * lanes, "fma");
-            roofline.add(chip, Count::Plain(precision), &plain, false)?;
-            roofline.add(chip, Count::Fused(precision), &fused, false)?;
+        for (count, formula, need) in formulas::all() {
+            if let Some(quantity) = Quantity::on(chip, "", &formula) {
+                roofline.quantities.push(Quantity {
+                    is_deferred: need == Need::Deferred,
+                    ..quantity
+                });
+                roofline.counts.push(count);
+            } else if need == Need::Required {
+                let remedy = "choose among its metrics with KROOF_CUPTI_METRICS instead";
+                return Err(Unavailable::new(
+                    format!("this GPU cannot count {formula}"),
+                    remedy,
+                ));
+            }
         }
         Ok(roofline)
     }
 
-    fn add(
-        &mut self,
-        chip: &Chip,
-        count: Count,
-        formula: &str,
-        optional: bool,
-    ) -> kroof_cuda::Result<()> {
-        let quantity = Quantity::new("", formula);
-        let reason = format!("this GPU cannot count {}", quantity.formula());
-        if let Some(quantity) = quantity.on(chip)? {
-            self.quantities.push(quantity);
-            self.counts.push(count);
-        } else if !optional {
-            let remedy = "choose among its metrics with KROOF_CUPTI_METRICS instead";
-            return Err(Unavailable::new(reason, remedy));
-        }
-        Ok(())
+    /// Whether a launch with these `values` of its quantities needs the deferred ones; none if they cannot tell.
+    pub fn uses_tensor_cores(&self, values: &[Option<f64>]) -> Option<bool> {
+        let of = |count| Some(values[self.counts.iter().position(|&it| it == count)?]);
+        let Some((tensor, cycles)) = of(Count::Counter(GpuCounter::TensorCycles))
+            .zip(of(Count::Counter(GpuCounter::Cycles)))
+        else {
+            return Some(false);
+        };
+        // The compiler loads constants with half-precision FMAs, which pass through the same pipe.
+        let constants = of(Count::Fused(Fp16))
+            .flatten()
+            .map_or(0.1 * cycles?, |flops| flops / 16.0);
+        let is_double = of(Count::Fused(Fp64Tensor)).flatten() > Some(0.0);
+        Some(tensor? > constants + 0.01 * cycles? && !is_double)
     }
 
     /// Its quantities are each kernel's series from `first` on.
@@ -90,16 +75,18 @@ impl Roofline {
         let plain = |precision| totals.of(Count::Plain(precision));
         let fused = |precision| totals.of(Count::Fused(precision));
         let fused_halves = fused(Fp16)?;
-        let thread_instructions = 32.0 * totals.of(Count::Instructions)?;
+        let thread_instructions = 32.0 * totals.of(Count::Counter(GpuCounter::Instructions))?;
         let seem_real =
             plain(Fp16)? > 0.0 || fused_halves / 4.0 > REAL_FP16_SHARE * thread_instructions;
         let counts_halves = self.fp16.unwrap_or(seem_real);
         let mut parts = Vec::new();
-        for (of, ..) in ORDINARY {
+        for of in [Fp64, Fp32, Fp16] {
             let is_real = of != Fp16 || counts_halves;
             parts.push((of, plain(of)?, if is_real { fused(of)? } else { 0.0 }));
         }
-        parts.extend((TENSOR.iter()).filter_map(|&(of, _)| Some((of, 0.0, fused(of)?))));
+        let tensors = Precision::ALL.into_iter().filter(|it| it.is_tensor());
+        let tensors = tensors.filter_map(|of| Some((of, 0.0, fused(of)?)));
+        parts.extend(tensors.filter(|it| it.0 == Fp64Tensor || it.2 > 0.0));
         work.flops_by_precision = (parts.iter())
             .map(|&(of, plain, fused)| (of, plain + fused))
             .collect();

@@ -10,21 +10,21 @@ use kroof_cuda::cupti::{Chip, Cupti, MAX_RANGES, Tracer};
 use kroof_cuda::{Context, Driver, Result};
 use kroof_process::signals::without_signals;
 
+use super::bench::Bench;
 use super::metrics::Request;
-use super::passes::{Passes, Policy};
-use super::quantity::MetricSet;
+use super::passes::{Passes, Policy, Wanted};
 use super::roofline::Roofline;
 use super::settings::*;
-use crate::gpu::collector::Sampling;
+use crate::gpu::priority::Sampling;
 use crate::gpu::session::{Session, WriteCounts};
-use crate::gpu::vendor::{Counters, Runtime, Vendor};
+use crate::gpu::vendor::{Runtime, Vendor};
 
 static NVIDIA: Vendor = Vendor {
     backend: Backend::Cuda,
     source: Source::Cupti,
     tracer: "CUPTI",
     profiler: "Nsight Compute",
-    budget_setting: BUDGET.name,
+    budget_setting: MINOR.name,
     replay_setting: REPLAY.name,
     most_kernels: MAX_RANGES,
 };
@@ -48,6 +48,10 @@ impl Runtime for Cuda {
 
     fn ordinal(&self) -> u32 {
         self.context.ordinal()
+    }
+
+    fn is_current(&self) -> bool {
+        self.context.is_current()
     }
 
     fn describe(&self) -> String {
@@ -119,17 +123,35 @@ pub fn count(
     if !quantities.is_empty() {
         let exact = settings.flag(&ROOFLINE_EXACT) || settings.flag(&EXACT);
         let policy = Policy::of(settings.text(&REPLAY), exact);
-        let set = MetricSet::new(quantities.iter().copied());
-        let passes = Passes::open(&chip, cuda.context, Arc::clone(&cuda.tracer), set, policy)?;
+        let of_roofline = counting.roofline.clone().unwrap_or_default();
+        let (first, inspects) = (
+            quantities.len() - of_roofline.quantities.len(),
+            !of_roofline.quantities.is_empty(),
+        );
+        let wanted = Wanted {
+            quantities: quantities.iter().copied().cloned().collect(),
+            needs_deferred: Box::new(move |values| of_roofline.uses_tensor_cores(&values[first..])),
+            policy,
+        };
+        let passes = Passes::open(
+            cuda.cupti,
+            chip,
+            cuda.context,
+            Arc::clone(&cuda.tracer),
+            wanted,
+        )?;
         let sampling = Sampling {
+            inspects,
+            minor_seconds: settings.number(&MINOR).unwrap_or_default(),
             exact,
             share: settings.number(&BUDGET).unwrap_or_default() / 100.0,
             watched: (0..quantities.len())
                 .filter(|&index| quantities[index].repeats())
                 .collect(),
         };
-        counting.passes = passes.passes();
-        session.count(Box::new(passes), sampling, settings);
+        counting.passes = passes.count();
+        let bench = Bench::new(cuda.cupti, cuda.context, Arc::clone(&cuda.tracer), passes);
+        session.count(Box::new(bench), sampling, settings);
     }
     Ok(counting)
 }

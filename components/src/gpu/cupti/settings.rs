@@ -26,8 +26,16 @@ pub const EXACT: Setting = Setting {
 pub const BUDGET: Setting = Setting {
     name: "KROOF_CUPTI_BUDGET",
     form: Form::Number { min: 0.0, max: 1e4 },
-    default: "10",
+    default: "1",
     help: "The percent that reading the GPU's counters may add to the run, after each kernel's first two samples",
+};
+
+/// How long kernels that do not matter may be counted.
+pub const MINOR: Setting = Setting {
+    name: "KROOF_CUPTI_MINOR_SECONDS",
+    form: Form::Number { min: 0.0, max: 1e6 },
+    default: "10",
+    help: "The time for the first two samples of GPU kernels with under 2% of the GPU's time; `kroof explain` takes 0.4",
 };
 pub const REPLAY: Setting = Setting {
     name: "KROOF_CUPTI_REPLAY",
