@@ -35,7 +35,10 @@ pub struct IdleTime {
 
 /// The idle time of the trees added so far, by name.
 #[derive(Default)]
-pub(crate) struct Idle(BTreeMap<(Kind, String, bool), (f64, Option<Box<Samples>>)>);
+pub(crate) struct Idle(BTreeMap<(Kind, String, bool), Sums>);
+
+/// The idle seconds, and the samples of own code.
+type Sums = (f64, Option<Box<Samples>>);
 
 impl Idle {
     pub fn add(&mut self, tree: &Node) {

@@ -42,22 +42,35 @@ def libraries(bench: Bench) -> None:
     run = explain(bench, "libraries")
     roofs = {roof["name"]: roof["value"] for roof in run.read("roofline.json")["roofs"]}
     for region, flops in run.lines("flops"):
-        kernel = max(run.node(region)["children"], key=lambda it: it.get("work", {}).get("seconds") or 0)
+        kernel = max(
+            run.node(region)["children"], key=lambda it: it.get("work", {}).get("seconds") or 0
+        )
         point = points(run)[kernel["label"]]
-        bench.near(f"{region}: FLOPs", point["flops_by_precision"][f"{region}_tensor"], float(flops), 0)
+        bench.near(
+            f"{region}: FLOPs", point["flops_by_precision"][f"{region}_tensor"], float(flops), 0
+        )
         cause = point["diagnosis"]["cause"]
         share = point["flops_per_second"] / roofs[f"{region}_tensor"]
         bench.check(f"{region}: near its own roof", 0.6 < share <= 1.02, f"{share:.0%}")
         bench.check(f"{region}: at the compute peak", cause == "compute_peak", cause)
-    bench.check("results are bit-identical", run.lines("hash") == bench.plain("libraries").lines("hash"))
+    bench.check(
+        "results are bit-identical", run.lines("hash") == bench.plain("libraries").lines("hash")
+    )
 
 
 def idle(bench: Bench) -> None:
     """what the host did while the GPU was idle"""
     run = explain(bench, "launch_loop --launches 200000")
     gpu, rows = run.profile["gpu"], run.read("roofline.json")["gpu_idle"]
-    bench.near("it adds up to the idle time", sum(it["seconds"] for it in rows), gpu["seconds"] - gpu["busy_seconds"], 0.1)
-    bench.check("launching is among the largest", "tiny" in [it["name"] for it in rows[:2]], rows[:2])
+    bench.near(
+        "it adds up to the idle time",
+        sum(it["seconds"] for it in rows),
+        gpu["seconds"] - gpu["busy_seconds"],
+        0.1,
+    )
+    bench.check(
+        "launching is among the largest", "tiny" in [it["name"] for it in rows[:2]], rows[:2]
+    )
 
 
 def explain_cost(bench: Bench) -> None:

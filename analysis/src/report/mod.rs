@@ -15,13 +15,17 @@ use crate::terminal::Terminal;
 use crate::view::View;
 
 /// A longer report drops rows that have no real share of the run.
-const MOST_LINES: usize = 76;
+const MOST_LINES: usize = 78;
 
 /// The report of `profile`.
 pub fn render(profile: &Profile, terminal: Terminal, detail: Detail) -> String {
     let view = &View::of(profile);
-    let mut text = sections(view, terminal, detail).render(&terminal);
-    for (fewest, percent) in [
+    let render = |detail| sections(view, terminal, detail).render(&terminal);
+    let text = render(detail);
+    if detail != Detail::Largest || text.lines().count() <= MOST_LINES {
+        return text;
+    }
+    let briefs = [
         (20, 1),
         (12, 1),
         (8, 1),
@@ -30,12 +34,14 @@ pub fn render(profile: &Profile, terminal: Terminal, detail: Detail) -> String {
         (3, 2),
         (3, 4),
         (2, 8),
-    ] {
-        if detail == Detail::Largest && text.lines().count() > MOST_LINES {
-            text = sections(view, terminal, Detail::Brief(fewest, percent)).render(&terminal);
-        }
-    }
-    text
+    ];
+    let briefs = briefs.map(|(fewest, percent)| Detail::Brief(fewest, percent));
+    // Where other sections make it long, cutting the tree to the bone would gain nothing.
+    let fitting = briefs
+        .into_iter()
+        .map(render)
+        .find(|it| it.lines().count() <= MOST_LINES);
+    fitting.unwrap_or_else(|| render(briefs[0]))
 }
 
 fn sections(view: &View, terminal: Terminal, detail: Detail) -> Section {

@@ -54,9 +54,10 @@ impl AccessMeter {
         let mut chosen: Vec<_> = ids.iter().map(of_whole_gpu).collect();
         let mut set = parameters!(CUpti_SassMetricsSetConfig_Params..deviceIndex,
             numOfMetricConfig: chosen.len(), pConfigs: chosen.as_mut_ptr(), deviceIndex: context.ordinal());
-        // SAFETY: CUPTI copies the list.
-        context
-            .with_current(|| unsafe { cupti!(cupti, api, cuptiSassMetricsSetConfig(&mut set)) })?;
+        context.with_current(|| {
+            // SAFETY: CUPTI copies the list.
+            unsafe { cupti!(cupti, api, cuptiSassMetricsSetConfig(&mut set)) }
+        })?;
         Ok(Self {
             cupti,
             api,

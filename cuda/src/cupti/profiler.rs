@@ -68,8 +68,9 @@ impl Profiler {
     }
 
     fn with(&mut self, work: impl FnOnce(&mut dyn Session) -> Result<()>) -> Result<()> {
-        in_context(self.context, || {
-            self.session.as_deref_mut().map_or(Ok(()), |it| work(it))
+        in_context(self.context, || match &mut self.session {
+            Some(session) => work(session.as_mut()),
+            None => Ok(()),
         })
     }
 

@@ -111,11 +111,17 @@ void nested_launches() {
   });
 }
 
+// They start and end outside the kernels, where that could pass for work that was handed to them.
 void several_launching_threads() {
+  static pthread_barrier_t all;
+  pthread_barrier_init(&all, nullptr, 3);
   std::vector<std::thread> threads;
   for (int thread = 0; thread < 3; ++thread) {
     threads.emplace_back([] {
+      kernel("warm_up", [] { team_of(2); });
+      pthread_barrier_wait(&all), usleep(20000);
       for (int launch = 0; launch < 10; ++launch) kernel("work", [] { team_of(2); });
+      pthread_barrier_wait(&all);
     });
   }
   for (auto& thread : threads) thread.join();

@@ -113,7 +113,7 @@ void steps() {
 void slowing() {
   for (int step = 0; step < 100; ++step) {
     pushRegion("step " + std::to_string(step));
-    kernel("grows", 20000 * step), kernel("steady", 1000000);
+    kernel("grows", 60000 * step), kernel("steady", 1000000);
     popRegion();
   }
 }
