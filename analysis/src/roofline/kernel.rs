@@ -6,7 +6,7 @@ use kroof_core::profile::{
     Device, Level, Node, Note, RankSpread, Roof, RoofName, VectorWidth, Work,
 };
 
-use super::machines::Shares;
+use super::machines::{Machine, Shares};
 use super::point::{AcrossRanks, Point, Range};
 use crate::diagnosis::gpu::{self, Inspected};
 use crate::diagnosis::{Host, Recorded, diagnose};
@@ -220,12 +220,18 @@ impl Kernel {
                 setting.program,
                 &setting.hosts[machine],
             ),
-            _ => gpu::diagnose(
-                &self.inspected,
-                ranks.into(),
-                setting.program,
-                &shares.machines()[machine],
-            ),
+            _ => {
+                let Machine {
+                    hardware, roofs, ..
+                } = &shares.machines()[machine];
+                gpu::diagnose(
+                    &self.inspected,
+                    ranks.into(),
+                    setting.program,
+                    hardware.gpu.as_ref(),
+                    roofs,
+                )
+            }
         });
         let traffic = outcome.map_or(Vec::new(), |outcome| {
             (point.diagnosis, point.views) = (Some(outcome.diagnosis), outcome.views);

@@ -11,6 +11,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::inspection::GpuInstruction;
 use super::instruction::Instruction;
 
 /// How many lines of text go with a hot line, on each side.
@@ -339,7 +340,7 @@ pub struct Place {
     pub import: Option<String>,
     /// What it does, if it runs on a GPU.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub gpu: Option<super::GpuInstruction>,
+    pub gpu: Option<GpuInstruction>,
 }
 
 /// A line of the user's source.

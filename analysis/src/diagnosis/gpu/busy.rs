@@ -2,8 +2,8 @@
 
 use kroof_core::profile::{GpuCounter, Level, Precision, RoofName, Work};
 
-use super::facts::SCHEDULERS;
-
+/// Of a multiprocessor. Each issues an instruction a cycle.
+pub(super) const SCHEDULERS: f64 = 4.0;
 /// L1 serves a line a cycle, which holds so many sectors.
 const SECTORS_A_LINE: f64 = 4.0;
 

@@ -1,23 +1,22 @@
 //! All that the rules know of one GPU kernel.
 
 use kroof_core::profile::{
-    Addressing, Device, GpuCounter, GpuOperation, Inspection, Level, RoofName, Stall,
+    Addressing, Device, Gpu, GpuCounter, GpuOperation, Inspection, Level, Roof, RoofName, Stall,
 };
 
-use super::Inspected;
 use super::busy::Busy;
+use super::inspected::Inspected;
 use super::samples::{Samples, Step};
 use super::shape::{Shape, WARP};
 use crate::diagnosis::cause::Cause;
-use crate::diagnosis::claim::main_view;
+use crate::diagnosis::claim::{self, Claim, main_view};
 use crate::program::Program;
-use crate::roofline::Machine;
 
-/// Of a multiprocessor. Each issues an instruction a cycle.
-pub(super) const SCHEDULERS: f64 = 4.0;
 pub(super) const SECTOR_BYTES: f64 = 32.0;
 /// Real kernels keep a unit busy for about this share of the time at best.
 const PRACTICAL_PEAK: f64 = 0.85;
+
+pub(super) type Rule = claim::Rule<fn(&Facts) -> Option<Claim>>;
 
 pub(super) struct Facts<'a> {
     pub inspected: &'a Inspected,
@@ -37,16 +36,16 @@ impl<'a> Facts<'a> {
         inspected: &'a Inspected,
         inspection: &'a Inspection,
         program: &'a Program<'a>,
-        machine: &Machine,
+        gpu: Option<&Gpu>,
+        roofs: &[Roof],
     ) -> Self {
         let roof = |name| {
-            machine
-                .roofs
+            roofs
                 .iter()
                 .find(|it| it.device == Device::Gpu && it.name == name)
                 .map(|it| it.value)
         };
-        let launch = inspected.details.launch.zip(machine.hardware.gpu.as_ref());
+        let launch = inspected.details.launch.zip(gpu);
         let mut facts = Self {
             inspected,
             inspection,

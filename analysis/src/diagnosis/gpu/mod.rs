@@ -5,69 +5,36 @@
 
 mod busy;
 mod facts;
+mod inspected;
 mod places;
 mod rules;
 mod samples;
 mod shape;
 mod waste;
 
-use kroof_core::profile::{GpuDetails, Inspection, Node, Stall, Work, absorb_part};
+use kroof_core::profile::{Gpu, Roof, Stall};
 
 use self::facts::Facts;
+pub use self::inspected::Inspected;
 use super::answer::Basis;
 use super::cause::Cause;
 use super::choice::{Outcome, choose};
 use super::claim::percent;
 use crate::program::Program;
-use crate::roofline::Machine;
-
-/// The sums over a kernel's nodes.
-#[derive(Default)]
-pub struct Inspected {
-    calls: f64,
-    seconds: f64,
-    details: GpuDetails,
-    inspection: Option<Box<Inspection>>,
-    /// The calls, time and work of those that have counters.
-    counted_calls: f64,
-    counted_seconds: f64,
-    work: Option<Box<Work>>,
-}
-
-impl Inspected {
-    /// Adds `node`, whose kernels take `seconds`.
-    pub fn add(&mut self, node: &Node, seconds: f64) {
-        let Some(details) = node.gpu.as_ref().filter(|it| it.launch.is_some()) else {
-            return;
-        };
-        self.calls += node.calls as f64;
-        self.seconds += seconds;
-        self.details.absorb(details);
-        absorb_part(&mut self.inspection, &node.inspection, Inspection::absorb);
-        if node
-            .inspection
-            .as_ref()
-            .is_some_and(|it| !it.counters.is_empty())
-        {
-            self.counted_calls += node.calls as f64;
-            self.counted_seconds += seconds;
-            absorb_part(&mut self.work, &node.work, Work::absorb);
-        }
-    }
-}
 
 /// None if nothing is known of the kernel, which so many `ranks` ran, but its time.
 pub fn diagnose(
     inspected: &Inspected,
     ranks: f64,
     program: &Program,
-    machine: &Machine,
+    gpu: Option<&Gpu>,
+    roofs: &[Roof],
 ) -> Option<Outcome> {
     let inspection = inspected
         .inspection
         .as_ref()
         .filter(|_| inspected.seconds > 0.0)?;
-    let facts = &Facts::new(inspected, inspection, program, machine);
+    let facts = &Facts::new(inspected, inspection, program, gpu, roofs);
     let rules = rules::RULES
         .iter()
         .filter(|rule| facts.is_complete() || facts.suffices_for(rule.cause));

@@ -2,10 +2,9 @@
 
 use kroof_core::profile::{GpuCounter, GpuOperation, Stall};
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, percent, subject};
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 use crate::diagnosis::gpu::samples::Step;
 use crate::units::count;
 

@@ -2,10 +2,9 @@
 
 use kroof_core::profile::{GpuCounter, Precision};
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, percent};
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 
 pub(super) static RULE: Rule = Rule {
     cause: Cause::BankConflicts,

@@ -1,9 +1,8 @@
 //! Arithmetic that keeps its units busy.
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, percent};
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 
 pub(super) static RULE: Rule = Rule {
     cause: Cause::ComputePeak,

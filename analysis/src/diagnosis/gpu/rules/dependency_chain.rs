@@ -2,11 +2,10 @@
 
 use kroof_core::profile::{GpuOperation, Stall};
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, percent};
-use crate::diagnosis::gpu::facts::Facts;
-use crate::diagnosis::gpu::facts::SCHEDULERS;
+use crate::diagnosis::gpu::busy::SCHEDULERS;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 
 pub(super) static RULE: Rule = Rule {
     cause: Cause::DependencyChain,

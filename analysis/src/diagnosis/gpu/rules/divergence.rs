@@ -1,9 +1,8 @@
 //! Threads of a warp that take different paths, which the warp then runs one after another.
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::Claim;
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 use crate::diagnosis::gpu::shape::WARP;
 
 pub(super) static RULE: Rule = Rule {

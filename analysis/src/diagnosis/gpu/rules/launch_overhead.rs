@@ -1,9 +1,8 @@
 //! A kernel so short that starting and ending it takes most of its time.
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::Claim;
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 use crate::units::seconds;
 
 pub(super) static RULE: Rule = Rule {

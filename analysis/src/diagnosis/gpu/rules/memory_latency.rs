@@ -2,10 +2,9 @@
 
 use kroof_core::profile::{Addressing, GpuOperation, Stall};
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, percent};
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 use crate::diagnosis::gpu::samples::Step;
 
 pub(super) static RULE: Rule = Rule {

@@ -16,9 +16,7 @@ mod strided_access;
 mod too_few_threads;
 mod unoptimised;
 
-use super::facts::Facts;
-
-type Rule = crate::diagnosis::claim::Rule<fn(&Facts) -> Option<crate::diagnosis::claim::Claim>>;
+use super::facts::Rule;
 
 /// From the outside in: the build, the launch, wasted traffic, idle warps, and last the units.
 pub(super) static RULES: &[&Rule] = &[

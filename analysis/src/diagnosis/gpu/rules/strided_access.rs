@@ -1,9 +1,8 @@
 //! Neighbouring threads whose addresses lie apart, so that each takes a sector of its own.
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, percent};
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 
 pub(super) static RULE: Rule = Rule {
     cause: Cause::StridedAccess,

@@ -1,9 +1,8 @@
 //! A range that leaves most of the GPU empty.
 
-use super::Rule;
 use crate::diagnosis::cause::Cause;
 use crate::diagnosis::claim::{Claim, percent};
-use crate::diagnosis::gpu::facts::Facts;
+use crate::diagnosis::gpu::facts::{Facts, Rule};
 use crate::units::count;
 
 pub(super) static RULE: Rule = Rule {
