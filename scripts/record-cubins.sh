@@ -21,3 +21,4 @@ for mode in speed size; do
     nvcc -fatbin -lineinfo -Xfatbin=-compress-all --compress-mode "$mode" "${targets[@]}" probe.cu -o "$fixtures/$mode.fatbin"
 done
 nvcc -fatbin --compress-mode none -arch sm_90 probe.cu -o "$fixtures/without-lines.fatbin"
+nvcc -fatbin -G -Xfatbin=-compress-all -gencode arch=compute_90,code=sm_90 probe.cu -o "$fixtures/debug.fatbin"

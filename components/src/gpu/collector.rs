@@ -66,6 +66,7 @@ pub struct Collector {
     gate: Gate,
     /// Whether a wait for the GPU that was given up is still going on.
     gpu_is_stuck: Arc<AtomicBool>,
+    was_stuck: AtomicBool,
     /// When the GPU will have recovered from the last counted launch.
     settled_at: AtomicU64,
     pub pass_count: usize,
@@ -101,6 +102,7 @@ impl Collector {
             pass_count: instruments.passes(),
             instruments: Mutex::new(Some(instruments)),
             gpu_is_stuck: Arc::default(),
+            was_stuck: AtomicBool::new(false),
             settled_at: AtomicU64::new(0),
             samples: Mutex::default(),
             rows: Mutex::default(),
@@ -260,7 +262,14 @@ impl Collector {
             stuck.store(false, Relaxed);
             drained
         };
-        within(c"kroof-gpu", DRAIN, wait) == Some(true)
+        let drained = within(c"kroof-gpu", DRAIN, wait);
+        if drained.is_none() && self.was_stuck.swap(true, Relaxed) {
+            self.failure.get_or_init(|| Unavailable::new(
+                "the GPU twice did not finish its work in 10 s, which may be waiting for the program",
+                "choose other kernels with KROOF_ROOFLINE_FILTER",
+            ));
+        }
+        drained == Some(true)
     }
 
     /// Runs `work`. A failure ends the use of `means`, and leaves the samples so far and the times.

@@ -28,12 +28,19 @@ impl Idle {
     /// Accounts for the time up to `until`, of which `busy` knows all.
     pub fn settle(&mut self, busy: &Busy, until: u64) {
         while let Some(&(start, path)) = self.changes.front().filter(|it| it.0 < until) {
-            let end = self.changes.get(1).map_or(until, |next| next.0.min(until));
+            let end = self
+                .changes
+                .get(1)
+                .map_or(until, |next| next.0.clamp(start, until));
             if let Some((path, busy)) = path.zip(busy.within(start, end)) {
                 *self.nanoseconds.entry(path) += end - start - busy;
             }
             match end < until {
-                true => drop(self.changes.pop_front()),
+                true => {
+                    self.changes.pop_front();
+                    // A change may be noted after a record that is later than it.
+                    self.changes[0].0 = end;
+                }
                 false => self.changes[0].0 = until,
             }
         }
@@ -43,6 +50,16 @@ impl Idle {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_change_that_comes_late_counts_no_time_twice() {
+        let (mut idle, busy) = (Idle::default(), Busy::default());
+        for (change, until) in [(0, 50), (40, 100)] {
+            idle.extend([(change, Some(PathId::ROOT))].into_iter());
+            idle.settle(&busy, until);
+        }
+        assert_eq!(idle.nanoseconds.get(PathId::ROOT), Some(&100));
+    }
 
     #[test]
     fn gaps_go_to_where_the_host_was_however_the_records_come() {

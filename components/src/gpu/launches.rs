@@ -16,8 +16,8 @@ use kroof_process::{clocks, threads};
 use super::attribution::{Attribution, Launched, REMEMBERED};
 use super::idle::Change;
 
-/// The longest that a thread's stream capture is held up while another thread reads counters.
-const CAPTURE_PATIENCE: Duration = Duration::from_secs(5);
+/// The longest that a stream capture or a graph is held up while another thread reads counters.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The innermost Kokkos call of a thread.
 #[derive(Clone, Copy)]
@@ -161,10 +161,15 @@ impl Launches {
 
     fn begin_capture(&self) {
         self.captures.fetch_add(1, SeqCst);
+        self.await_counters();
+    }
+
+    /// Waits while another thread inspects a launch, since that would break a capture or replay a graph.
+    pub fn await_counters(&self) {
         let started = Instant::now();
         while self.counting.load(SeqCst)
             && !SCOPE.get().is_inspected
-            && started.elapsed() < CAPTURE_PATIENCE
+            && started.elapsed() < PATIENCE
         {
             std::thread::sleep(Duration::from_millis(1));
         }

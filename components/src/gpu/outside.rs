@@ -77,12 +77,18 @@ impl Observer for Collector {
             self.note_arguments(Site::Kernel(scope.path), call, details);
         } else if !scope.is_in_ticket && call != DriverCall::Copy {
             let site = self.site_of(scope, call, details);
-            let label = details
-                .kernel()
-                .filter(|_| call == DriverCall::Kernel)
-                .unwrap_or_default();
-            let ticket = self.begin_outside(site, scope.path, &label.to_string_lossy());
+            let label = (call == DriverCall::Kernel)
+                .then(|| details.kernel())
+                .flatten();
+            let ticket = self.begin_outside(
+                site,
+                scope.path,
+                &label.unwrap_or_default().to_string_lossy(),
+            );
             ticket.mark(scope);
+            if call == DriverCall::Graph && !scope.is_inspected {
+                self.launches.await_counters();
+            }
             if let Some(site) = site.filter(|_| scope.is_inspected) {
                 self.note_arguments(site, call, details);
             }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kroof_core::profile::{Argument, GpuFunction};
-use object::{Object, ObjectSection, ObjectSymbol, SectionIndex};
+use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex};
 
 /// The attribute that gives the parameters' place in bank 0, and the form of attributes with a length.
 const PARAMETER_BANK: u8 = 0x0a;
@@ -68,9 +68,20 @@ impl<'a> Cubin<'a> {
         self.routines.iter().find(|it| it.offsets.contains(&offset))
     }
 
-    /// Only `-G` gives a cubin the description of its variables.
+    /// Only `-G` describes a function's variables. A linked cubin may hold functions of both kinds.
     pub fn is_unoptimised(&self) -> bool {
-        self.file.section_by_name(".debug_loc").is_some()
+        let is_here = |(_, relocation): (u64, object::Relocation)| match relocation.target() {
+            RelocationTarget::Symbol(symbol) => self
+                .file
+                .symbol_by_index(symbol)
+                .is_ok_and(|it| it.section_index() == Some(self.section)),
+            _ => false,
+        };
+        let described = self
+            .file
+            .section_by_name(".debug_loc")
+            .and(self.file.section_by_name(".debug_info"));
+        described.is_some_and(|it| it.relocations().any(is_here))
     }
 
     /// The argument at `offset` in a constant `bank`, if a pointer can begin there.

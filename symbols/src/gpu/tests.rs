@@ -191,6 +191,14 @@ fn a_cubin_serves_only_later_gpus_of_its_generation_and_needs_no_lines() {
 }
 
 #[test]
+fn only_a_build_for_the_debugger_is_unoptimised() {
+    for (file, expected) in [("debug.fatbin", true), ("size.fatbin", false)] {
+        let (_, places) = all_places(&fixture(file), 90);
+        assert_eq!(places[&0].gpu.as_ref().unwrap().is_unoptimised, expected);
+    }
+}
+
+#[test]
 fn a_damaged_file_is_survived() {
     let (section, whole) = (
         fixture("without-lines.fatbin"),

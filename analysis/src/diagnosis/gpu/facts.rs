@@ -51,7 +51,7 @@ impl<'a> Facts<'a> {
             inspection,
             program,
             calls: inspected.counted_calls.max(1.0),
-            seconds_a_call: inspected.seconds / inspected.calls.max(1.0),
+            seconds_a_call: inspected.seconds / inspected.launches.max(1.0),
             shape: launch.and_then(|(launch, gpu)| Shape::new(launch, gpu)),
             samples: Samples::new(inspection, program),
             busy: Busy::default(),

@@ -1,11 +1,13 @@
 //! What the profiles recorded of one GPU kernel, summed over its places in the tree and over the ranks.
 
-use kroof_core::profile::{GpuDetails, Inspection, Node, Work, absorb_part};
+use kroof_core::profile::{GPU_TIME, GpuDetails, Inspection, Node, Work, absorb_part};
 
 /// Those sums.
 #[derive(Default)]
 pub struct Inspected {
     pub(super) calls: f64,
+    /// Those of them whose range was not empty.
+    pub(super) launches: f64,
     pub(super) seconds: f64,
     pub(super) details: GpuDetails,
     pub(super) inspection: Option<Box<Inspection>>,
@@ -22,6 +24,11 @@ impl Inspected {
             return;
         };
         self.calls += node.calls as f64;
+        let timed = node
+            .metrics
+            .get(GPU_TIME)
+            .and_then(|it| Some(it.total? / it.mean?));
+        self.launches += timed.unwrap_or(f64::INFINITY).min(node.calls as f64);
         self.seconds += seconds;
         self.details.absorb(details);
         absorb_part(&mut self.inspection, &node.inspection, Inspection::absorb);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kroof_core::profile::{Addressing, GpuOperation, Symbols};
+use kroof_core::profile::{Addressing, GpuCounter, GpuOperation, Symbols};
 
 use super::facts::{Facts, SECTOR_BYTES};
 use super::samples::Step;
@@ -33,6 +33,13 @@ pub(super) fn views(facts: &Facts, ranks: f64) -> Vec<ViewUse> {
     let labels: BTreeSet<_> = given
         .filter(|it| !it.is_empty() && !it.starts_with("Kokkos::"))
         .collect();
+    // One launch was counted by instruction, and the others may be larger or smaller.
+    let all = facts
+        .count(GpuCounter::GlobalSectors)
+        .map(|it| it * facts.inspected.calls / facts.calls);
+    let scale =
+        all.map(|all| all / facts.sectors(|_| 1.0))
+            .or((!facts.inspected.details.launch_varies).then_some(1.0));
     let view_use = |label: &String| {
         let steps = || {
             facts
@@ -45,9 +52,11 @@ pub(super) fn views(facts: &Facts, ranks: f64) -> Vec<ViewUse> {
             let sectors = steps()
                 .filter(|it| it.instruction.operation != skipped)
                 .map(|it| it.access.needed);
-            steps()
-                .next()
-                .map(|_| (sectors.sum::<f64>() * SECTOR_BYTES / ranks).round().abs())
+            steps().next().and(scale).map(|scale| {
+                (scale * sectors.sum::<f64>() * SECTOR_BYTES / ranks)
+                    .round()
+                    .abs()
+            })
         };
         let mut patterns = BTreeMap::<_, f64>::new();
         steps().for_each(|step| {

@@ -37,7 +37,7 @@ fn scattered(facts: &Facts) -> Option<Claim> {
 fn serial(facts: &Facts) -> Option<Claim> {
     let is_load = |step: &Step| step.instruction.operation == GpuOperation::Load;
     let is_chased =
-        |step: &Step| is_load(step) && step.instruction.addressing != Addressing::Computed;
+        |step: &Step| is_load(step) && step.instruction.addressing == Addressing::Indirect;
     let waiting = facts
         .samples
         .share(|step, why| why == Stall::LongScoreboard && is_load(step));
