@@ -61,6 +61,8 @@ struct Progress {
     taken: Vec<usize>,
     /// Which quantities a single pass has given.
     seen: Vec<bool>,
+    /// The latest value of each.
+    values: Vec<Option<f64>>,
     /// Whether some quantity turned out to need passes in a row.
     in_a_row: bool,
 }
@@ -211,10 +213,19 @@ impl Passes {
     }
 
     /// Gives the deferred quantities their 0, or else has them read from now on.
-    fn settle_deferred(&mut self, reading: &mut Reading) -> bool {
+    fn settle_deferred(&mut self, site: Site, reading: &mut Reading) -> bool {
+        let mut known = reading.values.clone();
+        if self.replay == Replay::Never {
+            let earlier = &mut self.progress.entry(site).or_default().values;
+            known
+                .iter_mut()
+                .zip(&*earlier)
+                .for_each(|(now, before)| *now = now.or(*before));
+            earlier.clone_from(&known);
+        }
         let deferred = self.wanted.quantities.iter().map(|it| it.is_deferred);
         let is_open = !self.has_deferred && deferred.clone().any(|it| it);
-        match (self.wanted.needs_deferred)(&reading.values).filter(|_| is_open) {
+        match (self.wanted.needs_deferred)(&known).filter(|_| is_open) {
             Some(true) => {
                 (self.set, self.has_deferred) =
                     (MetricSet::new(self.wanted.quantities.iter(), true), true);
@@ -261,7 +272,7 @@ impl Passes {
             self.timed_pass = (pass + 1) % self.count;
             return Ok(taken);
         }
-        taken.needs_more = self.settle_deferred(&mut reading);
+        taken.needs_more = self.settle_deferred(site, &mut reading);
         taken.complete = !taken.split;
         if taken.needs_more {
             taken.complete = false;

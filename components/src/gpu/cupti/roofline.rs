@@ -57,11 +57,12 @@ impl Roofline {
             return Some(false);
         };
         // The compiler loads constants with half-precision FMAs, which pass through the same pipe.
-        let constants = of(Count::Fused(Fp16))
-            .flatten()
-            .map_or(0.1 * cycles?, |flops| flops / 16.0);
         let is_double = of(Count::Fused(Fp64Tensor)).flatten() > Some(0.0);
-        Some(tensor? > constants + 0.01 * cycles? && !is_double)
+        match of(Count::Fused(Fp16)).flatten() {
+            Some(flops) => Some(tensor? > flops / 16.0 + 0.01 * cycles? && !is_double),
+            // They are counted in another pass, and may be real arithmetic that keeps the pipe busy.
+            None => (is_double || tensor? <= 0.11 * cycles?).then_some(false),
+        }
     }
 
     /// Its quantities are each kernel's series from `first` on.
