@@ -407,10 +407,12 @@ impl Collector {
         let mut samples = lock(&self.samples);
         let kernel = samples.entry(site).or_default();
         update(kernel);
-        lock(&self.priority).charge(kernel, means, started.elapsed().as_secs_f64());
+        let mut priority = lock(&self.priority);
+        priority.charge(kernel, means, started.elapsed().as_secs_f64());
         kernel.rounds = kernel
             .rounds
             .saturating_add(u32::from(means == Means::Counters && !kernel.owed));
+        priority.rank(samples.values());
     }
 
     /// Gives the instruments back.

@@ -13,6 +13,8 @@ const MAJOR_BUDGET: (f64, f64) = (0.05, 20.0);
 const MINOR_SHARE: f64 = 0.005;
 /// A kernel matters from this share of the GPU's time on, and so many seconds.
 const MAJOR: (f64, f64) = (0.02, 200e-6);
+/// So do this many of the longest, down to this share.
+const LONGEST: (usize, f64) = (5, 0.001);
 /// In a run that is this short so far, so does any whose launches take so long.
 const SHORT_RUN: (f64, f64) = (3.0, 50e-6);
 /// Two samples show whether a kernel's work is steady.
@@ -43,6 +45,8 @@ pub struct Priority {
     minor: Budget,
     /// The GPU's time so far, as far as the kernels' lengths are known.
     seconds: f64,
+    /// The share of that from which a kernel matters.
+    least_share: f64,
 }
 
 impl Priority {
@@ -53,13 +57,23 @@ impl Priority {
             minor: Budget::new(MINOR_SHARE, sampling.minor_seconds),
             sampling,
             seconds: 0.0,
+            least_share: MAJOR.0,
         }
+    }
+
+    /// Finds anew which of the `kernels` are the longest.
+    pub fn rank<'a>(&mut self, kernels: impl Iterator<Item = &'a KernelSamples>) {
+        let mut totals: Vec<_> = kernels.map(KernelSamples::total_seconds).collect();
+        totals.sort_by(|a, b| b.total_cmp(a));
+        // Midway to the next, since their shares waver from launch to launch.
+        let at = |place| totals.get(place).unwrap_or(&0.0) / totals.iter().sum::<f64>();
+        let share = f64::midpoint(at(LONGEST.0 - 1), at(LONGEST.0));
+        self.least_share = share.max(LONGEST.1).min(MAJOR.0);
     }
 
     fn matters(&self, kernel: &KernelSamples) -> bool {
         let each = kernel.seconds.unwrap_or(0.0);
-        let all = each * kernel.schedule.launches() as f64;
-        all >= MAJOR.1.max(MAJOR.0 * self.seconds)
+        kernel.total_seconds() >= MAJOR.1.max(self.least_share * self.seconds)
             || each >= SHORT_RUN.1 && self.major.run_seconds() < SHORT_RUN.0
     }
 

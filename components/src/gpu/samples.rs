@@ -132,6 +132,10 @@ pub struct KernelSamples {
 }
 
 impl KernelSamples {
+    /// The time of all its launches so far, as far as their length is known.
+    pub fn total_seconds(&self) -> f64 {
+        self.seconds.unwrap_or(0.0) * self.schedule.launches() as f64
+    }
     pub fn add(&mut self, launch: u64, reading: &Reading) {
         self.series
             .resize_with(reading.values.len(), Series::default);
