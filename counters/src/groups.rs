@@ -29,6 +29,11 @@ pub struct Group {
     pub events: BTreeMap<String, String>,
     /// Each metric, and its formula.
     pub metrics: BTreeMap<String, String>,
+    /// What stands beside each of its values.
+    pub(crate) note: Option<String>,
+    /// The metrics whose values are estimates, and why.
+    #[serde(default)]
+    pub(crate) doubts: BTreeMap<String, String>,
 }
 
 fn default_source() -> String {
@@ -55,6 +60,11 @@ impl Group {
         }
         if self.metrics.is_empty() {
             return Err(format!("`{name}` has no metrics"));
+        }
+        if let Some(stray) = (self.doubts.keys()).find(|it| !self.metrics.contains_key(*it)) {
+            return Err(format!(
+                "`{name}` has a doubt about `{stray}`, and no such metric"
+            ));
         }
         for (metric, text) in &self.metrics {
             self.formula(text)
@@ -208,8 +218,116 @@ mod tests {
     fn every_built_in_perf_event_needs_no_library() {
         for group in on("").all.iter().filter(|group| group.is_for("perf")) {
             for event in group.events.values() {
+                let event = event.trim_start_matches("cpu_atom/").trim_end_matches('/');
                 assert!(crate::perf::names::parse(event).is_some(), "{event}");
             }
+        }
+    }
+
+    /// What `metric` of a group comes to on `cpu`, where only the `counted` events occur.
+    fn value(cpu: &str, [source, group, metric]: [&str; 3], counted: &[&str]) -> Option<f64> {
+        let groups = on(cpu);
+        let group = groups.find(source, group)?.ok()?;
+        let events: Vec<_> = group.events.values().collect();
+        let count = |event: usize| Some(counted.contains(&events[event].as_str()).into());
+        group
+            .formula(group.metrics.get(metric)?)
+            .unwrap()
+            .evaluate(&count)
+    }
+
+    /// The codes are those of Intel's perfmon tables and libpfm; the models, of Linux's `mapfile.csv`.
+    #[test]
+    fn every_cpu_with_flop_events_has_their_formula() {
+        let double = ["perf", "flops", "flops_dp"];
+        let cores = "3D 47 4F 56 4E 5E 8E 9E A5 A6 55 7D 7E 8C 8D A7 6A 6C 8F CF AD AE \
+                     97 9A B7 BA BF AA AC B5 BD C5 C6 CC";
+        for model in cores.split_whitespace() {
+            let cpu = format!("GenuineIntel-6-{model}");
+            assert_eq!(value(&cpu, double, &["r01c7", "r10c7"]), Some(5.0), "{cpu}");
+            for source in ["perf", "papi"] {
+                let note = on(&cpu)
+                    .find(source, "flops")
+                    .unwrap()
+                    .unwrap()
+                    .note
+                    .clone();
+                assert!(note.unwrap().contains("minima and maxima"));
+            }
+        }
+        for (cpu, event) in [
+            ("GenuineIntel-6-AF", "r01c8"),
+            ("GenuineIntel-6-AA", "cpu_atom/r01c8/"),
+            ("AuthenticAMD-23-01", "rf003"),
+        ] {
+            assert_eq!(value(cpu, double, &[event]), Some(1.0), "{cpu}");
+        }
+        let [perf, papi] = ["perf", "papi"].map(|source| [source, "flops", "flops"]);
+        assert_eq!(value("AuthenticAMD-23-A0", perf, &["r0f03"]), Some(1.0));
+        // The scalable event counts for 128 bits, and V1's vectors have 256.
+        for (part, flops) in [
+            ("D40", 2.0),
+            ("D49", 1.0),
+            ("D4F", 1.0),
+            ("D84", 1.0),
+            ("D8E", 1.0),
+        ] {
+            let cpu = format!("Arm-41-{part}");
+            assert_eq!(value(&cpu, perf, &["r80c0"]), Some(flops), "{cpu}");
+            assert_eq!(
+                value(&cpu, papi, &["FP_SCALE_OPS_SPEC"]),
+                Some(flops),
+                "{cpu}"
+            );
+        }
+    }
+
+    #[test]
+    fn dram_bytes_hold_prefetches_or_say_that_they_do_not() {
+        let dram = ["perf", "traffic", "bytes_DRAM"];
+        for (cpu, prefetches) in [
+            ("GenuineIntel-6-6A", "r01bb:config1=0x94002380"),
+            ("GenuineIntel-6-8F", "r012b:config1=0x94002380"),
+            ("AuthenticAMD-23-31", "r1f72"),
+            ("AuthenticAMD-25-11", "r1f72"),
+        ] {
+            assert_eq!(value(cpu, dram, &[prefetches]), Some(64.0), "{cpu}");
+        }
+        for (cpu, source, metric) in [
+            ("GenuineIntel-6-AD", "perf", "bytes_DRAM"),
+            ("GenuineIntel-6-8F", "papi", "bytes_DRAM"),
+            ("Arm-41-D4F", "perf", "bytes_L2"),
+            ("Arm-41-D4F", "papi", "bytes_L2"),
+        ] {
+            let groups = on(cpu);
+            let group = groups.find(source, "traffic").unwrap().unwrap();
+            assert!(group.doubts[metric].contains("prefetch"), "{cpu}");
+        }
+    }
+
+    /// Linux maps the generic event to L2 on Zen, and to L1 on Arm.
+    #[test]
+    fn cache_misses_are_those_of_the_last_level() {
+        let misses = ["perf", "cache", "cache_misses"];
+        assert_eq!(
+            value("GenuineIntel-6-8F", misses, &["cache-misses"]),
+            Some(1.0)
+        );
+        for (cpu, event) in [
+            ("AuthenticAMD-25-01", "r5c44"),
+            ("AuthenticAMD-26-02", "r10000dc65"),
+            ("Arm-41-D4F", "r37"),
+            ("Arm-46-001", "r17"),
+        ] {
+            assert_eq!(
+                value(cpu, misses, &["cache-misses", event]),
+                Some(1.0),
+                "{cpu}"
+            );
+            assert_eq!(value(cpu, misses, &["cache-misses"]), Some(0.0), "{cpu}");
+        }
+        for cpu in ["AuthenticAMD-23-31", "Arm-41-D08", "unknown"] {
+            assert_eq!(value(cpu, misses, &["cache-misses"]), None, "{cpu}");
         }
     }
 

@@ -1,11 +1,12 @@
 //! From the names that the user typed to sets of events that fit the counters.
 
+use crate::cores::CoreKind;
 use crate::descriptors;
 use crate::formula::Formula;
 use crate::groups::{Group, Groups};
 use crate::papi::Papi;
 use crate::perf::{self, Perf};
-use crate::source::{Refusal, Source};
+use crate::source::{Refusal, Source, Unseen, intern};
 use kroof_core::component::Unavailable;
 use kroof_core::settings::nearest;
 use kroof_process::threads;
@@ -48,7 +49,14 @@ impl Interface {
 pub struct PlannedMetric {
     /// Its name in the profile.
     pub name: String,
+    /// What it takes in that a reader may not expect.
+    pub note: Option<String>,
+    /// Why its values are estimates, however well its events are counted.
+    pub doubts: Vec<String>,
+    /// How it failed the check on known kernels.
+    pub failure: Option<String>,
     pub(crate) formula: Result<Formula, Unavailable>,
+    pub(crate) unseen: Option<Unseen>,
 }
 
 impl PlannedMetric {
@@ -57,11 +65,24 @@ impl PlannedMetric {
         self.formula.as_ref().err()
     }
 
-    pub(crate) fn events(&self) -> Vec<usize> {
-        self.formula
-            .as_ref()
-            .map(Formula::events)
-            .unwrap_or_default()
+    /// Whether it counts on every kind of core.
+    pub fn counts_everywhere(&self) -> bool {
+        self.unseen.is_none()
+    }
+
+    pub(crate) fn counts_on(&self, kind: &CoreKind) -> bool {
+        (self.unseen.as_ref()).is_none_or(|unseen| !unseen.kinds.contains(&kind.name))
+    }
+
+    fn events(&self) -> Vec<usize> {
+        let Ok(formula) = &self.formula else {
+            return Vec::new();
+        };
+        let mut events = formula.events();
+        for event in self.unseen.iter().flat_map(|it| it.share.events()) {
+            intern(&mut events, event);
+        }
+        events
     }
 }
 
@@ -109,10 +130,10 @@ impl EventPlan {
         for &name in names {
             match groups.find(interface.name(), name) {
                 Some(Ok(group)) => plan.add_group(group),
-                Some(Err(problem)) => plan.add(name, Err(problem)),
+                Some(Err(problem)) => plan.add(name, Err(problem), None),
                 None => {
                     let formula = plan.resolve(name, &group_names);
-                    plan.add(name, formula);
+                    plan.add(name, formula, None);
                 }
             }
         }
@@ -172,27 +193,30 @@ impl EventPlan {
         self.sets.iter().any(|set| self.is_on_hardware(&set.events))
     }
 
-    /// Gives up the metrics for which `verdict` has a reason, which frees their counters.
-    pub(crate) fn withdraw(&mut self, verdict: impl Fn(&PlannedMetric) -> Option<Unavailable>) {
-        for metric in self
-            .metrics
-            .iter_mut()
-            .filter(|metric| metric.formula.is_ok())
-        {
-            if let Some(problem) = verdict(metric) {
-                metric.formula = Err(problem);
+    /// Gives up the metrics that failed the check, which frees their counters.
+    pub fn withdraw_failures(&mut self) {
+        for metric in &mut self.metrics {
+            if let Some(reason) = metric.failure.take() {
+                let remedy = "give a formula that is right for this CPU in KROOF_EVENT_GROUPS";
+                metric.formula = Err(Unavailable::new(reason, remedy));
             }
         }
         self.arrange();
     }
 
-    fn add(&mut self, name: &str, formula: Result<Formula, Unavailable>) {
-        if self.metrics.iter().all(|metric| metric.name != name) {
-            self.metrics.push(PlannedMetric {
-                name: name.to_owned(),
-                formula,
-            });
+    fn add(&mut self, name: &str, formula: Result<Formula, Unavailable>, group: Option<&Group>) {
+        if self.metrics.iter().any(|metric| metric.name == name) {
+            return;
         }
+        let events = formula.as_ref().map(Formula::events).unwrap_or_default();
+        self.metrics.push(PlannedMetric {
+            name: name.to_owned(),
+            note: group.and_then(|group| group.note.clone()),
+            doubts: Vec::from_iter(group.and_then(|group| group.doubts.get(name).cloned())),
+            failure: None,
+            formula,
+            unseen: self.source.unseen_by(&events),
+        });
     }
 
     fn add_group(&mut self, group: &Group) {
@@ -203,7 +227,7 @@ impl EventPlan {
                 .map_err(|cause| Unavailable::new(cause, "correct the group's formula"));
             let formula = formula
                 .and_then(|f| f.substitute(&mut |variable| self.resolve(events[variable], &[])));
-            self.add(name, formula);
+            self.add(name, formula, Some(group));
         }
     }
 
@@ -240,7 +264,7 @@ impl EventPlan {
     /// Packs the events into sets. A metric that finds no room gets the reason instead of its formula.
     fn arrange(&mut self) {
         let thread_count = threads::of_program().len().max(1);
-        let descriptors = descriptors::available();
+        let descriptors = descriptors::available() / self.source.descriptors_per_event();
         let mut events: Vec<usize> = Vec::new();
         let mut sets: Vec<Vec<usize>> = Vec::new();
         for index in 0..self.metrics.len() {

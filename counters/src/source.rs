@@ -6,7 +6,7 @@ pub(crate) use kroof_process::threads::ThreadId;
 
 /// An interface that knows events by name and counts them. Events go by the index that it gave them.
 pub(crate) trait Source: Send {
-    /// Turns a name into a formula over events that each take one descriptor.
+    /// Turns a name into a formula over events.
     fn resolve(&mut self, name: &str) -> Result<Formula, Refusal>;
 
     /// Says that no more names will come.
@@ -23,6 +23,16 @@ pub(crate) trait Source: Send {
     /// Whether the event takes one of the PMU's few counters.
     fn needs_counter(&self, event: usize) -> bool;
 
+    /// How many descriptors an event may take on each thread.
+    fn descriptors_per_event(&self) -> usize {
+        1
+    }
+
+    /// What a formula over `events` misses, where some kind of core lacks them.
+    fn unseen_by(&mut self, _events: &[usize]) -> Option<Unseen> {
+        None
+    }
+
     /// Whether its readings have times.
     fn keeps_times(&self) -> bool {
         true
@@ -30,6 +40,14 @@ pub(crate) trait Source: Send {
 
     /// Opens events that count together, switched off, on a thread and the threads that it will make.
     fn open(&self, events: &[usize], thread: ThreadId) -> Result<Box<dyn EventSet>, Unavailable>;
+}
+
+/// The kinds of core on which a formula counts nothing.
+pub(crate) struct Unseen {
+    /// The names of their PMUs.
+    pub kinds: Vec<String>,
+    /// The share of the instructions that ran there.
+    pub share: Formula,
 }
 
 /// Why a name gives no events.

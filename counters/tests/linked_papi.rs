@@ -50,7 +50,7 @@ fn counts_the_page_faults_of_a_later_thread() {
         "another PAPI was used"
     );
     assert_eq!(plan.notes(), [""; 0]);
-    let meter = Meter::start(plan, 1.0, |_| true).unwrap();
+    let meter = Meter::start(plan, 1.0, |_, _| true).unwrap();
     std::thread::spawn(touch_new_pages).join().unwrap();
     meter.stop();
     let mut report = Report::new(vec![(PathId::ROOT, Node::default())]);

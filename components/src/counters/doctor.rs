@@ -11,7 +11,7 @@ pub(super) fn checks(choices: &Choices) -> Vec<Check> {
     } else {
         "PAPI"
     };
-    let plan = match choices.plan(&choices.named_events(), &groups) {
+    let plan = match choices.checked_plan(&choices.named_events(), &groups) {
         Ok(plan) => plan,
         Err(problem) => return vec![Check::new(through, Err(problem))],
     };
@@ -25,9 +25,11 @@ pub(super) fn checks(choices: &Choices) -> Vec<Check> {
     }
     checks.extend(bad_file.map(|problem| Check::new("event groups", Err(problem))));
     for metric in plan.metrics() {
+        let remarks = (metric.failure.iter().chain(&metric.doubts)).map(|it| format!("; {it}"));
+        let counts = format!("counts{}", String::from_iter(remarks));
         checks.push(Check::new(
             &metric.name,
-            metric.problem().cloned().map_or(Ok("counts".into()), Err),
+            metric.problem().cloned().map_or(Ok(counts), Err),
         ));
     }
     checks

@@ -3,8 +3,8 @@
 use super::metered::Metered;
 use super::settings::{Choices, combine};
 use kroof_core::component::{Context, Opened, PathId, Report};
-use kroof_core::profile::Kind;
-use kroof_counters::Meter;
+use kroof_core::profile::{Kind, Metric};
+use kroof_counters::{Meter, PlannedMetric};
 
 pub(super) fn open(choices: &Choices, context: &Context) -> Opened {
     let name = choices.interface.name();
@@ -14,7 +14,7 @@ pub(super) fn open(choices: &Choices, context: &Context) -> Opened {
             .warnings
             .add("bad_event_groups", problem.to_string());
     }
-    let plan = choices.plan(&choices.events(), &groups)?;
+    let plan = choices.checked_plan(&choices.events(), &groups)?;
     let problems = plan.problems();
     if plan
         .metrics()
@@ -31,7 +31,7 @@ pub(super) fn open(choices: &Choices, context: &Context) -> Opened {
     }
     let notes = plan.notes();
     // Kokkos fences inside kernels and copies, where reads would add to what is measured.
-    let meter = Meter::start(plan, choices.overhead(), |call| call.kind != Kind::Fence)?;
+    let meter = Meter::start(plan, choices.overhead(), |call, _| call.kind != Kind::Fence)?;
     Ok(Metered::new(meter, notes, move |meter, report| {
         write(name, meter, report)
     }))
@@ -44,11 +44,25 @@ fn write(component: &str, meter: &Meter, report: &mut Report) {
         .iter()
         .flat_map(|root| root.metrics.keys().cloned())
         .collect();
-    meter.report(report, |report, metric, values| {
+    meter.report(report, |report, planned, values| {
+        let metric = &planned.name;
         let name = match taken.iter().any(|name| name == metric) {
             true => &format!("{component}:{metric}"),
             false => metric,
         };
-        (values.iter()).for_each(|(path, value)| report.set(path, name, value.clone()));
+        (values.iter())
+            .for_each(|(path, value)| report.set(path, name, qualified(value.clone(), planned)));
     });
+}
+
+/// `value`, with what is known of its formula.
+fn qualified(mut value: Metric, planned: &PlannedMetric) -> Metric {
+    if value.mean.is_some() {
+        let doubts = planned.failure.iter().chain(&planned.doubts);
+        value.estimate |= doubts.clone().next().is_some();
+        doubts
+            .chain(&planned.note)
+            .for_each(|text| value.add_reason(text));
+    }
+    value
 }

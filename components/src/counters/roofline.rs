@@ -1,11 +1,18 @@
 //! The roofline from counters, once their formulas have passed a check on known kernels.
+//!
+//! As with counted instructions, a kernel's work is all that happens inside it, except nested kernels.
+//! That of a region or a host copy is its own code alone.
 
 use super::metered::Metered;
 use super::settings::{Choices, OVERHEAD, combine};
-use kroof_core::component::{Call, Context, Opened, Report, Unavailable};
-use kroof_core::profile::{Device, Kind, Level, Metric, Node, Precision, Source, WALL_TIME, Work};
+use kroof_core::component::{Call, Context, Opened, PerPath, Report, Unavailable};
+use kroof_core::profile::{
+    Device, Kind, LEFT_OUT_TIME, Metric, Node, Precision, Source, TOOL_TIME, WALL_TIME, Work,
+};
 use kroof_core::settings::{ROOFLINE_EXACT, ROOFLINE_FILTER, SIMULATE_CACHE, Settings};
-use kroof_counters::{EventPlan, Interface, Meter, check_roofline_formulas};
+use kroof_core::{lock, lock_soon};
+use kroof_counters::{EventPlan, Interface, Meter, Nesting, PlannedMetric, level};
+use std::sync::{Arc, Mutex};
 
 const PRECISIONS: [(&str, Precision); 2] =
     [("flops_dp", Precision::Fp64), ("flops_sp", Precision::Fp32)];
@@ -25,7 +32,6 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
             .iter()
             .map(|problem| format!("left out {problem}")),
     );
-    let passed = passed(&plan);
     let exact = settings.flag(&ROOFLINE_EXACT);
     let filter = settings.pattern(&ROOFLINE_FILTER);
     let overhead = if exact && !settings.is_set(&OVERHEAD) {
@@ -33,27 +39,33 @@ pub(crate) fn open_roofline(context: &Context, source: &str) -> Opened {
     } else {
         choices.overhead()
     };
-    let wanted = move |call: &Call| {
-        let on_host = call.kind.is_kernel() && !call.space.backend.is_device();
-        let is_host_copy = call
-            .copy
-            .is_some_and(|copy| copy.to_space == "Host" && copy.from_space == "Host");
-        // A region's own work is what is left without its children, so they must all be counted.
-        let around = exact && filter.is_none() && (call.kind == Kind::Region || is_host_copy);
-        around
-            || on_host
-                && filter
-                    .as_ref()
-                    .is_none_or(|filter| filter.is_match(call.label))
-    };
-    let meter = Meter::start(plan, overhead, wanted)?;
     let roofline = Roofline {
         source: match choices.interface {
             Interface::Perf => Source::Perf,
             Interface::Papi(_) => Source::Papi,
         },
-        passed,
+        without_point: Arc::default(),
     };
+    let without_point = roofline.without_point.clone();
+    let wanted = move |call: &Call, nesting: Nesting| {
+        let (is_counted, has_point) = if call.kind.is_kernel() && !call.space.backend.is_device() {
+            let is_chosen = filter.as_ref().is_none_or(|it| it.is_match(call.label));
+            (is_chosen || nesting.in_kernel, is_chosen)
+        } else {
+            let is_host_copy =
+                (call.copy).is_some_and(|it| it.to_space == "Host" && it.from_space == "Host");
+            let is_between_kernels = nesting.on_launching_thread && !nesting.in_kernel;
+            (
+                exact && filter.is_none() && is_between_kernels,
+                call.kind == Kind::Region || is_host_copy,
+            )
+        };
+        if is_counted && !has_point {
+            lock(&without_point).entry(call.path);
+        }
+        is_counted
+    };
+    let meter = Meter::start(plan, overhead, wanted)?;
     Ok(Metered::new(meter, notes, move |meter, report| {
         roofline.write(meter, report)
     }))
@@ -83,14 +95,14 @@ fn checked_plan<'a>(
     if source == "auto" {
         kroof_counters::hardware_counters()?;
     }
-    // Instruction counting gives bytes too, so where it exists, FLOPs alone are not worth choosing.
-    let needs_bytes = source == "auto" && cfg!(target_arch = "x86_64");
+    // Instruction counting gives bytes too, on every kind of core, so less is not worth choosing.
+    let needs_all = source == "auto" && cfg!(target_arch = "x86_64");
     let mut problems = Vec::new();
     for choices in [Choices::perf(settings), Choices::papi(settings)] {
         if ["perf", "papi"].contains(&source) && source != choices.interface.name() {
             continue;
         }
-        match plan_through(&choices, needs_bytes) {
+        match plan_through(&choices, needs_all) {
             Ok(plan) => return Ok((choices, plan)),
             Err(problem) => problems.push(Unavailable::new(
                 format!("{}: {}", choices.interface.name(), problem.reason),
@@ -101,19 +113,25 @@ fn checked_plan<'a>(
     Err(combine(&problems))
 }
 
-fn plan_through(choices: &Choices, needs_bytes: bool) -> Result<EventPlan, Unavailable> {
+fn plan_through(choices: &Choices, needs_all: bool) -> Result<EventPlan, Unavailable> {
     let (groups, bad_file) = choices.groups();
     bad_file.map_or(Ok(()), Err)?;
-    let mut plan = choices.plan(&["flops", "traffic"], &groups)?;
+    let mut plan = choices.checked_plan(&["flops", "traffic"], &groups)?;
     if passed(&plan).is_empty() {
         kroof_counters::hardware_counters()?;
     }
-    check_roofline_formulas(&mut plan);
+    plan.withdraw_failures();
+    if needs_all && !plan.metrics().iter().all(PlannedMetric::counts_everywhere) {
+        return Err(Unavailable::new(
+            "one kind of core of this processor does not count FLOPs or bytes",
+            "set KROOF_ROOFLINE_SOURCE=counters, and keep the program on the performance cores",
+        ));
+    }
     let passed = passed(&plan);
     let has = |metric: &str| passed.iter().any(|name| name == metric);
     let has_flops = has("flops") || PRECISIONS.iter().all(|(name, _)| has(name));
     let has_bytes = passed.iter().any(|name| level(name).is_some());
-    if has_flops && (has_bytes || !needs_bytes) {
+    if has_flops && (has_bytes || !needs_all) {
         return Ok(plan);
     }
     let mut problems = plan.problems();
@@ -133,39 +151,49 @@ fn passed(plan: &EventPlan) -> Vec<String> {
     sound.map(|metric| metric.name.clone()).collect()
 }
 
-/// The memory level whose traffic `metric` is.
-fn level(metric: &str) -> Option<Level> {
-    Level::listed(metric.strip_prefix("bytes_")?).filter(|&level| level != Level::Core)
-}
-
 struct Roofline {
     source: Source,
-    /// The metrics that passed the check.
-    passed: Vec<String>,
+    /// The calls that are counted only to be taken out of the call around them.
+    without_point: Arc<Mutex<PerPath<()>>>,
 }
 
 impl Roofline {
     fn write(&self, meter: &Meter, report: &mut Report) {
-        let mut counted = Vec::new();
-        meter.report(report, |_, name, values| {
-            counted.extend(
-                self.passed
+        let (mut counted, mut remarks) = (Vec::new(), Work::default());
+        meter.report(report, |_, planned, values| {
+            if planned.problem().is_none() {
+                planned
+                    .note
                     .iter()
-                    .find(|passed| *passed == name)
-                    .zip(Some(values)),
-            );
+                    .for_each(|note| remarks.note(note.as_str()));
+                for doubt in &planned.doubts {
+                    remarks.mark_estimate(format!("{}: {doubt}", planned.name));
+                }
+                counted.push((planned.name.clone(), values));
+            }
         });
+        let Some(((_, first), without_point)) = counted.first().zip(lock_soon(&self.without_point))
+        else {
+            return;
+        };
+        let times = times_like(first, report);
         for (path, node) in report.nodes() {
+            let has_point = node.kind != Kind::Root && without_point.get(path).is_none();
             let metrics: Vec<_> = (counted.iter())
                 .filter_map(|(name, values)| Some((name.as_str(), values.get(path)?)))
                 .collect();
-            if !metrics.is_empty() && node.kind != Kind::Root {
-                node.work = Some(Box::new(self.work(node, &metrics)));
+            if has_point && !metrics.is_empty() {
+                let work = Work {
+                    seconds: times.get(path).and_then(|time| time.exclusive),
+                    ..remarks.clone()
+                };
+                node.work = Some(Box::new(self.complete(work, node, &metrics)));
             }
         }
     }
 
-    fn work(&self, node: &Node, metrics: &[(&str, &Metric)]) -> Work {
+    /// Gives `work` the counts of `node`.
+    fn complete(&self, work: Work, node: &Node, metrics: &[(&str, &Metric)]) -> Work {
         let own = |name: &str| {
             metrics
                 .iter()
@@ -173,7 +201,6 @@ impl Roofline {
                 .1
                 .exclusive
         };
-        let time = node.metrics.get(WALL_TIME);
         let mut work = Work {
             device: Some(Device::Cpu),
             source: Some(self.source),
@@ -181,15 +208,14 @@ impl Roofline {
                 .1
                 .measured_calls
                 .unwrap_or(node.calls - node.unfinished_calls.min(node.calls)),
-            seconds: match node.kind {
-                Kind::Region | Kind::DeepCopy => time
-                    .and_then(|time| time.exclusive)
-                    .map(|own| (own - node.unmeasured_seconds()).max(0.0)),
-                _ => time.and_then(|time| time.total),
-            },
             flops: own("flops"),
-            ..Work::default()
+            ..work
         };
+        if node.own(LEFT_OUT_TIME) > 0.0 {
+            work.mark_estimate(
+                "its counts take in what was left out of the profile, such as a graph or a pause",
+            );
+        }
         if let [Some(double), Some(single)] = PRECISIONS.map(|(name, _)| own(name)) {
             work.flops = Some(double + single);
             let roofs = PRECISIONS
@@ -216,7 +242,7 @@ impl Roofline {
                 ));
             } else if let Some(why_estimated) = &metric.reason {
                 work.mark_estimate(why_estimated.as_str());
-                if node.kind == Kind::Region && metric.exclusive != metric.total {
+                if metric.exclusive != metric.total {
                     work.note("its own work is a difference of estimates, which is rough where its kernels do most of the work");
                 }
             }
@@ -229,4 +255,18 @@ impl Roofline {
         }
         work
     }
+}
+
+/// The times of just the calls that have `counts`, so that each `self` covers the same code as theirs.
+fn times_like(counts: &PerPath<Metric>, report: &mut Report) -> PerPath<Metric> {
+    let mut times = PerPath::default();
+    for (path, node) in report.nodes() {
+        let is_counted = counts.get(path).is_some_and(|count| count.total.is_some());
+        if let Some(wall) = node.total(WALL_TIME).filter(|_| is_counted) {
+            *times.entry(path) =
+                Metric::of_total((wall - node.total(TOOL_TIME).unwrap_or(0.0)).max(0.0));
+        }
+    }
+    report.derive_self_of(&mut times);
+    times
 }

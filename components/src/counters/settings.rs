@@ -2,7 +2,7 @@
 
 use kroof_core::component::Unavailable;
 use kroof_core::settings::{Form, Setting, Settings};
-use kroof_counters::{EventPlan, Groups, Interface};
+use kroof_counters::{EventPlan, Groups, Interface, check_formulas};
 use std::collections::HashSet;
 
 const MULTIPLEXING: Form = Form::Choice(&["auto", "on", "off"]);
@@ -114,6 +114,13 @@ impl<'a> Choices<'a> {
             .path(&EVENT_GROUPS)
             .and_then(|file| groups.add_file(&file).err());
         (groups, problem)
+    }
+
+    /// A plan whose formulas for FLOPs and bytes have been tried on known kernels.
+    pub fn checked_plan(&self, names: &[&str], groups: &Groups) -> Result<EventPlan, Unavailable> {
+        let mut plan = self.plan(names, groups)?;
+        check_formulas(&mut plan, || kroof_ceilings::cpu().caches);
+        Ok(plan)
     }
 
     pub fn plan(&self, names: &[&str], groups: &Groups) -> Result<EventPlan, Unavailable> {

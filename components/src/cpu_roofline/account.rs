@@ -81,6 +81,8 @@ pub struct Account {
     /// The part of its native calls that their thread spent off the processor.
     idle_seconds: f64,
     nested_kernel_seconds: f64,
+    /// The wall time of the kernels inside its native calls, and of those calls.
+    native_nesting: [f64; 2],
     has_native_time: bool,
     /// Whether a call was traced, or was counted to that end.
     has_trace: bool,
@@ -215,6 +217,12 @@ impl Account {
         self.sampler.add_native(ticket, seconds);
     }
 
+    /// Of a native call that spent `nested` of its `seconds` in other kernels.
+    pub fn add_native_nesting(&mut self, nested: f64, seconds: f64) {
+        self.native_nesting[0] += nested;
+        self.native_nesting[1] += seconds;
+    }
+
     fn spread(&self) -> Option<kroof_core::profile::Spread> {
         let bytes = || self.sampler.samples().spread(BYTES, Amount::Bytes);
         (self.sampler.samples().spread(FLOPS, Amount::Flops))
@@ -329,8 +337,13 @@ impl Account {
             work.seconds = Some(seconds + own);
             refund = own - (mean * work.counted_calls as f64).min(self.counted_seconds);
         }
-        if self.nested_kernel_seconds > 0.0 {
-            let own_share = 1.0 - (self.nested_kernel_seconds / self.counted_seconds).min(1.0);
+        // Counting slows some code more than other, so the native calls tell the shares better.
+        let [nested, whole] = match self.native_nesting {
+            [nested, whole] if whole > 0.0 => [nested, whole],
+            _ => [self.nested_kernel_seconds, self.counted_seconds],
+        };
+        if nested > 0.0 {
+            let own_share = 1.0 - (nested / whole).min(1.0);
             work.seconds = work.seconds.map(|seconds| seconds * own_share);
             work.note("the kernels that it launches have points of their own");
         }

@@ -41,7 +41,14 @@ struct Frame {
     began: Instant,
     allocation_changes: u64,
     work: Counted,
-    nested_kernel_seconds: f64,
+}
+
+/// A kernel that has begun, counted or not.
+struct OpenKernel {
+    /// When its hook began, if it is a host kernel inside another.
+    began: Option<Instant>,
+    /// The time of those inside it, with that of counting them.
+    nested_seconds: f64,
 }
 
 /// The stretch of own code that is running.
@@ -57,7 +64,7 @@ pub struct Counting {
     shared: Arc<Shared>,
     thread: usize,
     launcher: &'static Launcher,
-    open_kernels: u32,
+    open_kernels: Vec<OpenKernel>,
     /// How time outside all calls is treated.
     root: Role,
     roles: Vec<Role>,
@@ -80,7 +87,7 @@ impl Counting {
             shared,
             thread: threads::pointer(),
             launcher: Launcher::introduce(),
-            open_kernels: 0,
+            open_kernels: Vec::new(),
             root: Role::Scope(has_root.then_some(PathId::ROOT)),
             roles: Vec::new(),
             frames: Vec::new(),
@@ -95,6 +102,10 @@ impl Counting {
 
     fn innermost(&self) -> Role {
         self.roles.last().copied().unwrap_or(self.root)
+    }
+
+    fn nested_seconds(&self) -> f64 {
+        self.open_kernels.last().map_or(0.0, |it| it.nested_seconds)
     }
 
     /// A kernel that throws has no end, and the rest of the run would seem to be nested in it and
@@ -189,7 +200,6 @@ impl Counting {
             began,
             allocation_changes: self.shared.executions.allocation_changes(),
             work: Counted::default(),
-            nested_kernel_seconds: 0.0,
         });
         Role::Counted
     }
@@ -222,9 +232,7 @@ impl Counting {
             // The time of a call that never ended falls to the call around it, so its work does too.
             return self.credit(frame.work);
         }
-        if let Some(outer) = self.frames.last_mut() {
-            outer.nested_kernel_seconds += end.seconds;
-        }
+
         let Some(ticket) = frame.ticket else { return };
         let neighbours = || {
             let before = self
@@ -242,6 +250,7 @@ impl Counting {
             [running_seconds, end.seconds],
             neighbours,
         );
+        sample.nested_kernel_seconds = self.nested_seconds();
         sample.is_warm |= shared.caches.as_ref().is_some_and(|caches| {
             let traffic = sample.work.counts[caches.memory()];
             self.streak
@@ -344,7 +353,7 @@ impl Frame {
             is_warm: shared.exact && shared.caches.is_some(),
             seconds,
             overhead: (self.began.elapsed().as_secs_f64() - seconds).max(0.0),
-            nested_kernel_seconds: self.nested_kernel_seconds,
+            nested_kernel_seconds: 0.0,
         }
     }
 }
@@ -354,13 +363,18 @@ impl Probe for Counting {
         if call.kind != Kind::Fence {
             self.give_up_if_thrown();
         }
-        let role = match call.kind.is_kernel() && !call.space.backend.is_device() {
+        let is_host_kernel = call.kind.is_kernel() && !call.space.backend.is_device();
+        let began = (is_host_kernel && !self.open_kernels.is_empty()).then(Instant::now);
+        let role = match is_host_kernel {
             true => self.enter_kernel(call),
             false => self.enter_other(call),
         };
         self.roles.push(role);
         if call.kind.is_kernel() {
-            self.open_kernels += 1;
+            self.open_kernels.push(OpenKernel {
+                began,
+                nested_seconds: 0.0,
+            });
             self.launcher.note(true);
         }
         let is_slowed =
@@ -403,13 +417,21 @@ impl Probe for Counting {
             Some(Role::Timed(ticket)) if !end.abandoned && !end.disturbed => {
                 let seconds = self.preemption.end(end.seconds);
                 let mut accounts = lock(&self.shared.kernels);
-                (accounts.entry(end.path)).add_native_time(ticket, [seconds, end.seconds]);
+                let account = accounts.entry(end.path);
+                account.add_native_time(ticket, [seconds, end.seconds]);
+                account.add_native_nesting(self.nested_seconds(), end.seconds);
             }
             _ => {}
         }
         if end.kind.is_kernel() {
-            self.open_kernels -= 1;
-            self.launcher.note(self.open_kernels > 0);
+            let began = self.open_kernels.pop().and_then(|it| it.began);
+            if let Some((began, outer)) = began
+                .filter(|_| !end.abandoned)
+                .zip(self.open_kernels.last_mut())
+            {
+                outer.nested_seconds += began.elapsed().as_secs_f64();
+            }
+            self.launcher.note(!self.open_kernels.is_empty());
         }
         self.after = end.path;
     }

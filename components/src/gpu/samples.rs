@@ -16,6 +16,7 @@ use super::vendor::{Means, Reading, Site, Vendor};
 pub enum Obstacle {
     OutsideKokkos,
     InGraph,
+    Nested,
     TensorCores,
     Filtered,
     Captured,
@@ -41,6 +42,10 @@ impl Obstacle {
                 "a graph launched it, and counters cannot be read there without changing its results",
                 "launch it directly to count it",
             ),
+            Self::Nested => (
+                "it was launched inside another GPU kernel's call, where counters are not read",
+                use_profiler,
+            ),
             Self::TensorCores => (
                 "it uses tensor cores, whose counters need a further launch",
                 "let it run again",
@@ -55,7 +60,7 @@ impl Obstacle {
                 "choose that GPU with --kokkos-device-id",
             ),
             Self::Disturbed => (
-                "other GPU work ran at the same time as its counted launches, or these differed from one another",
+                "other GPU work ran inside its counted launches or at the same time, or these differed from one another",
                 &format!("launch from one thread, and try {replay}=on"),
             ),
             Self::TooManyKernels => (
@@ -187,13 +192,17 @@ pub struct Counted<'a> {
 impl Counted<'_> {
     /// Gives `write` each kernel on the GPU: its samples, and how many of its calls launched anything.
     pub fn each_kernel(&self, report: &mut Report, write: impl Fn(&mut Node, &KernelSamples, u64)) {
-        let uncounted = KernelSamples::default();
+        // The collector hears of all others.
+        let nested = KernelSamples {
+            obstacle: Some(Obstacle::Nested),
+            ..KernelSamples::default()
+        };
         for (path, node) in report.nodes().filter(|(_, node)| self.vendor.runs(node)) {
             let account = self.attribution.accounts.get(path);
             let calls = account.map_or(0, |account| account.launching_calls);
             write(
                 node,
-                self.samples.get(&Site::Kernel(path)).unwrap_or(&uncounted),
+                self.samples.get(&Site::Kernel(path)).unwrap_or(&nested),
                 calls,
             );
         }

@@ -96,6 +96,12 @@ impl Metric {
         self.reason.get_or_insert_with(|| reason.into());
     }
 
+    /// Adds to its `reason`.
+    pub fn add_reason(&mut self, more: &str) {
+        let before = self.reason.take();
+        self.reason = Some(before.map_or(more.into(), |before| format!("{before}; {more}")));
+    }
+
     /// Adds `other`, which stands for `other_calls` calls, to this, which stands for `calls`.
     ///
     /// The percentiles are stale until [`Metric::update_percentiles`].

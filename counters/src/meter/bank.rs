@@ -98,7 +98,8 @@ impl Bank {
             ));
         }
         let events: usize = plan.sets.iter().map(|set| set.events.len()).sum();
-        let _room = Room::make(events * threads.len()).ok_or_else(|| {
+        let per_thread = events * plan.source.descriptors_per_event();
+        let _room = Room::make(per_thread * threads.len()).ok_or_else(|| {
             Unavailable::new(
                 "too few file descriptors are to spare for the counters",
                 "raise `ulimit -Hn`",

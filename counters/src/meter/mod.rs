@@ -8,7 +8,7 @@ mod probe;
 mod rotation;
 mod values;
 
-use crate::plan::EventPlan;
+use crate::plan::{EventPlan, PlannedMetric};
 use attribution::Attribution;
 use kroof_core::component::{Call, PathId, PerPath, Probe, Report, Unavailable};
 use kroof_core::profile::Metric;
@@ -25,6 +25,17 @@ const ALLOWANCE: f64 = 0.005;
 /// The part of the allowed cost that goes to reads; the rest is for what they disturb, and the calls left out.
 const PART_FOR_READS: f64 = 0.4;
 
+/// Where a call stands among those of its thread.
+#[derive(Clone, Copy)]
+pub struct Nesting {
+    /// Whether a kernel that is wanted is open around it.
+    pub in_kernel: bool,
+    /// Whether the thread initialised Kokkos or has launched a kernel. Others work for another's kernel.
+    pub on_launching_thread: bool,
+}
+
+type Wanted = dyn Fn(&Call, Nesting) -> bool + Send + Sync;
+
 struct State {
     attribution: Attribution,
     rotation: Option<Rotation>,
@@ -32,7 +43,8 @@ struct State {
 
 struct Shared {
     state: Mutex<State>,
-    wanted: Box<dyn Fn(&Call) -> bool + Send + Sync>,
+    wanted: Box<Wanted>,
+    first_thread: threads::ThreadId,
     /// `None` where every call is counted.
     budget: Option<Budget>,
     /// How many sets must each see a path.
@@ -52,7 +64,7 @@ impl Meter {
     pub fn start(
         plan: EventPlan,
         overhead: f64,
-        wanted: impl Fn(&Call) -> bool + Send + Sync + 'static,
+        wanted: impl Fn(&Call, Nesting) -> bool + Send + Sync + 'static,
     ) -> Result<Self, Unavailable> {
         let sets = plan.rotating_sets().max(1) as u64;
         // The thread must exist first, or it would inherit counters.
@@ -65,6 +77,7 @@ impl Meter {
         let shared = Arc::new(Shared {
             state: Mutex::new(state),
             wanted: Box::new(wanted),
+            first_thread: threads::current(),
             budget,
             sets,
         });
@@ -88,11 +101,11 @@ impl Meter {
         }
     }
 
-    /// Hands `take` each metric of the plan: its name, and its values at the root and each counted path.
+    /// Hands `take` each metric of the plan, and its values at the root and each counted path.
     pub fn report(
         &self,
         report: &mut Report,
-        mut take: impl FnMut(&mut Report, &str, PerPath<Metric>),
+        mut take: impl FnMut(&mut Report, &PlannedMetric, PerPath<Metric>),
     ) {
         let Some(mut state) = lock_soon(&self.shared.state) else {
             return report.fail(&Unavailable::new(
@@ -114,14 +127,10 @@ impl Meter {
                     0
                 }
                 .max(sums.counted_calls());
-                let metric = match &planned.formula {
-                    Ok(formula) => values::metric(&state.attribution, formula, sums, calls),
-                    Err(problem) => Metric::missing(&problem.reason, &problem.remedy),
-                };
-                *by_path.entry(path) = metric;
+                *by_path.entry(path) = values::metric(&state.attribution, planned, sums, calls);
             }
             report.derive_self_of(&mut by_path);
-            take(report, &planned.name, by_path);
+            take(report, planned, by_path);
         }
     }
 }

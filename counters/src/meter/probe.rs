@@ -1,11 +1,12 @@
 //! The hot path: which calls of a launching thread are counted, and the reads around them.
 
 use super::attribution::Activity;
-use super::{Shared, State};
+use super::{Nesting, Shared, State};
 use kroof_core::component::{Call, End, PerPath, Probe, Timing};
 use kroof_core::lock;
 use kroof_core::profile::Kind;
 use kroof_core::sampling::Schedule;
+use kroof_process::threads;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -40,6 +41,9 @@ pub(super) struct CountingProbe {
     caller: Option<usize>,
     paces: PerPath<Pace>,
     open: Vec<Open>,
+    /// How many of those are kernels that are not ignored.
+    open_kernels: u32,
+    has_launched: bool,
     /// What one read has lately cost.
     read_time: Duration,
     counted_calls: u64,
@@ -48,6 +52,8 @@ pub(super) struct CountingProbe {
 impl CountingProbe {
     pub fn new(shared: Arc<Shared>) -> Self {
         Self {
+            open_kernels: 0,
+            has_launched: threads::current() == shared.first_thread,
             shared,
             activity: Arc::default(),
             caller: None,
@@ -95,10 +101,16 @@ fn level(kind: Kind) -> usize {
 
 impl Probe for CountingProbe {
     fn enter(&mut self, call: &Call) -> Timing {
-        if !(self.shared.wanted)(call) {
+        self.has_launched |= call.kind.is_kernel();
+        let nesting = Nesting {
+            in_kernel: self.open_kernels > 0,
+            on_launching_thread: self.has_launched,
+        };
+        if !(self.shared.wanted)(call, nesting) {
             self.open.push(Open::Ignored);
             return Timing::Native;
         }
+        self.open_kernels += u32::from(call.kind.is_kernel());
         let calls = &self.activity[level(call.kind)];
         let pace = self.paces.entry(call.path);
         let Some(number) = pace.schedule.next_due() else {
@@ -142,6 +154,7 @@ impl Probe for CountingProbe {
         let (Some(open), Some(caller)) = (self.open.pop(), self.caller) else {
             return;
         };
+        self.open_kernels -= u32::from(end.kind.is_kernel() && !matches!(open, Open::Ignored));
         // The counts of a kernel that was slowed, as by instruction counting, are mostly not its own.
         let is_spoilt = end.disturbed && end.kind.is_kernel();
         if is_spoilt {

@@ -3,17 +3,51 @@
 use super::attribution::Attribution;
 use super::path_sums::{PathSums, Total};
 use crate::formula::Formula;
+use crate::plan::PlannedMetric;
 use kroof_core::profile::Metric;
 
 const SEPARATE_RUN: &str = "count events in a run without the roofline";
 
-/// The value of `formula` over `calls` calls, of which `sums` hold some or all.
+/// With less of its instructions on cores that count it, a metric has no value.
+const LEAST_SEEN: f64 = 0.01;
+
+/// The value of `planned` over `calls` calls, of which `sums` hold some or all.
 pub(super) fn metric(
     attribution: &Attribution,
-    formula: &Formula,
+    planned: &PlannedMetric,
     sums: &PathSums,
     calls: u64,
 ) -> Metric {
+    let mut metric = match &planned.formula {
+        Ok(formula) => evaluate(attribution, formula, sums, calls),
+        Err(problem) => return Metric::missing(&problem.reason, &problem.remedy),
+    };
+    let Some(unseen) = planned.unseen.as_ref().filter(|_| metric.mean.is_some()) else {
+        return metric;
+    };
+    let place = format!(
+        "on {} cores, which do not count it",
+        unseen.kinds.join(" and ")
+    );
+    let remedy = "keep the program off those cores, as with taskset";
+    let reason = match evaluate(attribution, &unseen.share, sums, calls).mean {
+        Some(0.0) => return metric,
+        Some(share) if share > 1.0 - LEAST_SEEN => {
+            return Metric::missing(format!("it ran {place}"), remedy);
+        }
+        Some(share) => format!(
+            "it leaves out the {:.0}% of the instructions that ran {place}",
+            (100.0 * share).max(1.0)
+        ),
+        None => format!("it leaves out whatever ran {place}"),
+    };
+    metric.estimate = true;
+    metric.add_reason(&reason);
+    metric.remedy = Some(remedy.into());
+    metric
+}
+
+fn evaluate(attribution: &Attribution, formula: &Formula, sums: &PathSums, calls: u64) -> Metric {
     let place = |event: usize| {
         let mut sets = attribution
             .plan

@@ -11,7 +11,7 @@ mod table;
 
 use crate::formula::{Formula, Operator};
 use crate::perf::{self, Perf, diagnosis};
-use crate::source::{EventSet, Refusal, Source, ThreadId, intern};
+use crate::source::{EventSet, Refusal, Source, ThreadId, Unseen, intern};
 use kroof_core::component::Unavailable;
 use library::{CPU_COMPONENT, Library, Preset};
 use std::ffi::c_int;
@@ -44,6 +44,8 @@ impl Papi {
         let why_not_papi = if in_program::links_papi() {
             // Event sets of ours would take its counters, and break its `PAPI_thread_init`.
             Some("the program uses PAPI itself")
+        } else if perf.is_hybrid() {
+            Some("PAPI would count on one kind of core only")
         } else {
             // `PAPI_attach` first opens a hardware event, even for a set of software events.
             diagnosis::hardware_counters()
@@ -166,6 +168,14 @@ impl Source for Papi {
             Some((perf, _)) => perf.needs_counter(event),
             None => !self.natives[event].is_software,
         }
+    }
+
+    fn descriptors_per_event(&self) -> usize {
+        (self.instead.as_ref()).map_or(1, |(perf, _)| perf.descriptors_per_event())
+    }
+
+    fn unseen_by(&mut self, events: &[usize]) -> Option<Unseen> {
+        self.instead.as_mut()?.0.unseen_by(events)
     }
 
     fn keeps_times(&self) -> bool {

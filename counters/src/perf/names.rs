@@ -2,7 +2,9 @@
 
 use perf_event::Builder;
 use perf_event::events::{Cache, CacheOp, CacheResult, Event, Hardware, Software, WhichCache};
-use perf_event_open_sys::bindings::{PERF_TYPE_RAW, PERF_TYPE_SOFTWARE};
+use perf_event_open_sys::bindings::{
+    PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE, PERF_TYPE_RAW, PERF_TYPE_SOFTWARE,
+};
 
 /// What tells the kernel which event to count.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +34,11 @@ impl Encoding {
 
     pub fn is_software(&self) -> bool {
         self.kind == PERF_TYPE_SOFTWARE
+    }
+
+    /// Whether the kernel chooses the hardware event.
+    pub fn is_generic(&self) -> bool {
+        [PERF_TYPE_HARDWARE, PERF_TYPE_HW_CACHE].contains(&self.kind)
     }
 
     /// Whether it counts all time on the CPU, whichever modes are asked for.

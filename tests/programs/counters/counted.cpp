@@ -163,6 +163,34 @@ void solver() {
     popRegion();
 }
 
+// A kernel does it 8 times itself: in its own code, in a region, and in a region on each thread (of two).
+// It also launches a kernel that does it 40 times and sleeps.
+void nested() {
+    for (int call = 0; call < 5; call++) {
+        uint64_t outer;
+        Kokkos::Tools::beginParallelFor("outer", 0, &outer);
+        for (int step = 0; step < 4; step++) arithmetic(step);
+        pushRegion("part");
+        arithmetic(0), arithmetic(1);
+        launch("inner", 1, [](int) {
+            for (int step = 0; step < 40; step++) arithmetic(step);
+            usleep(20000);
+        });
+        popRegion();
+#pragma omp parallel
+        pushRegion("in_team"), arithmetic(0), popRegion();
+        Kokkos::fence("within");
+        Kokkos::Tools::endParallelFor(outer);
+    }
+}
+
+// A kernel that does it 100 times on each of CPUs 0 and 1.
+void flops_on_two() {
+    launch("on_two", 1, [](int) {
+        for (int step = 0; step < 200; step++) run_on(step / 100), arithmetic(step);
+    });
+}
+
 // 20 launches that each do 2,000,000 operations and read 16 MB, for a real PMU.
 void dot() {
     Kokkos::View<double *> x("x", 1000000), y("y", 1000000);
@@ -209,6 +237,7 @@ int main(int argc, char **argv) {
         {"short", short_kernels}, {"long", long_kernel},          {"migrate", migrate},
         {"flops", flops},         {"dot", dot},                   {"surroundings", surroundings},
         {"restart", restart},     {"own_papi", own_papi},         {"solver", solver},
+        {"nested", nested},       {"flops_on_two", flops_on_two},
     };
     // The first launch also faults in the code and the stacks of the workers.
     touch("warm_up_team", 1000);

@@ -28,7 +28,7 @@ fn has_presets(through: &Through) -> bool {
     answer.succeeds().stdout.trim() == "yes"
 }
 
-/// Whether the processor is one whose FLOP events the manual lists, by `/proc/cpuinfo`.
+/// Whether the processor is one of the servers whose FLOP events the manual lists, by `/proc/cpuinfo`.
 fn has_flop_events() -> bool {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap();
     let field = |key| {
@@ -43,7 +43,7 @@ fn has_flop_events() -> bool {
             (number("cpu family"), number("model")),
             (23, 0x30..=0x4f | 0x60..=0x7f) | (25 | 26, _)
         ),
-        _ => ["0xd49", "0xd4f", "0x001"].contains(&field("CPU part")),
+        _ => ["0xd40", "0xd49", "0xd4f", "0xd84", "0xd8e", "0x001"].contains(&field("CPU part")),
     }
 }
 

@@ -4,6 +4,8 @@ mod conditions;
 mod hardware;
 mod host;
 #[cfg(target_arch = "x86_64")]
+mod hybrid;
+#[cfg(target_arch = "x86_64")]
 mod multiplexing;
 #[cfg(target_arch = "x86_64")]
 mod roofline;

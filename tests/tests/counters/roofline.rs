@@ -114,6 +114,90 @@ metrics = { bytes_L2 = '128 * lines', bytes_DRAM = '64 * lines' }";
 }
 
 #[test]
+fn a_formula_for_another_level_is_caught() {
+    let files = Sandbox::new();
+    let shifted = "[[group]]
+name = 'traffic'
+events = { l1_fills = 'r0151', l2_fills = 'r1ff1' }
+metrics = { bytes_L2 = '64 * l2_fills', bytes_L3 = '64 * l1_fills', bytes_DRAM = '64 * l2_fills' }";
+    let profile = roofline("perf", |run| {
+        run.env("KROOF_EVENT_GROUPS", files.write("groups.toml", shifted))
+    });
+    let work = assert_work(&profile, "perf");
+    assert!(
+        work["bytes"]["L2"].is_null() && work["bytes"]["L3"].is_null(),
+        "{work}"
+    );
+    assert!(
+        work["notes"]
+            .to_string()
+            .contains("bytes_DRAM: the check could not tell it from traffic with L3"),
+        "{work}"
+    );
+}
+
+#[test]
+fn events_say_beside_their_values_what_is_known_of_their_formulas() {
+    let count = |defect| {
+        profile(&["flops"], |run| {
+            Through::Perf
+                .count(on_skylake(run), "flops")
+                .env("PMU_COUNTERS", "8")
+                .env("PMU_FMA_ONCE", defect)
+        })
+    };
+    let (sound, wrong) = (count("0"), count("1"));
+    let [sound, wrong] = [&sound, &wrong].map(|profile| metric(profile, "mixed", "flops_dp"));
+    assert_says(&sound["reason"], "minima and maxima");
+    assert!(!sound["reason"].to_string().contains("known kernel"));
+    assert_says(&wrong["reason"], "gave 3000 instead of 4000");
+    assert_eq!(wrong["estimate"], true);
+}
+
+#[test]
+fn a_kernels_counts_and_time_both_leave_out_nested_kernels_and_nothing_else() {
+    for (source, exact, filter) in [("perf", "1", ""), ("papi", "0", ""), ("perf", "1", "outer")] {
+        let profile = profile(&["nested"], |run| {
+            with_newest_libpfm(on_skylake(run).threads(2))
+                .env("PMU_COUNTERS", "16")
+                .env("KROOF_COUNTER_OVERHEAD", "100")
+                .env("KROOF_COMPONENTS", "cpu_roofline")
+                .env("KROOF_ROOFLINE_SOURCE", source)
+                .env("KROOF_ROOFLINE_EXACT", exact)
+                .env("KROOF_ROOFLINE_FILTER", filter)
+        });
+        let work = &profile.node("outer")["work"];
+        assert_near(number(&work["flops"]), 5.0 * 8.0 * 325.0, 0.03);
+        assert_near(number(&work["bytes"]["L2"]), 5.0 * 8.0 * 200.0, 0.1);
+        let [outer, inner] = ["outer", "inner"].map(|label| profile.total(label, "wall_time"));
+        let tool = profile.total("outer", "tool_time")
+            - metric(&profile, "inner", "tool_time")["total"]
+                .as_f64()
+                .unwrap_or(0.0);
+        assert_near(number(&work["seconds"]), outer - inner - tool, 1e-6);
+        assert!(work["notes"].to_string().contains("minima and maxima"));
+        assert!(profile.node("part")["work"].is_null());
+        assert_eq!(profile.node("inner")["work"].is_null(), filter == "outer");
+    }
+}
+
+#[test]
+fn the_cost_of_counting_a_nested_kernel_is_not_the_outer_ones_time() {
+    let profile = profile(&["nested"], |run| {
+        run.threads(1)
+            .env("KROOF_COMPONENTS", "cpu_roofline")
+            .env("KROOF_ROOFLINE_SOURCE", "instructions")
+    });
+    let work = &profile.node("outer")["work"];
+    assert_near(number(&work["flops"]), 5.0 * 7.0 * 325.0, 0.01);
+    // Its own code is 2,000 instructions a call, and counting translates far more than that.
+    assert!(
+        number(&work["seconds"]) < 0.2 * profile.total("outer", "tool_time"),
+        "{work}"
+    );
+}
+
+#[test]
 fn the_cost_of_counting_instructions_is_kept_out_of_the_events() {
     let profile = profile(&["short", "faults"], |run| {
         let run = run

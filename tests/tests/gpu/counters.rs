@@ -124,6 +124,35 @@ fn a_filter_leaves_the_other_points_where_they_were() {
 }
 
 #[test]
+fn nested_kernels_never_get_each_others_counts_and_are_told_why() {
+    let (once, thrice) = (
+        "end for\nbegin for 33554433 thrice\n",
+        "begin for 33554433 thrice\n",
+    );
+    let machine = Machine::new("known_work").edited(|text| {
+        let is_event = |line: &&str| !line.starts_with("record");
+        let (events, records): (Vec<_>, Vec<_>) = text.lines().partition(is_event);
+        let nested = events.join("\n").replace(once, thrice);
+        nested.replace("end for\nend region", "end for\nend for\nend region")
+            + "\n"
+            + &records.join("\n")
+    });
+    let profile = machine.profile(1, &[ROOFLINE]);
+    let [outer, inner] = ["once", "thrice"].map(|label| &profile.node(label)["work"]);
+    assert!(
+        outer["flops"].is_null() && inner["flops"].is_null(),
+        "{outer} {inner}"
+    );
+    assert_says(&outer["incomplete"], "inside its counted launches");
+    assert_says(&inner["incomplete"], "inside another GPU kernel's call");
+    assert_near(
+        number(&outer["seconds"]),
+        machine.recorded_seconds("once"),
+        0.03,
+    );
+}
+
+#[test]
 fn counting_leaves_a_stream_capture_alone() {
     let profile = Machine::new("outside_kokkos").profile(1, &[ROOFLINE]);
     assert_eq!(profile.node("direct")["work"]["flops"], f64::from(1 << 20));

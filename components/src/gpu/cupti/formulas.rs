@@ -153,6 +153,27 @@ mod tests {
         }
     }
 
+    /// The weights are those of Nsight Compute's roofline.
+    #[test]
+    fn blackwells_packed_instructions_weigh_twice_the_single_ones() {
+        let fp32 = [Count::Plain(Precision::Fp32), Count::Fused(Precision::Fp32)];
+        let ours = all().into_iter().filter(|it| fp32.contains(&it.0));
+        let legacy = legacy::formula("flop_count_sp").unwrap().to_owned();
+        for formulas in [ours.map(|it| it.1).collect(), vec![legacy]] {
+            let newest = formulas.iter().filter_map(|it| it.split(" | ").next());
+            let terms: Vec<_> = newest.flat_map(|it| Quantity::new("", it).terms).collect();
+            let weights = ["fadd", "fmul", "ffma", "fadd2", "fmul2", "ffma2"].map(|name| {
+                let is_named = |term: &&(f64, String)| term.1.contains(&format!("_{name}_"));
+                terms
+                    .iter()
+                    .filter(is_named)
+                    .map(|term| term.0)
+                    .sum::<f64>()
+            });
+            assert_eq!(weights, [1.0, 1.0, 2.0, 2.0, 2.0, 4.0]);
+        }
+    }
+
     #[test]
     fn every_chip_from_volta_to_blackwell_has_every_metric_that_is_used() {
         let chips = Chip::all(&kroof_tests::nvperf_library()).unwrap();
