@@ -6,7 +6,7 @@
 mod demangle;
 mod type_name;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::profile::Node;
 
@@ -26,34 +26,60 @@ pub fn assign(tree: &mut Node) {
 
 /// Whether `label` is empty or a type that a compiler wrote, and does not say where its code is.
 pub fn lacks_place(label: &str) -> bool {
+    let (label, _) = split_ordinal(label);
     let is_type = || demangle::label(label).is_some() || type_name::shorten(label).is_some();
     label.trim().is_empty() || is_type() && !label.contains(type_name::LAMBDA_AT)
 }
 
+/// `label` in full, with what a compiler mangled spelt out.
+pub fn demangled(label: &str) -> String {
+    demangle::label(label).unwrap_or_else(|| label.into())
+}
+
+/// Unnamed lambdas that share a label get ` #2`, ` #3` and so on after it. This takes such a label apart;
+/// any other has no number.
+pub fn split_ordinal(label: &str) -> (&str, Option<u32>) {
+    let numbered = label.rsplit_once(" #").and_then(|(shared, digits)| {
+        let number: u32 = digits.parse().ok()?;
+        let is_unnamed = || shared.is_empty() || type_name::shorten(&demangled(shared)).is_some();
+        (number.to_string() == digits && is_unnamed()).then_some((shared, Some(number)))
+    });
+    numbered.unwrap_or((label, None))
+}
+
 /// The name of each of `labels` that is not its own name.
 fn changed_names(labels: HashSet<&str>) -> HashMap<String, String> {
-    let mut twins: BTreeMap<String, Vec<(&str, String)>> = BTreeMap::new();
+    // By short name, and by label without its ordinal: the full name, and the labels with their ordinals.
+    let mut twins = BTreeMap::<String, BTreeMap<&str, (String, BTreeSet<_>)>>::new();
     let mut kept = HashSet::with_capacity(labels.len());
     for label in labels {
-        match shorten(label) {
-            Some((short, full)) => twins.entry(short).or_default().push((label, full)),
+        let (shared, ordinal) = split_ordinal(label);
+        match shorten(shared) {
+            Some((short, full)) => {
+                let twin = twins.entry(short).or_default().entry(shared);
+                twin.or_insert((full, BTreeSet::new()))
+                    .1
+                    .insert((ordinal, label));
+            }
             None => drop(kept.insert(label)),
         }
     }
     let (mut names, mut taken) = (HashMap::new(), HashSet::new());
-    for (short, mut twins) in twins {
-        twins.sort();
-        let hints = hints(twins.iter().map(|twin| twin.1.as_str()));
-        for ((label, _), hints) in twins.iter().zip(hints) {
-            let mut name = match hints {
+    for (short, twins) in twins {
+        let hints = hints(twins.values().map(|twin| twin.0.as_str()));
+        for ((shared, (_, labels)), hints) in twins.iter().zip(hints) {
+            let stem = match hints {
                 Some(hints) if hints.is_empty() => short.clone(),
                 Some(hints) => format!("{short} [{}]", hints.join(", ")),
-                None => format!("{short} [{:04x}]", hash(label)),
+                None => format!("{short} [{:04x}]", hash(shared)),
             };
-            while kept.contains(name.as_str()) || !taken.insert(name.clone()) {
-                name = format!("{name} [{:04x}]", hash(label));
+            for &(_, label) in labels {
+                let mut name = stem.clone() + &label[shared.len()..];
+                while kept.contains(name.as_str()) || !taken.insert(name.clone()) {
+                    name = format!("{name} [{:04x}]", hash(label));
+                }
+                names.insert(label.to_owned(), name);
             }
-            names.insert((*label).to_owned(), name);
         }
     }
     names
@@ -64,8 +90,7 @@ fn shorten(label: &str) -> Option<(String, String)> {
     if label.trim().is_empty() {
         return Some(("(unnamed)".into(), label.into()));
     }
-    let demangled = demangle::label(label);
-    let full = demangled.as_deref().unwrap_or(label);
+    let full = &demangled(label);
     let short = type_name::shorten(full);
     let short = short.as_deref().unwrap_or(full);
     match without_middle(short, LONGEST) {

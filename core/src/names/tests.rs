@@ -82,6 +82,69 @@ fn what_a_compiler_wrote_is_cut_down() {
 }
 
 #[test]
+fn a_kernel_is_named_after_the_functor_inside_kokkoss_wrappers() {
+    let reducer = |functor: &str| {
+        format!(
+            "CombinedFunctorReducer<{functor}, FunctorAnalysis<FunctorPatternInterface::REDUCE, Kokkos::RangePolicy<Kokkos::Cuda>, {functor}, double>::Reducer, void>"
+        )
+    };
+    let in_impl = |name: String| format!("Kokkos::Impl::{name}");
+    let several = "Kokkos::Impl::CombinedReductionFunctorWrapper<md::Virial, Kokkos::HostSpace, Kokkos::Sum<double>, Kokkos::Max<int> >";
+    let driver = format!(
+        "ParallelReduce<{}, Kokkos::RangePolicy<>, Kokkos::Cuda>",
+        in_impl(reducer("md::Energy"))
+    );
+    for (label, name) in [
+        (reducer("SPARTA_NS::ComputeTempKokkos"), "ComputeTempKokkos"),
+        (
+            in_impl(reducer("md::Pair")) + "/md::TagHalf",
+            "Pair/TagHalf",
+        ),
+        (
+            reducer("main(int, char**)::<lambda(int, double&)>"),
+            "main::lambda",
+        ),
+        (
+            reducer(&gate("getExpVal", "pauliZ", "double")),
+            "getExpVal<pauliZ>",
+        ),
+        (reducer(several), "Virial"),
+        (
+            in_impl(format!(
+                "cuda_parallel_launch_local_memory<{} >",
+                in_impl(driver)
+            )),
+            "Energy",
+        ),
+        (
+            "N6Kokkos4Impl22CombinedFunctorReducerI3DotNS0_7ReducerEvEE".into(),
+            "Dot",
+        ),
+        (
+            "mine::ParallelFor<physics::radiation::Transport, physics::Policy>".into(),
+            "ParallelFor",
+        ),
+    ] {
+        assert_eq!(names(&[&label]), [name], "{label}");
+    }
+}
+
+#[test]
+fn lambdas_that_share_a_label_keep_their_ordinals() {
+    let [int, long] = ["int", "long"].map(|it| format!("main()::<lambda({it})>"));
+    let [second, other] = [&int, &long].map(|label| format!("{label} #2"));
+    assert_eq!(
+        names(&[&int, &second, "step #2"]),
+        ["main::lambda", "main::lambda #2", "step #2"]
+    );
+    assert_eq!(
+        names(&[&second, &other]),
+        ["main::lambda [int] #2", "main::lambda [long] #2"]
+    );
+    assert!(lacks_place(&second) && !lacks_place("step #2"));
+}
+
+#[test]
 fn twins_get_the_words_that_tell_them_apart() {
     let (double, float) = (gate("apply", "rx", "double"), gate("apply", "rx", "float"));
     assert_eq!(
@@ -125,6 +188,7 @@ fn any_labels_get_different_short_names() {
         ",",
         "&",
         "S_",
+        " #2",
     ];
     let mut seed = 1_u64;
     let mut next = |below: usize| {

@@ -9,6 +9,27 @@ const LAMBDAS: [&str; 4] = ["<lambda(", "{lambda(", LAMBDA_AT, "$_"];
 const NVCC_LAMBDA: &str = "__nv_dl_tag<";
 const ANONYMOUS: [&str; 3] = ["(anonymous namespace)", "{anonymous}", "<unnamed>"];
 
+/// What Kokkos wraps a functor in, by the start of its name, with the functor's place among its arguments.
+const WRAPPERS: [(&str, usize); 15] = [
+    ("CombinedFunctorReducer", 0),
+    ("CombinedReductionFunctorWrapperImpl", 1),
+    ("CombinedReductionFunctorWrapper", 0),
+    ("CudaFunctorAdapter", 0),
+    ("FunctorAdapter", 0),
+    ("FunctorWrapperRangePolicy", 0),
+    ("GraphNodeKernelImpl", 2),
+    ("HostIterateTile", 1),
+    ("ParallelFor", 0),
+    ("ParallelReduce", 0),
+    ("ParallelScan", 0),
+    ("SYCLFunctionWrapper", 0),
+    ("ThenWrapper", 0),
+    ("cuda_parallel_launch", 0),
+    ("hip_parallel_launch", 0),
+];
+/// More than Kokkos ever nests.
+const MOST_WRAPPERS: usize = 8;
+
 /// The short form of a type or a `Functor/Tag`; none if `text` is short already, or is prose.
 pub(super) fn shorten(text: &str) -> Option<String> {
     let is_cluttered =
@@ -18,13 +39,36 @@ pub(super) fn shorten(text: &str) -> Option<String> {
     }
     let parts: Option<Vec<String>> = split(text, "/")?
         .into_iter()
-        .map(|part| of_type(part, true))
+        .map(|part| of_type(unwrapped(part), true).or_else(|| of_type(part, true)))
         .collect();
     Some(parts?.join("/"))
 }
 
 fn has_lambda(text: &str) -> bool {
     text.contains(NVCC_LAMBDA) || LAMBDAS.iter().any(|lambda| text.contains(lambda))
+}
+
+/// The user's functor, if `text` is one of Kokkos's wrappers; else `text`.
+fn unwrapped(text: &str) -> &str {
+    let layers = std::iter::successors(Some(text), |outer| wrapped_in(outer));
+    layers.take(MOST_WRAPPERS).last().unwrap_or(text)
+}
+
+fn wrapped_in(text: &str) -> Option<&str> {
+    let scopes = split(text.trim(), "::")?;
+    let (wrapper, outer) = scopes.split_last()?;
+    let &(name, place) = WRAPPERS.iter().find(|it| wrapper.starts_with(it.0))?;
+    // GCC leaves out the namespace in which Kokkos asks for the name. The other names could be a user's.
+    let is_kokkos = match outer.first() {
+        Some(&scope) => ["Kokkos", "Impl"].contains(&scope),
+        None => name.starts_with("Combined") || name.ends_with("_parallel_launch"),
+    };
+    let functor = arguments(wrapper).filter(|_| is_kokkos)?.get(place)?.trim();
+    Some(
+        functor
+            .trim_start_matches("const ")
+            .trim_end_matches(" const"),
+    )
 }
 
 fn of_type(text: &str, is_outermost: bool) -> Option<String> {
@@ -51,15 +95,6 @@ fn of_type(text: &str, is_outermost: bool) -> Option<String> {
             .last()
             .and_then(|scope| arguments(scope))
             .unwrap_or_default();
-        // Kokkos runs every functor on the device through one kernel, as its driver's first argument.
-        if is_outermost && name.starts_with("cuda_parallel_launch") {
-            let functor = arguments
-                .first()
-                .and_then(|driver| self::arguments(driver)?.first().copied());
-            return functor
-                .and_then(|functor| of_type(functor, false))
-                .or(Some(name.into()));
-        }
         let inner = arguments
             .into_iter()
             .find(|argument| is_outermost && has_lambda(argument));

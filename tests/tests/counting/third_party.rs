@@ -45,6 +45,13 @@ fn pennylane_does_the_same_flops_on_one_thread_and_on_two() {
         "{flops} FLOPs, for at least {least}"
     );
     assert!(two.nodes().iter().any(|node| node["work"]["threads"] == 2));
+    let nodes = two.nodes();
+    let reduction = nodes
+        .iter()
+        .find(|node| node["kind"] == "parallel_reduce")
+        .unwrap();
+    let name = reduction["name"].as_str().unwrap();
+    assert!(name.starts_with("getExpVal"), "{name}");
 }
 
 #[test]
