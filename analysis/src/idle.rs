@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kroof_core::profile::{Activity, Kind, Node, Samples, absorb_part};
 use serde::Serialize;
 
-use crate::hotspots::{self, sums};
+use crate::hotspots;
 use crate::program::Program;
 use crate::section::Section;
 use crate::table::{Column, Table};
@@ -88,16 +88,9 @@ impl Idle {
             }));
             all.extend(functions.is_empty().then_some(whole));
         }
-        let order = sums(
-            all.iter()
-                .enumerate()
-                .map(|(place, it)| (place, it.seconds)),
-        );
-        order
-            .into_iter()
-            .take(MOST_LISTED)
-            .map(|it| all[it.0].clone())
-            .collect()
+        all.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        all.truncate(MOST_LISTED);
+        all
     }
 }
 

@@ -99,6 +99,22 @@ pub(crate) fn by_function<K: Ord + Clone>(
     functions
 }
 
+/// The sums of `lines` for each label and function, longest first.
+pub(crate) fn by_label_and_function<'a>(
+    lines: impl IntoIterator<Item = ((Kind, &'a str, Spot), f64)>,
+) -> Vec<Hotspot> {
+    let lines = sums(lines).into_iter();
+    let functions =
+        by_function(lines.map(|((kind, label, spot), seconds)| ((kind, label), spot, seconds)));
+    let hotspot = |((kind, label), spot, seconds): ((_, &str), _, _)| Hotspot {
+        label: label.into(),
+        kind,
+        spot,
+        seconds,
+    };
+    functions.into_iter().map(hotspot).collect()
+}
+
 /// What a table calls the function of `spot`.
 pub fn title(spot: &Spot) -> String {
     match (&spot.function, &spot.module, spot.activity) {

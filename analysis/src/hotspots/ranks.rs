@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use kroof_core::profile::{Activity, Hotspot, Kind, Profile, Spot, Waiting};
 
-use super::{by_function, of_tree, sums};
+use super::{by_label_and_function, of_tree};
 use crate::Error;
 use crate::merge::RankTimes;
 use crate::program::Program;
@@ -87,23 +87,16 @@ pub fn add_waiting(
 
 /// The functions outside MPI in which a rank's `own` time is furthest above the mean of `all`.
 fn excess(own: &[Hotspot], all: &[Hotspot], ranks: f64) -> Vec<Hotspot> {
-    fn parts(of: &[Hotspot], factor: f64) -> impl Iterator<Item = ((Kind, &str, &Spot), f64)> {
+    fn parts(of: &[Hotspot], factor: f64) -> impl Iterator<Item = ((Kind, &str, Spot), f64)> {
         let working = of.iter().filter(|it| it.spot.activity != Activity::Mpi);
-        working.map(move |it| ((it.kind, it.label.as_str(), &it.spot), factor * it.seconds))
+        working.map(move |it| {
+            (
+                (it.kind, it.label.as_str(), it.spot.clone()),
+                factor * it.seconds,
+            )
+        })
     }
-    let lines = sums(parts(own, 1.0).chain(parts(all, -1.0 / ranks))).into_iter();
-    let functions = by_function(
-        lines.map(|((kind, label, spot), seconds)| ((kind, label), spot.clone(), seconds)),
-    );
-    let hotspot = |((kind, label), spot, seconds): ((_, &str), _, _)| Hotspot {
-        label: label.into(),
-        kind,
-        spot,
-        seconds,
-    };
+    let mut functions = by_label_and_function(parts(own, 1.0).chain(parts(all, -1.0 / ranks)));
+    functions.truncate(MOST_NAMED);
     functions
-        .into_iter()
-        .take(MOST_NAMED)
-        .map(hotspot)
-        .collect()
 }

@@ -25,19 +25,9 @@ fn own_code(root: &Node, program: &Program) -> Vec<Hotspot> {
     while let Some(scope) = scopes.pop() {
         scopes.extend(scope.children.iter().filter(|child| is_scope(child)));
         let own = hotspots::of_node(scope, program).into_iter();
-        spots.extend(own.map(|(spot, seconds)| ((scope.kind, &scope.label, spot), seconds)));
+        spots.extend(own.map(|(spot, seconds)| ((scope.kind, &*scope.label, spot), seconds)));
     }
-    let lines = hotspots::sums(spots).into_iter();
-    let functions = hotspots::by_function(
-        lines.map(|((kind, label, spot), seconds)| ((kind, label), spot, seconds)),
-    );
-    let hotspot = |((kind, label), spot, seconds): ((_, &String), _, _)| Hotspot {
-        label: label.clone(),
-        kind,
-        spot,
-        seconds,
-    };
-    functions.into_iter().map(hotspot).collect()
+    hotspots::by_label_and_function(spots)
 }
 
 /// A profile, and what is derived from it. Times are sums over the ranks, but for the roofline's.
@@ -271,7 +261,7 @@ impl<'a> View<'a> {
             ));
         }
         if self.profile.tree.walk().any(is_slowed) {
-            lines.push("Where a row's time has a ~, counting slowed every call, so it is too long; so are the totals around it.".into());
+            lines.push("In some rows counting slowed every call. Their time has a ~ and is too long; so are the totals around it.".into());
         }
         for (backend, timing) in &self.profile.metadata.timing {
             if timing == "launch" {
