@@ -4,16 +4,61 @@
 //! names, so their `wall_time` still includes `tool_time` and `left_out_time`. Sampled functions
 //! stand beneath their region in each format.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 
-use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, Profile, WALL_TIME};
+use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, Profile, Spot, WALL_TIME};
 use kroof_core::text::{csv_field, printable};
 use serde_json::{Map, Value, json};
 
 use crate::hotspots;
+use crate::pairing::{self, Labels, Pairing};
 use crate::times::{is_on_device, wall_self_seconds};
 use crate::view::View;
+
+/// Other tools match nodes by their names, so the program's own, which differs between builds, is in none.
+const ROOT: &str = "<program root>";
+const PROGRAM: &str = "the program";
+
+fn name_of(node: &Node) -> &str {
+    if node.kind == Kind::Root {
+        ROOT
+    } else {
+        &node.name
+    }
+}
+
+/// The sampled functions of `node`, with the executable's under one name.
+fn functions(view: &View, node: &Node) -> Vec<(Spot, f64)> {
+    let mut functions = view.functions(node);
+    for module in functions.iter_mut().filter_map(|it| it.0.module.as_mut()) {
+        if !module.contains(".so") && !module.starts_with('[') {
+            *module = PROGRAM.into();
+        }
+    }
+    functions
+}
+
+/// Gives the nodes of `profile` the names that they have in `model`, a run of another build, as `diff` pairs them.
+pub fn name_like(profile: &mut Profile, model: &Profile) {
+    let labels = [&*profile, model].map(Labels::of);
+    let pairing = Pairing::of(labels.each_ref().map(std::iter::once));
+    let names: HashMap<_, _> = (model.tree.walk())
+        .map(|node| (pairing::key(node.kind, &node.label), &node.name))
+        .collect();
+    let taken: HashSet<_> = names.iter().map(|(key, &name)| (key.0, name)).collect();
+    profile.tree.walk_mut(|node| {
+        let (kind, label) = pairing::key(node.kind, &node.label);
+        match pairing
+            .later(kind, &label)
+            .and_then(|it| names.get(&(kind, it.into())))
+        {
+            Some(&name) => node.name.clone_from(name),
+            None if taken.contains(&(kind, &node.name)) => node.name += " (unpaired)",
+            None => {}
+        }
+    });
+}
 
 /// The metrics anywhere in the tree, wall time first.
 fn metric_names(root: &Node) -> Vec<&str> {
@@ -64,12 +109,15 @@ fn hatchet_node(view: &View, node: &Node, columns: &[(&str, bool)]) -> Value {
         .children
         .iter()
         .filter(|child| child.kind != Kind::Section);
-    let mut seen = HashSet::new();
+    let mut namesakes = HashMap::<_, usize>::new();
+    for child in &node.children {
+        *namesakes.entry((child.kind, &child.name)).or_default() += 1;
+    }
     let mut children: Vec<Value> = children
         .map(|child| {
             let mut value = hatchet_node(view, child, columns);
             // Hatchet joins siblings with equal frames.
-            if !seen.insert((child.kind, &child.name)) {
+            if namesakes[&(child.kind, &child.name)] > 1 {
                 value["frame"]["backend"] = json!(child.backend.as_deref().unwrap_or_default());
             }
             value
@@ -110,7 +158,7 @@ fn hatchet_node(view: &View, node: &Node, columns: &[(&str, bool)]) -> Value {
             .map(|(name, value)| (format!("rank {name} time (inc)"), json!(value))),
         );
     }
-    for (spot, seconds) in view.functions(node) {
+    for (spot, seconds) in functions(view, node) {
         let zeros = metrics
             .iter()
             .map(|(name, value)| (name.clone(), json!(value.as_f64().map(|_| 0))));
@@ -121,7 +169,7 @@ fn hatchet_node(view: &View, node: &Node, columns: &[(&str, bool)]) -> Value {
         let frame = json!({"name": hotspots::title(&spot), "type": "function", "module": module, "activity": activity});
         children.push(json!({"frame": frame, "metrics": own, "children": []}));
     }
-    let mut value = json!({"frame": {"name": node.name, "type": node.kind.as_str()}});
+    let mut value = json!({"frame": {"name": name_of(node), "type": node.kind.as_str()}});
     (value["metrics"], value["children"]) = (metrics.into(), children.into());
     value
 }
@@ -202,7 +250,7 @@ pub fn csv(profile: &Profile) -> String {
         let (node, depth) = (row.node, row.depth);
         let parent = row.parent.map(|id| id.to_string()).unwrap_or_default();
         let [name, label, backend] = [
-            &node.name,
+            name_of(node),
             &node.label,
             node.backend.as_deref().unwrap_or_default(),
         ]
@@ -221,7 +269,7 @@ pub fn csv(profile: &Profile) -> String {
         text += if is_sampled { ",,,,," } else { "" };
     }
     let functions = (rows.iter().enumerate()).flat_map(|(parent, row)| {
-        view.functions(row.node)
+        functions(&view, row.node)
             .into_iter()
             .map(move |it| (parent, row.depth + 1, it))
     });
@@ -250,7 +298,7 @@ pub fn folded(profile: &Profile) -> String {
     let mut stacks: BTreeMap<String, f64> = BTreeMap::new();
     let mut path: Vec<&Node> = Vec::new();
     let view = View::of(profile);
-    // The format has no escapes: a semicolon ends a frame, and a line that begins with # is a comment.
+    // The format has no escapes: a semicolon ends a frame.
     let frame = |name: &str| printable(name).replace(';', r"\u{3b}");
     for row in view.tree() {
         let node = row.node;
@@ -259,16 +307,11 @@ pub fn folded(profile: &Profile) -> String {
         let is_listed_beneath_kernel =
             !node.kind.is_kernel() && path.iter().any(|outer| outer.kind.is_kernel());
         let on_device = (row.own).filter(|_| is_on_device(node) && !is_listed_beneath_kernel);
-        let functions = view.functions(node);
+        let functions = functions(&view, node);
         let on_host =
             wall_self_seconds(node).filter(|_| node.kind != Kind::Section && functions.is_empty());
-        let frames: Vec<_> = path.iter().map(|node| frame(&node.name)).collect();
+        let frames: Vec<_> = path.iter().map(|node| frame(name_of(node))).collect();
         let stack = frames.join(";");
-        let stack = if stack.starts_with('#') {
-            format!("\\{stack}")
-        } else {
-            stack
-        };
         for (spot, seconds) in functions {
             *stacks
                 .entry(format!("{stack};{}", frame(&hotspots::title(&spot))))

@@ -14,6 +14,7 @@ pub mod findings;
 pub mod hotspots;
 pub mod idle;
 pub mod merge;
+mod pairing;
 mod program;
 mod purpose;
 pub mod read;
@@ -28,5 +29,6 @@ pub mod totals;
 pub mod trend;
 pub mod units;
 pub mod view;
+mod whole_numbers;
 
 pub use error::Error;

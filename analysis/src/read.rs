@@ -6,12 +6,13 @@ use std::io::Read;
 use std::path::Path;
 
 use kroof_core::profile::{
-    CPU_TIME, FORMAT, GPU_TIME, Kind, MAX_TREE_DEPTH, Metadata, Profile, VERSION, WALL_TIME,
+    CPU_TIME, FORMAT, GPU_TIME, Kind, MAX_TREE_DEPTH, Metadata, Node, Profile, VERSION, WALL_TIME,
 };
 use serde::Deserialize;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 
 use crate::Error;
+use crate::whole_numbers::as_integers;
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
@@ -37,12 +38,27 @@ pub fn parse_profile(path: &Path, bytes: &[u8]) -> Result<Profile, Error> {
         // Old editors end a file with Ctrl-Z.
         let mut profile = deserialize(decode(bytes)?.trim_end_matches('\x1a'))?;
         check(&profile)?;
+        profile.tree.walk_mut(restore_zero_percentiles);
         if profile.tree.walk().any(|node| node.name.is_empty()) {
             kroof_core::names::assign(&mut profile.tree);
         }
         Ok(profile)
     };
     parse().map_err(|cause: String| Error::new(path, cause))
+}
+
+/// Earlier releases wrote a percentile of 0 as the least number there is.
+fn restore_zero_percentiles(node: &mut Node) {
+    for metric in node.metrics.values_mut() {
+        let percentiles = [&mut metric.p50, &mut metric.p90, &mut metric.p99];
+        for value in percentiles
+            .into_iter()
+            .flatten()
+            .filter(|it| it.is_subnormal())
+        {
+            *value = 0.0;
+        }
+    }
 }
 
 /// What tells which run a profile belongs to, and which save of it this is.
@@ -169,13 +185,23 @@ fn deserialize(json: &str) -> Result<Profile, String> {
         return Ok(profile);
     }
     check_shape(json)?;
+    match deserialize_deep(json) {
+        Err(error) if error.is_data() => {
+            let json = as_integers(json);
+            deserialize_deep(&json).map_err(|error| explain(&json, &error))
+        }
+        parsed => parsed.map_err(|error| explain(json, &error)),
+    }
+}
+
+fn deserialize_deep(json: &str) -> serde_json::Result<Profile> {
     let parse = || {
         let mut parser = serde_json::Deserializer::from_str(json);
         parser.disable_recursion_limit();
         Profile::deserialize(&mut parser).and_then(|profile| parser.end().map(|()| profile))
     };
     // The deepest tree needs more stack than the caller is sure to have.
-    let parsed = std::thread::scope(|scope| {
+    std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .stack_size(32 << 20)
             .spawn_scoped(scope, parse);
@@ -187,8 +213,7 @@ fn deserialize(json: &str) -> Result<Profile, String> {
                     .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             },
         )
-    });
-    parsed.map_err(|error| explain(json, &error))
+    })
 }
 
 fn check_shape(json: &str) -> Result<(), String> {

@@ -61,9 +61,12 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut reader = Reader::new(args.source);
-    let before = Side::read(&args.before, &mut reader)?;
+    let mut before = Side::read(&args.before, &mut reader)?;
     let after = Side::read(&args.after, &mut reader)?;
     let diff = Diff::of(before.samples, after.samples);
+    if let Some((roofline, _)) = &mut before.roofline {
+        diff.follow_labels(roofline);
+    }
     let detail = if args.all {
         Detail::All
     } else {

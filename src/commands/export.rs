@@ -20,6 +20,9 @@ pub struct Args {
     /// The file to write; - is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
+    /// Name the nodes as in this run of another build, so that the two exports line up where labels changed
+    #[arg(long, value_name = "PATH")]
+    like: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -36,7 +39,12 @@ enum Format {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let run = newest(&args.paths)?;
     // No format has a place for source text.
-    let profile = Reader::new(SourceArgs { no_source: true }).load(&run)?;
+    let mut reader = Reader::new(SourceArgs { no_source: true });
+    // The lines that a report adds to unnamed kernels' names would differ between builds.
+    let (mut profile, _) = reader.load_as_saved(&run)?;
+    if let Some(model) = args.like {
+        export::name_like(&mut profile, &newest(&[model])?.load()?);
+    }
     // None of the formats has a place for these.
     if !profile.complete {
         say(format!(

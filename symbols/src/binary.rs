@@ -138,7 +138,8 @@ impl Binary {
 fn is_unchanged(file: &File, module: &Module) -> bool {
     file.metadata().is_ok_and(|now| {
         let modified = (now.modified().ok()).and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        // A program that rewrote the profile may have passed the date through a double.
         module.bytes == Some(now.len())
-            && module.modified.map(u128::from) == modified.map(|since| since.as_nanos())
+            && module.modified.map(|it| it as f64) == modified.map(|since| since.as_nanos() as f64)
     })
 }

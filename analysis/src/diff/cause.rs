@@ -28,7 +28,7 @@ pub(super) fn calls(sides: &Sides) -> [f64; 2] {
 }
 
 fn differ([before, after]: [f64; 2]) -> bool {
-    (after - before).abs() > SAME * before
+    (after - before).abs() > SAME * before.min(after)
 }
 
 /// Such as `more calls (100 → 200)`.

@@ -1,13 +1,18 @@
 //! What, other than the code, can make two runs differ.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kroof_core::profile::{Profile, Status};
 
 use super::sample::Sample;
+use super::text::{NAMES, list};
 use crate::terminal::shorten;
 
 const LONGEST_VALUE: usize = 120;
+/// How many declared keys get a sentence.
+const MOST_DECLARED: usize = 8;
+/// A condition of its own.
+const KOKKOS_VERSION: &str = "Kokkos Version";
 
 #[derive(Debug)]
 pub(super) struct Conditions {
@@ -16,6 +21,8 @@ pub(super) struct Conditions {
     identity: (String, u64),
     /// Each condition's name in the plural, and its value; empty where the profile does not say.
     values: [(&'static str, String); 9],
+    /// What Kokkos and the program declared.
+    declared: BTreeMap<String, String>,
     /// Why the profile does not hold the whole run.
     pub shortfall: Option<String>,
 }
@@ -98,6 +105,7 @@ impl Conditions {
             program: profile.tree.name.clone(),
             identity: (metadata.run.clone(), metadata.started.to_bits()),
             values,
+            declared: metadata.declared.clone(),
             shortfall: ending
                 .or(missing.map(|ranks| format!("lacks {}", crate::units::ranks(&ranks.missing)))),
         }
@@ -106,33 +114,14 @@ impl Conditions {
 
 /// A sentence for each condition that differs between the sides, or among the repeats of one.
 pub(super) fn differences(before: &[Sample], after: &[Sample]) -> Vec<String> {
-    let mut sentences = Vec::new();
+    let (sides, mut sentences) = ([before, after], Vec::new());
     for (index, (name, _)) in before[0].conditions.values.iter().enumerate() {
-        let [before, after] = [before, after].map(|side| {
-            side.iter()
-                .map(|sample| sample.conditions.values[index].1.as_str())
-                .filter(|value| !value.is_empty())
-                .collect::<BTreeSet<_>>()
+        let how = difference(sides, |run| {
+            Some(&*run.values[index].1).filter(|it| !it.is_empty())
         });
-        let spell = |values: &BTreeSet<&str>| {
-            shorten(
-                &Vec::from_iter(values.iter().copied()).join(" or "),
-                LONGEST_VALUE,
-            )
-        };
-        if before != after && !before.is_empty() && !after.is_empty() {
-            sentences.push(format!(
-                "The {name} differ: {} before, {} after.",
-                spell(&before),
-                spell(&after)
-            ));
-        } else if before.len().max(after.len()) > 1 {
-            sentences.push(format!(
-                "The {name} differ among the repeats: {}.",
-                spell(&(&before | &after))
-            ));
-        }
+        sentences.extend(how.map(|how| format!("The {name} differ{how}.")));
     }
+    sentences.extend(declared(sides));
     let is_in_before = |sample: &Sample| {
         before
             .iter()
@@ -145,4 +134,55 @@ pub(super) fn differences(before: &[Sample], after: &[Sample]) -> Vec<String> {
         sentences.push("One run is on both sides.".into());
     }
     sentences
+}
+
+/// The same for declared metadata. The program's keys come before the many of Kokkos's build.
+fn declared(sides: [&[Sample]; 2]) -> Vec<String> {
+    let keys = (sides.into_iter().flatten()).flat_map(|run| run.conditions.declared.keys());
+    let keys: BTreeSet<_> = keys
+        .filter(|&key| key != KOKKOS_VERSION)
+        .map(|key| (key.starts_with("KOKKOS_"), key))
+        .collect();
+    let mut differing = keys.into_iter().filter_map(|(_, key)| {
+        let value = |run| declared_value(run, key);
+        Some((shorten(key, LONGEST_VALUE), difference(sides, value)?))
+    });
+    let spell = |(key, how)| format!("The declared values of {key} differ{how}.");
+    let mut sentences: Vec<_> = differing.by_ref().take(MOST_DECLARED).map(spell).collect();
+    let others = list(differing.map(|(key, _)| key), NAMES);
+    sentences.extend((!others.is_empty()).then(|| format!("So do those of {others}.")));
+    sentences
+}
+
+fn declared_value<'a>(run: &'a Conditions, key: &str) -> Option<&'a str> {
+    Some(match run.declared.get(key) {
+        Some(value) if value.is_empty() => "(empty)",
+        Some(value) => value,
+        None => "(not declared)",
+    })
+}
+
+/// How the runs differ in a `value`, as the end of a sentence. It is none where a run does not say.
+fn difference<'a>(
+    sides: [&'a [Sample]; 2],
+    value: impl Fn(&'a Conditions) -> Option<&'a str>,
+) -> Option<String> {
+    let [before, after] =
+        sides.map(|side| BTreeSet::from_iter(side.iter().filter_map(|run| value(&run.conditions))));
+    let spell = |values: &BTreeSet<&str>| {
+        shorten(
+            &Vec::from_iter(values.iter().copied()).join(" or "),
+            LONGEST_VALUE,
+        )
+    };
+    if before != after && !before.is_empty() && !after.is_empty() {
+        Some(format!(
+            ": {} before, {} after",
+            spell(&before),
+            spell(&after)
+        ))
+    } else {
+        (before.len().max(after.len()) > 1)
+            .then(|| format!(" among the repeats: {}", spell(&(&before | &after))))
+    }
 }

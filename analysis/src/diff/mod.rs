@@ -18,6 +18,8 @@ use self::cause::Sides;
 use self::noise::{DRIFT, Judgement, Reading};
 pub use self::sample::Sample;
 use self::sample::{Measure, Subject};
+use crate::pairing::Pairing;
+use crate::roofline::Roofline;
 use crate::units;
 
 /// The least share of the run, on either side, that is judged.
@@ -54,6 +56,10 @@ pub struct Change {
     pub name: String,
     /// What Kokkos passed; empty for the root.
     pub label: String,
+    /// Its label before, if an edit has changed that.
+    pub label_before: Option<String>,
+    /// The short form of that.
+    pub name_before: Option<String>,
     /// What it stands for.
     pub kind: Kind,
     /// Whether the time includes the children. The root and regions are compared both ways.
@@ -66,7 +72,7 @@ pub struct Change {
     pub after: f64,
     /// Whether those are estimates from typical calls, because interruptions blurred the sums.
     pub estimate: bool,
-    /// The fraction by which it could be slower through noise alone; null if a side has no time for it.
+    /// The fraction by which noise alone could change it in the direction that it did; null if a side has no time for it.
     pub noise: Option<f64>,
     /// Its calls before and after.
     pub calls: [f64; 2],
@@ -101,6 +107,8 @@ pub struct Diff {
     pub obstacle: Option<String>,
     /// The run, all that has a real share of it, and all that is new or vanished; the largest change first.
     pub changes: Vec<Change>,
+    #[serde(skip)]
+    pairing: Pairing,
 }
 
 impl Diff {
@@ -140,7 +148,10 @@ impl Diff {
         }
         warnings.extend(conditions::differences(&before, &after));
 
-        let comparison = Comparison::new([&before, &after]);
+        let pairing = Pairing::of([&before, &after].map(|side| side.iter().map(|run| &run.labels)));
+        before.iter_mut().for_each(|run| run.follow(&pairing));
+
+        let comparison = Comparison::new([&before, &after], &pairing);
         let (slowed, subjects): (Vec<_>, Vec<_>) = comparison
             .subjects
             .iter()
@@ -163,6 +174,15 @@ impl Diff {
             .into_iter()
             .filter_map(|(subject, sides)| comparison.judge(subject, sides))
             .collect();
+        let doubtful = changes.iter().filter(|it| {
+            it.verdict == Verdict::Vanished && pairing.is_doubtful(it.kind, &it.label)
+        });
+        let doubtful = text::list(doubtful.map(|it| it.name.clone()), text::NAMES);
+        if !doubtful.is_empty() {
+            warnings.push(format!(
+        "It is not clear which label after the change stands for {doubtful}, so such rows are not paired; labels of your own would be."
+    ));
+        }
         changes.sort_by(|a, b| {
             (b.after - b.before)
                 .abs()
@@ -174,7 +194,19 @@ impl Diff {
             warnings,
             obstacle,
             changes,
+            pairing,
         }
+    }
+
+    /// Gives the points of the roofline `before` the labels that they have after, so that arrows join them.
+    pub fn follow_labels(&self, before: &mut Roofline) {
+        before.points.retain_mut(|point| {
+            let later = self
+                .pairing
+                .later(point.kind, &point.label)
+                .map(String::from);
+            later.map(|label| point.label = label).is_some()
+        });
     }
 
     /// The regions and kernels with a real share of the run that are slower by over `fraction`, beyond the noise.
@@ -193,6 +225,7 @@ impl Diff {
 struct Comparison<'a> {
     subjects: BTreeMap<&'a Subject, Sides<'a>>,
     names: HashMap<String, String>,
+    pairing: &'a Pairing,
     program: &'a str,
     /// The mean length of each side's runs.
     seconds: [f64; 2],
@@ -201,7 +234,7 @@ struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    fn new(sides: [&'a [Sample]; 2]) -> Self {
+    fn new(sides: [&'a [Sample]; 2], pairing: &'a Pairing) -> Self {
         static ABSENT: std::sync::LazyLock<Measure> = std::sync::LazyLock::new(Measure::default);
         let mut subjects = BTreeMap::new();
         for subject in sides
@@ -222,13 +255,16 @@ impl<'a> Comparison<'a> {
         let mut labels = Node {
             children: subjects
                 .keys()
-                .map(|subject| Node::new(subject.kind, &subject.label))
+                .flat_map(|it| [Some(&*it.label), pairing.earlier(it.kind, &it.label)])
+                .flatten()
+                .map(|label| Node::new(Kind::Region, label))
                 .collect(),
             ..Node::default()
         };
         names::assign(&mut labels);
         let mut comparison = Self {
             subjects,
+            pairing,
             names: labels
                 .children
                 .into_iter()
@@ -292,9 +328,15 @@ impl<'a> Comparison<'a> {
             .iter()
             .flatten()
             .rfind(|measure| measure.calls > 0.0)?;
+        let earlier = self
+            .pairing
+            .earlier(subject.kind, &subject.label)
+            .filter(|_| !subject.is_former);
         Some(Change {
             name: self.name(subject),
             label: subject.label.clone(),
+            label_before: earlier.map(String::from),
+            name_before: earlier.map(|label| self.names[label].clone()),
             kind: newest.kind,
             inclusive: subject.is_whole,
             verdict,
@@ -302,7 +344,7 @@ impl<'a> Comparison<'a> {
             after: time.after,
             estimate,
             noise: (is_on_both_sides && time.before.min(time.after) > 0.0)
-                .then(|| time.noise.exp_m1()),
+                .then(|| time.relative_noise()),
             calls,
             causes: if is_real {
                 cause::causes(subject, sides, &time, |part| self.name(part))

@@ -195,6 +195,11 @@ impl Judgement {
         self.change().abs() > self.noise
     }
 
+    /// The noise as a fraction of the time before, in the direction of the change: a doubling is 1, a halving 0.5.
+    pub fn relative_noise(&self) -> f64 {
+        self.noise.copysign(self.change()).exp_m1().abs()
+    }
+
     /// The same, for times that come from histograms.
     pub fn blurred(self) -> Self {
         Self {

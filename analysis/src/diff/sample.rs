@@ -10,6 +10,7 @@ use super::noise::{
 };
 use crate::diagnosis::Cause;
 use crate::hotspots;
+use crate::pairing::{self, Labels, Pairing};
 use crate::program::Program;
 use crate::roofline::Roofline;
 use crate::times::{
@@ -23,24 +24,32 @@ pub(super) struct Subject {
     pub kind: Kind,
     pub label: String,
     pub is_whole: bool,
+    /// Whether it ran before, and its label has since gone to other code, or may have.
+    pub is_former: bool,
 }
 
 impl Subject {
-    /// A program may be renamed, and a kernel may become a reduction.
     fn of(node: &Node, is_whole: bool) -> Self {
-        let kind = if node.kind.is_kernel() {
-            Kind::ParallelFor
-        } else {
-            node.kind
-        };
+        let (kind, label) = pairing::key(node.kind, &node.label);
         Self {
             kind,
-            label: if kind == Kind::Root {
-                String::new()
-            } else {
-                node.label.clone()
-            },
+            label,
             is_whole,
+            is_former: false,
+        }
+    }
+
+    /// The subject that this one of the earlier side is on the later side.
+    fn followed(self, pairing: &Pairing) -> Self {
+        match pairing.later(self.kind, &self.label) {
+            Some(label) => Self {
+                label: label.into(),
+                ..self
+            },
+            None => Self {
+                is_former: true,
+                ..self
+            },
         }
     }
 }
@@ -75,6 +84,7 @@ pub(super) struct Measure {
 #[derive(Debug)]
 pub struct Sample {
     pub(super) conditions: Conditions,
+    pub(super) labels: Labels,
     pub(super) measures: HashMap<Subject, Measure>,
     /// What shares are shares of.
     pub(super) seconds: f64,
@@ -128,20 +138,31 @@ impl Sample {
         measures.extend(wholes);
         Self {
             conditions: Conditions::of(profile),
+            labels: Labels::of(profile),
             measures,
             seconds: Breakdown::of(root).whole() / ranks,
         }
     }
 
+    /// Gives this run of the earlier side the labels of the later side.
+    pub(super) fn follow(&mut self, pairing: &Pairing) {
+        let follow = |(subject, mut measure): (Subject, Measure)| {
+            let parts = measure.parts.into_iter();
+            measure.parts = parts
+                .map(|(part, seconds)| (part.followed(pairing), seconds))
+                .collect();
+            (subject.followed(pairing), measure)
+        };
+        self.measures = std::mem::take(&mut self.measures)
+            .into_iter()
+            .map(follow)
+            .collect();
+    }
+
     /// The same with the causes that the run's `roofline` gives its kernels.
     pub fn with_causes(mut self, roofline: &Roofline) -> Self {
         for point in &roofline.points {
-            let (label, _, kind) = point.key();
-            let subject = Subject {
-                kind,
-                label: if kind == Kind::Root { "" } else { label }.into(),
-                is_whole: false,
-            };
+            let subject = Subject::of(&Node::new(point.kind, &point.label), false);
             if let Some((measure, diagnosis)) = self
                 .measures
                 .get_mut(&subject)

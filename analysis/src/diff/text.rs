@@ -12,7 +12,7 @@ use crate::units::{self, NOT_MEASURED};
 
 const ROWS: usize = 25;
 /// How many names a sentence lists.
-const NAMES: usize = 5;
+pub(super) const NAMES: usize = 5;
 
 impl Diff {
     /// For a terminal. `limit` is the slowdown, as a fraction, above which the comparison fails.
@@ -118,6 +118,21 @@ impl Diff {
                     .into(),
             );
         }
+        let most = detail.rows(ROWS);
+        let mut relabelled = Vec::new();
+        for change in listed.iter().chain(&same) {
+            let pair = change
+                .name_before
+                .as_ref()
+                .map(|before| format!("{before} → {}", change.name));
+            relabelled.extend(pair.filter(|pair| !relabelled.contains(pair)));
+        }
+        if !relabelled.is_empty() {
+            notes.push(format!(
+                "Paired though the label changed: {}.",
+                list(relabelled.into_iter(), most)
+            ));
+        }
         if !same.is_empty() {
             let spell = |change: &&Change| {
                 format!(
@@ -129,7 +144,7 @@ impl Diff {
             };
             notes.push(format!(
                 "Within the noise: {}.",
-                list(same.iter().map(spell))
+                list(same.iter().map(spell), NAMES)
             ));
         }
         // A cause that only comes or goes, with no change in time, is too likely to be noise.
@@ -153,8 +168,8 @@ impl Diff {
     fn gate(&self, limit: f64) -> String {
         let spell = |change: &Change| format!("{} ({})", title(change), relative(change));
         let (failed, doubtful) = (
-            list(self.regressions(limit).map(spell)),
-            list(self.above(limit).map(spell)),
+            list(self.regressions(limit).map(spell), NAMES),
+            list(self.above(limit).map(spell), NAMES),
         );
         let limit = units::percent(limit);
         match (failed.is_empty(), doubtful.is_empty()) {
@@ -220,10 +235,10 @@ fn noise(change: &Change) -> String {
     change.noise.map(units::percent).unwrap_or_default()
 }
 
-fn list(items: impl Iterator<Item = String>) -> String {
+pub(super) fn list(items: impl Iterator<Item = String>, most: usize) -> String {
     let mut items: Vec<_> = items.collect();
-    if items.len() > NAMES {
-        let more = items.split_off(NAMES).len();
+    if items.len() > most {
+        let more = items.split_off(most).len();
         items.push(format!("and {more} more"));
     }
     items.join(", ")

@@ -188,6 +188,54 @@ fn other_conditions_are_warned_of() {
 }
 
 #[test]
+fn declared_metadata_that_differ_are_warned_of() {
+    let with = |declared: &[(&str, &str)]| {
+        let mut profile = run(0.0, [kernel("a", 1.0)]);
+        profile.metadata.declared = declared
+            .iter()
+            .map(|it| (it.0.into(), it.1.into()))
+            .collect();
+        profile
+    };
+    let before =
+        ["1", "2"].map(|seed| with(&[("mesh", "coarse"), ("seed", seed), ("same", "yes")]));
+    let after = ["1", "2"].map(|seed| {
+        with(&[
+            ("mesh", "fine"),
+            ("seed", seed),
+            ("same", "yes"),
+            ("KOKKOS_X", "on"),
+        ])
+    });
+    assert_eq!(
+        diff(&before, &after).warnings,
+        [
+            "The declared values of mesh differ: coarse before, fine after.",
+            "The declared values of seed differ among the repeats: 1 or 2.",
+            "The declared values of KOKKOS_X differ: (not declared) before, on after.",
+        ]
+    );
+}
+
+#[test]
+fn a_change_counts_exactly_when_it_exceeds_its_noise_whichever_side_is_first() {
+    let with = |seconds| [run(0.0, [leaf(Kind::ParallelFor, "a", &[seconds])])];
+    for step in 1..60 {
+        let (short, long) = (with(1.0), with(1.0 + f64::from(step) / 100.0));
+        let [up, down] = [diff(&short, &long), diff(&long, &short)].map(|it| it.changes[0].clone());
+        for change in [&up, &down] {
+            let exceeds = change.slowdown().abs() > change.noise.unwrap();
+            assert_eq!(
+                exceeds,
+                change.verdict != Verdict::NoDifference,
+                "{change:?}"
+            );
+        }
+        assert_close((1.0 + up.noise.unwrap()) * (1.0 - down.noise.unwrap()), 1.0);
+    }
+}
+
+#[test]
 fn a_run_that_was_killed_or_slowed_by_counting_cannot_pass() {
     let whole = || run(0.0, [kernel("a", 1.0)]);
     let killed = || Profile {

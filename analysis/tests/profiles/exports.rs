@@ -8,16 +8,19 @@ fn folded_stacks_add_up_to_the_run_and_to_the_gpus_time() {
     let solve = region("so;lve\n 7", 0.25, [kernel("a", 1.0), gpu_kernel("g", 2.0)]);
     let stacks = export::folded(&run(0.5, [solve, leaf(Kind::Section, "s", &[1.0])]));
     let expected = [
-        "GPU;app;SOLVE;g 2000000",
         "app 500000",
         "app;SOLVE 250000",
         "app;SOLVE;a 1000000",
         "app;SOLVE;g 500",
+        "GPU;app;SOLVE;g 2000000",
         "",
     ];
     assert_eq!(
         stacks,
-        expected.join("\n").replace("SOLVE", r"so\u{3b}lve\n 7")
+        expected
+            .join("\n")
+            .replace("SOLVE", r"so\u{3b}lve\n 7")
+            .replace("app", "<program root>")
     );
 }
 
@@ -37,4 +40,27 @@ fn csv_has_no_formula_and_no_zero_for_what_was_not_measured() {
     assert_eq!(column("parent"), ["", "0", "1", "0"]);
     assert_eq!(column("wall_time.self"), ["0.25", "0.25", "0.5", "1"]);
     assert_eq!(column("'@cycles.total"), ["", "", "7", ""]);
+}
+
+#[test]
+fn the_exports_of_two_builds_line_up() {
+    let build = |program: &str, labels: &[&str]| {
+        let kernels = Vec::from_iter(labels.iter().map(|label| kernel(label, 1.0)));
+        let mut profile = run(0.5, [region("step", 0.25, kernels)]);
+        (profile.tree.name, profile.tree.label) = (program.into(), program.into());
+        profile
+    };
+    let old = build("app-old", &["a.cpp:10 flux", "axpy[double]"]);
+    let renamed = build("app-new", &["a.cpp:10 flux", "axpy[double]"]);
+    let mut edited = build("app-new", &["a.cpp:13 flux", "axpy[float]"]);
+    export::name_like(&mut edited, &old);
+    let names = |profile| {
+        let name = |line: &str| line.split(',').nth(3).map(String::from);
+        Vec::from_iter(export::csv(profile).lines().map(name))
+    };
+    for new in [&renamed, &edited] {
+        assert_eq!(export::hatchet(new), export::hatchet(&old));
+        assert_eq!(export::folded(new), export::folded(&old));
+        assert_eq!(names(new), names(&old));
+    }
 }

@@ -43,7 +43,7 @@ fn a_kernel_has_one_time_and_one_share() {
     assert_eq!(format!("{percent:.1}%"), share);
 
     let export = |format| print(&["export", "--format", format]);
-    let stack = format!("GPU;known_work;triad {:.0}\n", 1e6 * seconds);
+    let stack = format!("GPU;<program root>;triad {:.0}\n", 1e6 * seconds);
     assert!(export("folded").contains(&stack), "{stack}");
     let csv = export("csv");
     let line = |text| csv.lines().find(|it| it.contains(text)).unwrap().split(',');

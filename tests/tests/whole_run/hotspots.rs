@@ -62,6 +62,7 @@ fn a_regions_own_time_goes_to_functions_on_and_off_the_processor() {
         ("folded", "work;grind "),
         ("csv", "grind"),
         ("hatchet", "\"grind\""),
+        ("hatchet", "\"module\":\"the program\""),
     ] {
         sandbox
             .kroof(["export", "--format", format, "out"])
