@@ -70,7 +70,7 @@ pub(super) fn of(facts: &Facts, has_lines: bool) -> Vec<String> {
         ),
         (
             facts.totals.is_slowed,
-            "Every call was counted, which slowed it, so its cause may have a larger share; `--exact` times it apart.",
+            "Most of its time is that of calls that counting slowed, so its cause may have a larger share; `--exact` times it apart.",
         ),
         (
             facts.host.is_assumed && facts.execution.is_some(),

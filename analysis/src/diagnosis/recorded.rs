@@ -1,7 +1,9 @@
 //! What the profiles recorded of one kernel, summed over its places in the tree and over the ranks.
 
-use kroof_core::profile::{Execution, Level, Node, Samples, Work, absorb_part};
+use kroof_core::profile::{Activity, Execution, Level, Node, Samples, Work, absorb_part};
 
+use crate::hotspots;
+use crate::program::Program;
 use crate::times::is_slowed;
 
 /// The sums over those of a kernel's nodes whose code was counted or sampled.
@@ -56,6 +58,18 @@ impl Recorded {
         totals.is_slowed = totals.slowed_seconds > totals.seconds / 2.0;
         absorb_part(&mut self.execution, &node.execution, Execution::absorb);
         absorb_part(&mut self.samples, &node.samples, Samples::absorb);
+    }
+
+    /// The share of its sampled time that is in MPI.
+    pub fn share_in_mpi(&self, program: &Program) -> f64 {
+        let spots = self
+            .samples
+            .iter()
+            .flat_map(|it| hotspots::shares(it, program));
+        spots
+            .filter(|it| it.0.activity == Activity::Mpi)
+            .map(|it| it.1)
+            .sum()
     }
 
     /// What scales the sums of `execution` to all nodes, of which the shortest have none.

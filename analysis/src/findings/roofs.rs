@@ -72,7 +72,7 @@ fn below_roof(run: &Evidence, point: &Point) -> Option<Finding> {
         .node;
     // A few interrupted calls pull the mean down, and say nothing of the kernel.
     let mean_over_median = per_call(node)
-        .and_then(|time| Some(time.mean? / time.p50?))
+        .and_then(|time| Some(time.mean? / time.p50.filter(|&median| median > 0.0)?))
         .unwrap_or(1.0);
     if is_slowed(node) || fraction * mean_over_median.max(1.0) >= FAR_BELOW {
         return None;

@@ -76,6 +76,9 @@ impl Merger {
         ours.ranks = ours.ranks.max(theirs.ranks);
         ours.threads = ours.threads.max(theirs.threads);
         ours.launching_threads = ours.launching_threads.max(theirs.launching_threads);
+        for (key, value) in theirs.declared {
+            ours.declared.entry(key).or_insert(value);
+        }
         for (backend, timing) in theirs.timing {
             ours.timing.entry(backend).or_insert(timing);
         }

@@ -52,13 +52,14 @@ impl RankTimes {
     /// The spread across `ranks` ranks, of which those never added took no time.
     pub fn finish(mut self, ranks: u32) -> RankSpread {
         self.close();
-        let mean = (self.sum / f64::from(ranks)).min(self.closed.max);
+        let min = if self.closed.count < ranks {
+            0.0
+        } else {
+            self.closed.min
+        };
+        let mean = (self.sum / f64::from(ranks)).max(min).min(self.closed.max);
         RankSpread {
-            min: if self.closed.count < ranks {
-                0.0
-            } else {
-                self.closed.min
-            },
+            min,
             mean,
             imbalance: if mean > 0.0 {
                 self.closed.max / mean

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kroof_core::profile::{
-    Device, Level, Node, Note, RankSpread, Roof, RoofName, VectorWidth, Work,
+    Device, Level, Node, Note, RankSpread, Roof, RoofName, Source, VectorWidth, Work,
 };
 
 use super::machines::{Machine, Shares};
@@ -12,9 +12,12 @@ use crate::diagnosis::gpu::{self, Inspected};
 use crate::diagnosis::{Host, Recorded, diagnose};
 use crate::program::Program;
 use crate::times::{is_on_device, is_slowed, kernel_seconds, self_seconds, wall_seconds};
+use crate::units::percent;
 
-/// A kernel with less of the run is not worth a note on its threads.
+/// A kernel with less of the run is not worth a note on its threads, nor is less of a kernel in MPI.
 const NOTABLE_SHARE: f64 = 0.01;
+/// Two adders beside two FMA units, as on AMD's Zen, do so many times the FLOPs of the FMA units.
+const WITH_ADDERS: f64 = 1.5;
 
 /// Why a device's kernels have no counts, and what to do.
 pub(super) struct Uncounted {
@@ -169,7 +172,19 @@ impl Kernel {
         let per_rank = |amount: f64| amount / f64::from(ranks);
         let per_rank_calls = |calls: u64| calls.div_ceil(u64::from(ranks));
 
-        let work = self.work.take().unwrap_or_default();
+        let mut work = self.work.take().unwrap_or_default();
+        let mut counted_calls = per_rank_calls(work.counted_calls);
+        if work.counted_calls < self.point.calls {
+            // Neither the rounding nor a note from one of its places may say that every call was counted.
+            counted_calls = counted_calls.min(per_rank_calls(self.point.calls).max(2) - 1);
+            for note in std::mem::take(&mut work.notes) {
+                work.note(match note {
+                    Note::TimedWhileCounted => Note::PartlyTimedWhileCounted,
+                    note => note,
+                });
+            }
+        }
+        mark_spinning(&mut work, || self.recorded.share_in_mpi(setting.program));
         let scalar = work.flops_by_width.get(&VectorWidth::Scalar);
         let vector_fraction = (work.flops)
             .filter(|&flops| flops > 0.0 && !work.flops_by_width.is_empty())
@@ -187,7 +202,7 @@ impl Kernel {
         let share_of_run = summed.measured_seconds / f64::from(run_ranks) / run_seconds;
         let mut point = Point {
             calls: per_rank_calls(summed.calls),
-            counted_calls: per_rank_calls(work.counted_calls),
+            counted_calls,
             seconds: per_rank(summed.seconds),
             measured_seconds: per_rank(summed.measured_seconds),
             time_is_estimate: summed.time_is_estimate || !self.has_native_calls,
@@ -238,6 +253,11 @@ impl Kernel {
             outcome.traffic
         });
         point.judge(roofs, &traffic);
+        let note = above_fma_roof(
+            &point,
+            work.fma_flops.zip(work.flops).map(|(fma, all)| fma / all),
+        );
+        point.notes.extend(note.map(Note::from));
         if point.kind.is_kernel() {
             if point.seconds == 0.0 {
                 point.notes.push("the profile has no time for it".into());
@@ -327,6 +347,36 @@ fn drop_impossible_counts(work: &mut Work) {
         work.flops_by_precision.clear();
         work.incomplete = Some("the profile gives it a negative number of FLOPs".into());
     }
+}
+
+/// Counted instructions leave MPI out. Hardware counters cannot, and a rank that waits there spins.
+fn mark_spinning(work: &mut Work, share_in_mpi: impl FnOnce() -> f64) {
+    if matches!(work.source, Some(Source::Perf | Source::Papi)) && share_in_mpi() >= NOTABLE_SHARE {
+        work.mark_estimate(
+            "part of its time is in MPI, whose spinning hardware counters take for its traffic, so its bytes are an upper bound; \
+             KROOF_ROOFLINE_SOURCE=instructions leaves MPI out",
+        );
+        work.interval = None;
+    }
+}
+
+/// Says what the compute roof is that a host's `point` lies above, with `fma_share` of its FLOPs in FMAs.
+fn above_fma_roof(point: &Point, fma_share: Option<f64>) -> Option<String> {
+    let (roof, fraction) = point.limited_by.zip(point.fraction_of_roof)?;
+    if !(point.above_roof && point.device == Device::Cpu && matches!(roof, RoofName::Peak(_))) {
+        return None;
+    }
+    let adds_explain_it =
+        fraction <= WITH_ADDERS && fma_share.is_none_or(|share| share * fraction <= 1.0);
+    Some(match adds_explain_it {
+        true => format!(
+            "the {roof} roof is that of FMAs alone, and a processor that issues adds beside them can reach {} of it",
+            percent(WITH_ADDERS)
+        ),
+        false => format!(
+            "the {roof} roof is that of FMAs alone, but adds beside them cannot account for this rate; `kroof ceilings` measures the roof again"
+        ),
+    })
 }
 
 /// Says so if `point` `used` fewer threads than its roof did, as a kernel on `Kokkos::Serial` does.

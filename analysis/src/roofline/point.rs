@@ -207,7 +207,7 @@ impl Range {
         }
         (count > 0.0).then(|| Self {
             min,
-            mean: sum / count,
+            mean: (sum / count).max(min).min(max),
             max,
         })
     }

@@ -2,7 +2,7 @@
 //!
 //! A new one is a variant, its arms, and an entry in the lists of the tables that are to have it.
 
-use kroof_core::profile::{CPU_TIME, GPU_TIME, Kind, Metric, Node, WALL_TIME};
+use kroof_core::profile::{CPU_TIME, GPU_TIME, Kind, Node, WALL_TIME};
 use serde::Serialize;
 
 use super::Row;
@@ -36,7 +36,7 @@ pub enum Figure {
     HostTime,
     /// How many cores it kept busy.
     Cores,
-    /// The mean call.
+    /// The mean call: `Total` over `Calls`, and in the ranking `Own` over `Calls`.
     Mean,
     /// The median call.
     Median,
@@ -118,12 +118,9 @@ impl Figure {
             Cell::of(share, false, units::percent)
         };
         let seconds = |seconds| Cell::of(seconds, false, units::seconds);
-        let of_calls = |part: fn(&Metric) -> Option<f64>| {
-            Cell::of(
-                row.calls().and_then(part),
-                row.calls_are_skewed(),
-                units::seconds,
-            )
+        let call = |call: Option<(f64, bool)>| {
+            let (seconds, is_estimate) = call.unzip();
+            Cell::of(seconds, is_estimate == Some(true), units::seconds)
         };
         match self {
             Self::Kind => text(node.kind.as_str().trim_start_matches("parallel_")),
@@ -141,14 +138,16 @@ impl Figure {
             }),
             Self::HostTime => seconds(wall_seconds(node).filter(|_| is_on_device(node))),
             Self::Cores => cores(node).unwrap_or_default(),
-            Self::Mean => seconds(row.mean()),
-            Self::Median => of_calls(|time| time.p50),
-            Self::P99 => of_calls(|time| time.p99),
-            // A rank's run is one call.
-            Self::Max if node.kind == Kind::Root && row.mean().is_some() => {
-                seconds(row.ranks.map(|ranks| ranks.max).or(row.mean()))
-            }
-            Self::Max => of_calls(|time| time.max),
+            Self::Mean => Cell::of(row.mean(), is_estimate(node), units::seconds),
+            Self::Median => call(row.percentile(|time| time.p50)),
+            Self::P99 => call(row.percentile(|time| time.p99)),
+            Self::Max => match row.ranks.zip(row.mean()) {
+                // A rank's run is one call.
+                Some((ranks, mean)) if node.kind == Kind::Root => {
+                    seconds(Some(ranks.max.max(mean)))
+                }
+                _ => call(row.longest()),
+            },
             Self::Imbalance => {
                 Cell::of(row.ranks.map(|ranks| ranks.imbalance), false, units::ratio)
             }

@@ -1,9 +1,14 @@
 //! A node of the call tree, or a label over all of its places, with its times.
 
-use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, RankSpread, WALL_TIME};
+use kroof_core::profile::{GPU_TIME, Kind, Metric, NATIVE_TIME, Node, RankSpread};
 
 use crate::times::{self, Breakdown, Entry, is_on_device, is_scope, wall_seconds};
 use crate::trend::Trend;
+
+/// The recorded calls describe a row that has at least this part of their time.
+const MOST_OF_CALLS: f64 = 0.9;
+/// With this part, the difference does not show in three digits.
+const ALL_OF_CALLS: f64 = 0.999;
 
 /// One line of the call tree or of the ranking. Times are on the GPU for what ran there.
 #[derive(Debug, Clone, Copy)]
@@ -88,7 +93,7 @@ impl<'a> Row<'a> {
 
     /// The distribution of its single calls, where that describes the row.
     pub fn calls(&self) -> Option<&'a Metric> {
-        times::per_call(self.node).filter(|_| !self.is_own_code() && !self.calls_hold_tool_time())
+        times::per_call(self.node).filter(|_| self.part_of_calls() >= Some(MOST_OF_CALLS))
     }
 
     /// How its calls changed over the run. The wall time of a GPU kernel is only that of its launch.
@@ -96,32 +101,71 @@ impl<'a> Row<'a> {
         Trend::of(&self.node.course).filter(|_| !is_on_device(self.node))
     }
 
-    /// The mean time of a call.
+    /// The mean call: the row's time over the calls that ended.
     pub(super) fn mean(&self) -> Option<f64> {
-        if (self.calls_hold_tool_time() || self.calls_are_skewed()) && !self.is_own_code() {
-            let finished = self.node.calls.saturating_sub(self.node.unfinished_calls);
-            return Some(self.total? / finished as f64);
+        let calls = self.finished_calls();
+        Some(self.seconds()? / calls as f64).filter(|_| calls > 0)
+    }
+
+    /// A percentile of the calls, and whether it is an estimate.
+    pub(super) fn percentile(&self, of: fn(&Metric) -> Option<f64>) -> Option<(f64, bool)> {
+        if self.finished_calls() == 1 {
+            return Some((self.mean()?, times::is_estimate(self.node)));
         }
-        self.calls()?.mean
+        let (recorded, part) = (of(self.calls()?)?, self.part_of_calls()?);
+        Some((
+            recorded * part,
+            part < ALL_OF_CALLS || self.calls_are_skewed(),
+        ))
+    }
+
+    /// The longest call, and whether it is an estimate. It may be one that counting kept from being timed.
+    pub(super) fn longest(&self) -> Option<(f64, bool)> {
+        let (timed, is_estimate) = self.percentile(|time| time.max)?;
+        let (calls, seconds) = self.timed_calls().unwrap_or_default();
+        let untimed = match self.finished_calls().saturating_sub(calls) {
+            0 => 0.0,
+            others => (self.seconds()? - seconds * self.part_of_calls()?) / others as f64,
+        };
+        let longest = timed.max(untimed).max(self.mean()?);
+        Some((longest, is_estimate || timed < ALL_OF_CALLS * longest))
     }
 
     /// Whether its timed calls are unlike the rest: of calls that differ, the large are counted most.
-    pub(super) fn calls_are_skewed(&self) -> bool {
+    fn calls_are_skewed(&self) -> bool {
         let work = self.node.work.as_ref();
         work.is_some_and(|work| work.spread.is_some())
             && self.node.metrics.contains_key(NATIVE_TIME)
             && !is_on_device(self.node)
     }
 
-    /// A region's calls include its kernels, which its row in the ranking does not.
-    fn is_own_code(&self) -> bool {
-        self.is_label && is_scope(self.node)
+    fn finished_calls(&self) -> u64 {
+        self.node.calls.saturating_sub(self.node.unfinished_calls)
     }
 
-    /// Whether over a tenth of the recorded calls is kroof's own time, or was left out.
-    fn calls_hold_tool_time(&self) -> bool {
-        !is_on_device(self.node)
-            && !self.node.metrics.contains_key(NATIVE_TIME)
-            && self.total < self.node.total(WALL_TIME).map(|wall| 0.9 * wall)
+    /// The time that the row is about. A region's own code has no calls: it lies between its kernels.
+    fn seconds(&self) -> Option<f64> {
+        match self.is_label {
+            true => self.own.filter(|_| !is_scope(self.node)),
+            false => self.total,
+        }
+    }
+
+    /// How many calls the distribution holds, and their sum.
+    fn timed_calls(&self) -> Option<(u64, f64)> {
+        let time = times::per_call(self.node)?;
+        let calls = time.measured_calls.unwrap_or(self.finished_calls());
+        Some((calls, time.mean? * calls as f64))
+    }
+
+    /// The part of the recorded calls' time that is the row's. The rest is kroof's, was left out or, in
+    /// the ranking, is their children's.
+    fn part_of_calls(&self) -> Option<f64> {
+        let (seconds, recorded) = (self.seconds()?, self.total?.max(self.timed_calls()?.1));
+        Some(if seconds < recorded {
+            seconds / recorded
+        } else {
+            1.0
+        })
     }
 }

@@ -5,6 +5,8 @@ mod exports;
 mod findings;
 mod made_up;
 mod merging;
+mod pairing;
+mod points;
 mod reading;
 mod reports;
 mod runs;

@@ -65,6 +65,90 @@ fn a_profile_reads_the_same_however_it_was_saved() {
     }
 }
 
+/// `value` with its keys in falling order, all but digits escaped, and its numbers as `spell` has doubles.
+fn rewritten(value: &Value, spell: fn(f64) -> String) -> String {
+    let string = |text: &str| {
+        let units = text.encode_utf16().map(|unit| match unit {
+            0x30..=0x39 => (unit - 0x30).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        });
+        format!("\"{}\"", String::from_iter(units))
+    };
+    match value {
+        Value::Number(number) => spell(number.as_f64().unwrap()),
+        Value::String(text) => string(text),
+        Value::Array(items) => {
+            let items = items.iter().map(|item| rewritten(item, spell));
+            format!("[{}]", Vec::from_iter(items).join(","))
+        }
+        Value::Object(fields) => {
+            let field =
+                |(key, value): (&String, _)| format!("{}:{}", string(key), rewritten(value, spell));
+            format!(
+                "\r\n{{{}}}",
+                Vec::from_iter(fields.iter().rev().map(field)).join(",")
+            )
+        }
+        other => other.to_string(),
+    }
+}
+
+#[test]
+fn a_profile_reads_the_same_when_its_numbers_have_been_doubles() {
+    let spellings: [fn(f64) -> String; 3] = [
+        |it| format!("{it:?}"),
+        |it| format!("{it:e}"),
+        |it| format!("{it:.17E}"),
+    ];
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures");
+    let names = [
+        "version-1/merged.json",
+        "causes/unoptimised.json",
+        "h100/profile.json",
+    ];
+    for (name, spell) in names.into_iter().zip(spellings) {
+        let mut profile = read_profile(&fixtures.join(name)).unwrap();
+        profile.metadata.allocated_bytes = u64::MAX;
+        let text = format!("\u{feff}{}", rewritten(&json!(profile), spell));
+        for module in profile.code.modules.values_mut() {
+            module.modified = module.modified.map(|it| it as f64 as u64);
+        }
+        assert!(parse(text).unwrap() == profile, "{name}");
+    }
+
+    let label = r#"1.0 \" 2e3 \"#;
+    let good = serde_json::to_string(&run(0.5, [kernel(label, 1.0)])).unwrap();
+    let with_calls = |calls| parse(good.replace("\"calls\":100", &format!("\"calls\":{calls}")));
+    for (spelt, calls) in [
+        ("1.0E+2", 100),
+        ("-0.0", 0),
+        ("18446744073709552000", u64::MAX),
+    ] {
+        let kernel = &with_calls(spelt).unwrap().tree.children[0];
+        assert_eq!((kernel.calls, &*kernel.label), (calls, label));
+    }
+    assert_has(&with_calls("1.5").unwrap_err(), "`1.5`");
+    assert_has(
+        &parse(good.replace("\"version\":1", "\"version\":2.0")).unwrap_err(),
+        "version 2",
+    );
+}
+
+#[test]
+fn a_median_of_nothing_is_zero_in_old_profiles_too() {
+    let mut profile = run(0.5, [leaf(Kind::Fence, "idle", &[0.0, 0.0, 1.0])]);
+    let median = |profile: &Profile| profile.tree.children[0].metrics["wall_time"].p50;
+    assert_eq!(median(&profile), Some(0.0));
+    profile.tree.children[0]
+        .metrics
+        .values_mut()
+        .for_each(|it| it.p50 = Some(1.14e-308));
+    assert_eq!(
+        median(&parse(json!(profile).to_string()).unwrap()),
+        Some(0.0)
+    );
+}
+
 #[test]
 fn the_least_that_the_format_asks_for_is_enough() {
     let tree = json!({"name": "app", "label": "app", "kind": "root", "calls": 1, "metrics": {}, "children": [

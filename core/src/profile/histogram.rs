@@ -7,6 +7,9 @@ const BINS_PER_OCTAVE: i32 = 16;
 /// 2^(1/32), half of a bin. Its powers stand in for `log2` and `exp2`, which would page in libm.
 const HALF_BIN: f64 = 1.021_897_148_654_116_6;
 
+/// The bin of 2^-1023, below any normal number, which holds the zeros.
+const ZERO_BIN: i16 = -1023 * BINS_PER_OCTAVE as i16;
+
 /// `[bin, calls]` pairs in rising order. Bin `i` holds values from 2^(i/16) up to 2^((i+1)/16).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Histogram(Vec<(i16, u64)>);
@@ -17,7 +20,6 @@ impl Histogram {
         let octave = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
         let mantissa = f64::from_bits(value.to_bits() & (u64::MAX >> 12) | 1.0_f64.to_bits());
         let steps = (1..BINS_PER_OCTAVE).take_while(|step| HALF_BIN.powi(2 * step) <= mantissa);
-        // 0 lands in the bin of the least number there is.
         self.add_to_bin(
             (octave * BINS_PER_OCTAVE + steps.count() as i32) as i16,
             calls,
@@ -45,7 +47,10 @@ impl Histogram {
 
     /// The middle value and the calls of each bin.
     pub fn bins(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
-        let middle = |bin: i16| HALF_BIN.powi(2 * i32::from(bin) + 1);
+        let middle = |bin: i16| match bin {
+            ..=ZERO_BIN => 0.0,
+            _ => HALF_BIN.powi(2 * i32::from(bin) + 1),
+        };
         self.0.iter().map(move |&(bin, calls)| (middle(bin), calls))
     }
 

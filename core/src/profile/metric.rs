@@ -131,6 +131,7 @@ impl Metric {
         self.coverage = either(self.coverage, other.coverage, blend);
         self.min = either(self.min, other.min, f64::min);
         self.max = either(self.max, other.max, f64::max);
+        self.bound_mean();
         self.histogram.absorb(&other.histogram);
         self.measured_calls =
             (self.mean.is_some() && both != calls.saturating_add(other_calls)).then_some(both);
@@ -149,6 +150,13 @@ impl Metric {
             if mine.is_none() {
                 mine.clone_from(theirs);
             }
+        }
+    }
+
+    /// Rounding can leave the mean of nearly equal calls just beyond them.
+    fn bound_mean(&mut self) {
+        if let (Some(mean), Some(min), Some(max)) = (&mut self.mean, self.min, self.max) {
+            *mean = mean.max(min).min(max);
         }
     }
 

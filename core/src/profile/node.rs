@@ -220,6 +220,12 @@ impl Node {
             native.estimate = false;
             self.metrics.insert(NATIVE_TIME.into(), native);
         }
+        for (name, mine) in &mut self.metrics {
+            let is_only_mine = name != NATIVE_TIME && !other.metrics.contains_key(name);
+            if is_only_mine && other.calls > 0 && mine.mean.is_some() {
+                mine.measured_calls.get_or_insert(self.calls);
+            }
+        }
         for (name, theirs) in other.metrics.iter().filter(|entry| entry.0 != NATIVE_TIME) {
             if let Some(mine) = self.metrics.get_mut(name) {
                 mine.absorb(self.calls, theirs, other.calls);

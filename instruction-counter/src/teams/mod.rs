@@ -20,7 +20,7 @@ use crate::runtime::thread;
 /// Scheduling, messages and spinning are not the program's work.
 pub static CLIENT: Client = Client {
     library: |name| match Owner::of(name) {
-        Owner::OpenMp => Treatment::Free,
+        Owner::OpenMp | Owner::Mpi => Treatment::Free,
         Owner::Gpu | Owner::GpuProfiler => Treatment::Unfollowed(Gap::GpuDriver),
         _ => Treatment::Counted,
     },

@@ -26,6 +26,9 @@ int main(int argc, char** argv) {
     waited += MPI_Wtime();
   }
   Kokkos::Profiling::popRegion();
+  if (rank == 1) pack_halo();
+  Kokkos::parallel_for("meet", Kokkos::RangePolicy<Kokkos::Serial>(0, 1),
+                       [](int) { MPI_Barrier(MPI_COMM_WORLD); });
   std::printf("rank%d seconds=%f\n", rank, waited);
   Kokkos::finalize();
   MPI_Finalize();

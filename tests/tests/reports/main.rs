@@ -1,6 +1,7 @@
 //! `kroof report`, `merge`, `diff` and `export` on the profiles of real programs.
 
 mod commands;
+mod consistency;
 mod exports;
 mod findings;
 mod version_1;

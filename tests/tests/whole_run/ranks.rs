@@ -1,23 +1,34 @@
 //! Waiting in MPI, and the code that it waits for.
 
-use kroof_tests::{Kokkos, Mpi, Program, Sandbox, assert_near, kroof, skip_without_samples};
+use std::path::PathBuf;
+
+use kroof_tests::{
+    Kokkos, Mpi, Program, Sandbox, assert_near, kroof, number, skip_without_samples,
+};
 
 use crate::{hotspots, line_of, report, seconds};
 
+const SOURCE: &str = "tests/programs/whole_run/late_rank.cpp";
+const MPIS: [(Mpi, &str); 2] = [
+    (Mpi::OpenMpi, "mpicxx.openmpi"),
+    (Mpi::Mpich, "mpicxx.mpich"),
+];
+
+fn late_rank(compiler: &'static str) -> PathBuf {
+    let program = Program::kokkos(Kokkos::V3, SOURCE).compiler(compiler);
+    program.flags(["-g1"]).build()
+}
+
 #[test]
 fn a_planted_wait_is_measured_and_the_late_rank_and_its_code_are_named() {
-    const SOURCE: &str = "tests/programs/whole_run/late_rank.cpp";
     skip_without_samples!();
-    for (mpi, compiler) in [
-        (Mpi::OpenMpi, "mpicxx.openmpi"),
-        (Mpi::Mpich, "mpicxx.mpich"),
-    ] {
-        let program = Program::kokkos(Kokkos::V3, SOURCE)
-            .compiler(compiler)
-            .flags(["-g1"]);
+    for (mpi, compiler) in MPIS {
         let sandbox = Sandbox::new();
         let run = sandbox.kroof("run -c wall_clock,samples -o out --".split(' '));
-        let run = run.args(mpi.launcher(2)).arg(program.build()).succeeds();
+        let run = run
+            .args(mpi.launcher(2))
+            .arg(late_rank(compiler))
+            .succeeds();
         let profiles = sandbox.profiles();
         let waiting = profiles
             .iter()
@@ -31,6 +42,28 @@ fn a_planted_wait_is_measured_and_the_late_rank_and_its_code_are_named() {
         let report = report(&sandbox);
         assert!(report.contains("Rank imbalance: rank 1"), "{report}");
         assert!(report.contains("in pack_halo at late_rank.cpp"), "{report}");
+    }
+}
+
+#[test]
+fn a_ranks_spinning_in_mpi_is_not_its_traffic() {
+    for (mpi, compiler) in MPIS {
+        let sandbox = Sandbox::with_roofs();
+        let run = sandbox.kroof("run -c cpu_roofline -o out --".split(' '));
+        let run = run.env("KROOF_ROOFLINE_SOURCE", "instructions");
+        run.args(mpi.launcher(2))
+            .arg(late_rank(compiler))
+            .succeeds();
+        let profiles = sandbox.profiles();
+        let waiting = profiles
+            .iter()
+            .find(|it| it["metadata"]["rank"] == 0)
+            .unwrap();
+        // Neither touches any data. Binding a symbol reads a little, and a wait would read megabytes.
+        for label in ["meet", "exchange"] {
+            let work = &waiting.node(label)["work"];
+            assert!(number(&work["bytes"]["core"]) < 1e5, "{label}: {work}");
+        }
     }
 }
 
