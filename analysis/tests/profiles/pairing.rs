@@ -11,6 +11,9 @@ use crate::made_up::*;
 /// Each kernel's label and calls.
 type Kernels<'a> = &'a [(&'a str, usize)];
 
+/// A kernel's place before, and after.
+type Pair = (usize, usize);
+
 fn with(kernels: Kernels, call: f64) -> Profile {
     let kernel =
         |&(label, calls): &(&str, usize)| leaf(Kind::ParallelFor, label, &vec![call; calls]);
@@ -21,8 +24,7 @@ fn diff(before: &Profile, after: &Profile) -> Diff {
     Diff::of(vec![Sample::of(before)], vec![Sample::of(after)])
 }
 
-/// The places of the kernels that are paired, before and after.
-fn pairs(before: Kernels, after: Kernels) -> Vec<(usize, usize)> {
+fn pairs(before: Kernels, after: Kernels) -> Vec<Pair> {
     let place = |side: Kernels, label: &str| side.iter().position(|it| it.0 == label).unwrap();
     let changes = diff(&with(before, 0.01), &with(after, 0.03)).changes;
     let paired = changes
@@ -94,7 +96,7 @@ fn labels_that_a_person_made_different_are_not() {
 #[test]
 fn several_alike_are_paired_only_where_one_way_fits() {
     let [one, two, three] = ["", " #2", " #3"].map(|it| format!("main()::<lambda(int)>{it}"));
-    let cases: [(Kernels, Kernels, &[(usize, usize)]); 11] = [
+    let cases: [(Kernels, Kernels, &[Pair]); 11] = [
         // Both moved, and one onto the other's line.
         (
             &[("a.c:10", 9), ("a.c:13", 9)],
