@@ -14,6 +14,7 @@
 #   cupti     NVIDIA's CUPTI, for its lists of metrics, in the development cache
 #   libomp    LLVM's OpenMP runtime
 #   chromium  a browser for the report page, and Node.js for Perfetto
+#   firefox   a second browser for the page, and pdftotext to read what they print
 #   aarch64   a cross compiler and QEMU; Rust for that target, from rustup or else conda-forge
 #   linters   what scripts/lint.sh runs
 #   all       everything above
@@ -36,6 +37,11 @@ get_libomp() { apt_install libomp5; }
 get_chromium() {
     has chromium || apt_install chromium fonts-dejavu-core
     has node || apt_install nodejs
+}
+
+get_firefox() {
+    has firefox-esr || apt_install firefox-esr fonts-dejavu-core
+    has pdftotext || apt_install poppler-utils
 }
 
 get_linters() {
@@ -161,7 +167,7 @@ get_aarch64() {
     fi
 }
 
-get_all() { "$0" kokkos3 tpetra mpich papi libomp openblas chromium kokkos4 kokkos5 threads python cupti linters aarch64; }
+get_all() { "$0" kokkos3 tpetra mpich papi libomp openblas chromium firefox kokkos4 kokkos5 threads python cupti linters aarch64; }
 
 usage() { sed -n '/^# Usage/,/^[^#]/s/^# \{0,1\}//p' "$0"; }
 

@@ -75,7 +75,7 @@ pub fn section(view: &View, detail: Detail) -> Section {
     section.table(spreads(rows));
     section.rest(most, labels.len());
     if !is_brief {
-        section.text("Imbalance is max over mean.");
+        section.text("Imbalance is max over mean. Times include waiting, so a max may be on a rank that waits for the slowest.");
     }
 
     section
@@ -88,18 +88,18 @@ fn spreads<'a>(rows: impl Iterator<Item = (String, &'a RankSpread)>) -> Table {
         Column::number("Mean").optional(2),
         Column::number("Max"),
         Figure::Imbalance.column().optional(1),
-        Column::number("Slowest").optional(3),
+        Column::number("Max on").optional(3),
     ]);
     for (name, spread) in rows {
         let [min, mean, max] = [spread.min, spread.mean, spread.max].map(units::seconds);
-        let slowest = format!("rank {}", spread.slowest_rank);
+        let longest = format!("rank {}", spread.slowest_rank);
         table.row([
             name,
             min,
             mean,
             max,
             units::ratio(spread.imbalance),
-            slowest,
+            longest,
         ]);
     }
     table

@@ -2,7 +2,7 @@
 
 use kroof_analysis::report;
 use kroof_analysis::section::{Block, Detail};
-use kroof_analysis::units::{bytes, seconds};
+use kroof_analysis::units::{about, bytes, seconds};
 use kroof_analysis::view::View;
 use kroof_core::profile::{MemorySpace, Rank, Ranks};
 
@@ -45,28 +45,40 @@ pub(super) fn ranks(view: &View) -> String {
         return String::new();
     };
     let each = blocks(&report::ranks::each(ranks, Detail::Page).0);
-    columns([kernel_times(ranks), each])
+    columns([working_times(ranks), each])
         + &blocks(&report::ranks::section(view, Detail::Page).0[1..])
 }
 
-fn kernel_times(ranks: &Ranks) -> String {
+/// The time by which the slowest rank is told: outside MPI where that was sampled, and else in kernels.
+fn working_times(ranks: &Ranks) -> String {
     let (Some(first), Some(last)) = (ranks.each.first(), ranks.each.last()) else {
         return String::new();
     };
+    let is_sampled = ranks.waiting.is_some();
+    let working = |rank: &Rank| match rank.mpi_seconds.filter(|_| is_sampled) {
+        Some(in_mpi) => (rank.seconds - in_mpi).max(0.0),
+        None => rank.kernel_seconds,
+    };
+    let spell = |time| about(is_sampled, seconds(time));
     let bar = |group: &[Rank]| {
-        let busiest =
-            (group.iter()).max_by(|a, b| a.kernel_seconds.total_cmp(&b.kernel_seconds))?;
-        let (Rank { rank, host, .. }, value) = (busiest, busiest.kernel_seconds);
+        let busiest = (group.iter()).max_by(|a, b| working(a).total_cmp(&working(b)))?;
+        let (Rank { rank, host, .. }, value) = (busiest, working(busiest));
         Some(Bar {
             value,
-            text: format!("rank {rank} on {host}: {}", seconds(value)),
+            text: format!("rank {rank} on {host}: {}", spell(value)),
             marked: group.iter().any(|it| Some(it.rank) == ranks.slowest_rank),
         })
     };
     let groups = ranks.each.chunks(ranks.each.len().div_ceil(MOST_BARS));
     let groups: Vec<_> = groups.filter_map(bar).collect();
-    let most = seconds(ranks.kernel_time.max);
-    let caption = format!("up to {most}; the slowest rank is marked");
+    let most = spell(ranks.each.iter().map(working).fold(0.0, f64::max));
+    let marked = (ranks.slowest_rank).map(|rank| format!("; the slowest, rank {rank}, is marked"));
+    let caption = format!("up to {most}{}", marked.unwrap_or_default());
+    let title = if is_sampled {
+        "Time outside MPI"
+    } else {
+        "Time in kernels"
+    };
     let [first, last] = [first, last].map(|end| format!("rank {}", end.rank));
-    heading("Time in kernels") + &bars(&groups, true, [&first, &caption, &last])
+    heading(title) + &bars(&groups, true, [&first, &caption, &last])
 }

@@ -4,19 +4,16 @@ use kroof_analysis::table::{Column, Table};
 use kroof_analysis::trend::sparkline;
 use kroof_analysis::units::{self, NOT_MEASURED, seconds};
 use kroof_analysis::view::{Cell, Row};
-use kroof_core::profile::{Histogram, Metric, Node};
+use kroof_core::profile::{Metric, Node};
 use kroof_core::text::printable;
 use serde::Serialize;
 
-const MOST_BARS: usize = 64;
-/// The profile's histograms have this many bins from one time to its double.
-const BINS_PER_OCTAVE: f64 = 16.0;
+use super::histogram::Distribution;
 
 #[derive(Serialize)]
 pub(super) struct Details {
     facts: Vec<(&'static str, String)>,
-    /// The time at which each bar of the histogram begins, and its calls. The last only ends the one before.
-    bars: Vec<(String, u64)>,
+    histogram: Option<Distribution>,
     /// The table of its metrics.
     columns: Vec<Column>,
     rows: Vec<Vec<String>>,
@@ -63,7 +60,7 @@ impl Details {
             facts: (facts.into_iter())
                 .filter_map(|(name, fact)| Some((name, printable(&fact?))))
                 .collect(),
-            bars: (row.calls()).map_or(Vec::new(), |time| bars(&time.histogram)),
+            histogram: Distribution::of(row),
             columns: metrics.columns(),
             rows: metrics.rows(),
         }
@@ -108,28 +105,4 @@ fn metrics(node: &Node) -> Table {
         table.row(cells);
     }
     table
-}
-
-/// Empty where there are too few bins to show a distribution.
-fn bars(histogram: &Histogram) -> Vec<(String, u64)> {
-    let bins = histogram
-        .bins()
-        .filter(|bin| (1e-18..1e18).contains(&bin.0));
-    let number = |seconds: f64| (seconds.log2() * BINS_PER_OCTAVE).floor();
-    let mut bins: Vec<_> = bins
-        .map(|(middle, calls)| (number(middle), calls))
-        .collect();
-    bins.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let [(first, _), _, .., (last, _)] = bins[..] else {
-        return Vec::new();
-    };
-    let width = ((last - first + 1.0) / MOST_BARS as f64).ceil();
-    let place = |bin: f64| ((bin - first) / width) as usize;
-    let start = |place: usize| seconds(((first + place as f64 * width) / BINS_PER_OCTAVE).exp2());
-    let mut bars: Vec<_> = (0..=place(last) + 1).map(|at| (start(at), 0_u64)).collect();
-    for (bin, calls) in bins {
-        let sum = &mut bars[place(bin)].1;
-        *sum = sum.saturating_add(calls);
-    }
-    bars
 }

@@ -30,6 +30,17 @@ pub(super) fn advice(text: &str, command: &str) -> String {
     format!("<p class=\"quiet\">{text} <code>{command}</code></p>\n")
 }
 
+/// `content`, which is markup, behind one click. Empty if there is none.
+pub(super) fn folded(title: &str, content: &str) -> String {
+    if content.is_empty() {
+        return String::new();
+    }
+    format!(
+        "<details><summary>{}</summary>{content}</details>\n",
+        markup(title)
+    )
+}
+
 /// Blocks of the report, as the terminal has them.
 pub(super) fn blocks<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
     let element = |block: &Block| match block {
@@ -70,7 +81,7 @@ fn table(table: &Table) -> String {
     };
     let head = line("th", columns.iter().map(|it| it.heading.clone()).collect());
     let body: String = (table.rows().into_iter().map(|row| line("td", row))).collect();
-    format!("<div class=\"scroll\"><table>{head}{body}</table></div>\n")
+    format!("<div class=\"scroll\"><table><thead>{head}</thead>{body}</table></div>\n")
 }
 
 pub(super) struct Bar {

@@ -1,10 +1,11 @@
 //! The report as one page that needs no other file.
 //!
 //! What stands still is written here as markup. The scripts in `assets/` arrange the tree, the flame
-//! graph and the roofline's tables from one JSON document in the page, whose figures are already text.
+//! graph and the roofline from one JSON document in the page, whose figures are already text.
 
 mod charts;
 mod details;
+mod histogram;
 mod markup;
 mod nodes;
 mod points;
@@ -19,6 +20,7 @@ use kroof_core::profile::Profile;
 use kroof_core::text::markup;
 use serde::Serialize;
 
+use crate::roofline::Figure;
 use markup::{blocks, substitute};
 
 const STYLE: &str = concat!(
@@ -27,10 +29,14 @@ const STYLE: &str = concat!(
 );
 const SCRIPT: &str = concat!(
     include_str!("assets/common.js"),
+    include_str!("assets/window.js"),
+    include_str!("assets/history.js"),
+    include_str!("assets/names.js"),
     include_str!("assets/why.js"),
     include_str!("assets/details.js"),
     include_str!("assets/tree.js"),
     include_str!("assets/flame.js"),
+    include_str!("assets/plot.js"),
     include_str!("assets/roofline.js"),
 );
 
@@ -40,6 +46,7 @@ struct Data<'a> {
     tree: nodes::Grid<'a>,
     labels: nodes::Grid<'a>,
     verdicts: Vec<points::Verdicts>,
+    figure: Option<Figure>,
 }
 
 /// The page for one profile, or for the merged ranks of one run.
@@ -49,6 +56,11 @@ pub fn page(profile: &Profile) -> String {
         tree: nodes::tree(view),
         labels: nodes::labels(view),
         verdicts: view.roofline.iter().flat_map(points::by_device).collect(),
+        figure: view
+            .roofline
+            .as_ref()
+            .filter(|it| it.has_counts())
+            .map(Figure::of),
     };
     let untitled = |section: Section| blocks(section.0.iter().skip(1));
     let tree = summary::how_to_read_times(view) + include_str!("assets/tree.html");

@@ -14,10 +14,13 @@ use serde::Serialize;
 use super::details::{Details, spell};
 
 const MOST_FUNCTIONS: usize = 50;
+const IMBALANCE: (Figure, Option<u8>) = (Figure::Imbalance, Some(4));
 
 #[derive(Serialize)]
 pub(super) struct Grid<'a> {
     columns: Vec<Column>,
+    /// Where room is short, the least important column goes first. One with null stays.
+    importances: Vec<Option<u8>>,
     /// The column that stands for the rows' weights.
     share: Option<usize>,
     rows: Vec<Line<'a>>,
@@ -53,7 +56,7 @@ struct Function {
 
 pub(super) fn tree<'a>(view: &'a View) -> Grid<'a> {
     let rows = view.tree();
-    let more = [Figure::Mean, Figure::Max, Figure::Imbalance];
+    let more = [(Figure::Mean, Some(2)), (Figure::Max, Some(0)), IMBALANCE];
     let mut grid = Grid::new(&rows, Figure::TREE, &more);
     let widths = widths(&rows);
     for ((line, row), own) in grid.rows.iter_mut().zip(&rows).zip(&widths) {
@@ -88,15 +91,19 @@ pub(super) fn tree<'a>(view: &'a View) -> Grid<'a> {
 }
 
 pub(super) fn labels<'a>(view: &'a View) -> Grid<'a> {
-    Grid::new(&view.labels(), Figure::RANKING, &[Figure::Imbalance])
+    Grid::new(&view.labels(), Figure::RANKING, &[IMBALANCE])
 }
 
 impl<'a> Grid<'a> {
     /// It has the columns of the terminal's `table`, and `more`, as far as any row fills them.
-    fn new(rows: &[Row<'a>], table: &[(Figure, Option<u8>)], more: &[Figure]) -> Self {
-        let mut figures: Vec<_> = table.iter().map(|column| column.0).collect();
-        figures.extend(more);
-        figures.retain(|figure| rows.iter().any(|row| !figure.of(row).0.is_empty()));
+    fn new(
+        rows: &[Row<'a>],
+        table: &[(Figure, Option<u8>)],
+        more: &[(Figure, Option<u8>)],
+    ) -> Self {
+        let is_filled = |figure: Figure| rows.iter().any(|row| !figure.of(row).0.is_empty());
+        let all = table.iter().chain(more).copied();
+        let (figures, importances): (Vec<_>, _) = all.filter(|it| is_filled(it.0)).unzip();
         let line = |row: &Row<'a>| {
             let (node, name) = (row.node, row.title());
             let metrics = node.metrics.iter();
@@ -125,6 +132,7 @@ impl<'a> Grid<'a> {
         };
         Self {
             columns: figures.iter().map(|figure| figure.column()).collect(),
+            importances,
             share: (figures.iter()).position(|it| matches!(it, Figure::Share | Figure::OwnShare)),
             rows: rows.iter().map(line).collect(),
         }

@@ -6,7 +6,7 @@ use kroof_analysis::report::overview;
 use kroof_analysis::units::{counted, date};
 use kroof_core::profile::{Profile, Status};
 
-use super::markup::{blocks, columns, heading, pairs};
+use super::markup::{blocks, columns, folded, heading, pairs};
 
 pub(super) fn section(profile: &Profile) -> String {
     let (metadata, hardware) = (&profile.metadata, &profile.hardware);
@@ -37,8 +37,8 @@ pub(super) fn section(profile: &Profile) -> String {
     columns([
         pairs("facts", facts),
         blocks(&overview::components(&profile.components).0)
-            + &folded("Settings", &metadata.settings)
-            + &folded("Declared by Kokkos and the program", &metadata.declared),
+            + &listed("Settings", &metadata.settings)
+            + &listed("Declared by Kokkos and the program", &metadata.declared),
     ])
 }
 
@@ -47,13 +47,10 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 }
 
 /// A list that opens on request where it is long.
-fn folded(title: &'static str, values: &BTreeMap<String, String>) -> String {
+fn listed(title: &'static str, values: &BTreeMap<String, String>) -> String {
     match values.len() {
         0 => String::new(),
         1..=6 => heading(title) + &pairs("facts", values),
-        many => format!(
-            "<details><summary>{title} ({many})</summary>{}</details>",
-            pairs("facts", values)
-        ),
+        many => folded(&format!("{title} ({many})"), &pairs("facts", values)),
     }
 }

@@ -93,7 +93,7 @@ pub(super) fn findings(view: &View) -> String {
         let [title, evidence, advice] =
             [&finding.title, &finding.evidence, &finding.advice].map(|it| markup(it));
         format!(
-            "<article class=\"finding\"><div class=\"quiet\"><strong>{share}</strong>{gain}</div>\
+            "<article class=\"finding\"><div class=\"gain\"><strong>{share}</strong>{gain}</div>\
              <div><h3>{title}</h3><p>{evidence}</p><p class=\"quiet\">{advice}{link}</p></div></article>\n"
         )
     };
@@ -105,7 +105,7 @@ pub(super) fn how_to_read_times(view: &View) -> String {
     remarks.extend(view.parts.has_gpu.then(|| gpu::KERNEL_TIMES.into()));
     remarks.extend(view.caveats());
     if view.profile.ranks.is_some() {
-        remarks.push("Imbalance is the slowest rank over the mean.".into());
+        remarks.push("Imbalance is the most that any rank spends in a row, over the mean.".into());
     }
     note(&remarks.join(" "))
 }

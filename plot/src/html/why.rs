@@ -9,7 +9,7 @@ use kroof_analysis::units::percent;
 use kroof_analysis::view::View;
 use kroof_core::text::markup;
 
-use super::markup::{blocks, note, pairs};
+use super::markup::{blocks, folded, note, pairs};
 
 const MOST_KERNELS: usize = 100;
 /// The kernels after so many are behind one more click.
@@ -27,10 +27,9 @@ pub(super) fn section(view: &View) -> String {
         .collect();
     if rows.len() > LISTED {
         let rest = rows.split_off(LISTED);
-        rows.push(format!(
-            "<details><summary>{} shorter ones</summary>{}</details>\n",
-            rest.len(),
-            rest.concat()
+        rows.push(folded(
+            &format!("{} shorter ones", rest.len()),
+            &rest.concat(),
         ));
     }
     let preemption = Conditions::of(view.profile)

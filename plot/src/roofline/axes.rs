@@ -16,18 +16,9 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    /// An axis that has `values` well inside it, and at least two decades.
-    pub fn around(values: impl Iterator<Item = f64>, ends: (f64, f64)) -> Self {
-        let (low, high) = values
-            .map(f64::log10)
-            .filter(|log| log.is_finite())
-            .fold(None, |range, log| {
-                range.map_or(Some((log, log)), |(a, b): (f64, f64)| {
-                    Some((a.min(log), b.max(log)))
-                })
-            })
-            .unwrap_or((0.0, 0.0));
-        let margin = ((high - low) * 0.08)
+    /// An axis that has these powers of ten well inside it, and at least two decades.
+    pub fn around((low, high): (f64, f64), ends: (f64, f64)) -> Self {
+        let margin = ((high - low) * 0.06)
             .max(0.25)
             .max((2.2 - (high - low)) / 2.0);
         Self {

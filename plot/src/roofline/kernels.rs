@@ -17,10 +17,10 @@ pub(super) const NAMED: usize = 16;
 pub(super) struct Kernel<'a> {
     pub point: &'a Point,
     /// The point's place in the roofline.
-    id: usize,
+    pub id: usize,
     /// Its number in the legend.
     pub number: Option<usize>,
-    radius: f64,
+    pub radius: f64,
     /// Each level's intensity and GFLOP/s.
     pub places: Vec<(Level, Xy)>,
     /// Where it was in an earlier run, and its time then.
@@ -92,7 +92,7 @@ impl<'a> Kernel<'a> {
         }
     }
 
-    /// The attribute by which the page finds all that is drawn of it.
+    /// The attribute by which a script finds all that is drawn of it.
     pub fn tag(&self) -> String {
         format!("data-point=\"{}\"", self.id)
     }
@@ -184,7 +184,21 @@ impl<'a> Kernel<'a> {
         scene.group(start, &self.tag());
     }
 
-    pub fn draw_markers(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
+    /// Keeps labels off its markers.
+    pub fn reserve_room(&self, axes: &Axes, labels: &mut Labels) {
+        let cost = if self.number.is_some() { 60.0 } else { 15.0 };
+        for &(level, place) in &self.places {
+            let (at, is_on_scale) = on_scale(axes, place);
+            let reach = if is_on_scale {
+                self.marker(level).reach()
+            } else {
+                MARGIN
+            };
+            labels.avoid_disc(at, reach, cost);
+        }
+    }
+
+    pub fn draw_markers(&self, scene: &mut Scene, axes: &Axes) {
         let start = scene.checkpoint();
         for &(level, place) in &self.places {
             let of_level = scene.checkpoint();
@@ -211,13 +225,6 @@ impl<'a> Kernel<'a> {
                 arrow(scene, tip, angle, 18.0, self.colour());
             }
             scene.group(of_level, &format!("data-level=\"{level}\""));
-            match self.number {
-                Some(_) => labels.avoid_disc(at, marker.reach(), 60.0),
-                None if self.point.share_of_run > 1e-3 => {
-                    labels.avoid_disc(at, marker.reach(), 3.0)
-                }
-                None => {}
-            }
         }
         scene.group(start, &format!("class=\"point\" {}", self.tag()));
     }

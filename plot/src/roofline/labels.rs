@@ -10,6 +10,13 @@ struct Obstacle {
     cost: f64,
 }
 
+impl Obstacle {
+    fn touches(&self, at: Xy, radius: f64) -> bool {
+        let (dx, dy) = (self.centre.0 - at.0, self.centre.1 - at.1);
+        dx * dx + dy * dy < (self.radius + radius) * (self.radius + radius)
+    }
+}
+
 /// Where a label might start, and the cost of that place even when it is free.
 pub(super) struct Place {
     pub start: Xy,
@@ -61,10 +68,15 @@ impl<'a> Labels<'a> {
             along(end(inset), end(width - inset))
         };
         let cost = |place: &Place| {
-            place.cost
-                + spine(place)
-                    .map(|at| self.cost_at(at, half + 1.5))
-                    .sum::<f64>()
+            let middle = offset(place.start, place.angle, width / 2.0, half);
+            let near = Vec::from_iter(self.touching(middle, width / 2.0 + 2.0 * half));
+            let cost_at = |at| {
+                let radius = half + 1.5;
+                let outside = self.axes.within(at, radius + 1.0) != at;
+                let covered = near.iter().filter(|it| it.touches(at, radius));
+                covered.map(|it| it.cost).sum::<f64>() + if outside { 500.0 } else { 0.0 }
+            };
+            place.cost + spine(place).map(cost_at).sum::<f64>()
         };
         let (index, _) = places
             .iter()
@@ -86,13 +98,8 @@ impl<'a> Labels<'a> {
         Some(index)
     }
 
-    fn cost_at(&self, at: Xy, radius: f64) -> f64 {
-        let outside = self.axes.within(at, radius + 1.0) != at;
-        let covered = self.obstacles.iter().filter(|obstacle| {
-            let (dx, dy) = (obstacle.centre.0 - at.0, obstacle.centre.1 - at.1);
-            dx * dx + dy * dy < (obstacle.radius + radius) * (obstacle.radius + radius)
-        });
-        covered.map(|obstacle| obstacle.cost).sum::<f64>() + if outside { 500.0 } else { 0.0 }
+    fn touching(&self, at: Xy, radius: f64) -> impl Iterator<Item = &Obstacle> {
+        (self.obstacles.iter()).filter(move |it| it.touches(at, radius))
     }
 }
 

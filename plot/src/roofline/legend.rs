@@ -15,6 +15,9 @@ const ROW: f64 = 19.0;
 const NAME_INDENT: f64 = 41.0;
 const NOTE_ROW: f64 = 15.5;
 
+pub(super) const OFF_SCALE: &str = "An arrow at the frame: off the scale.";
+pub(super) const LEVELS_LEFT_OUT: &str = "Levels with next to no traffic are left out.";
+
 pub(super) struct Legend<'a> {
     pub scene: &'a mut Scene,
     pub left: f64,
@@ -25,6 +28,9 @@ pub(super) struct Legend<'a> {
 
 impl Legend<'_> {
     pub fn list(&mut self, kernels: &[Kernel]) {
+        if kernels.is_empty() {
+            return;
+        }
         let compares = kernels.iter().any(|kernel| kernel.before.is_some());
         self.y += 10.0;
         let heading = if compares {
@@ -37,7 +43,10 @@ impl Legend<'_> {
         self.rule(6.0);
         // The longest kernels may take a second line, for as long as there is room beside the frame.
         let mut spare_lines = (NAMED + 5).saturating_sub(kernels.len().min(NAMED + 1));
-        for kernel in kernels {
+        let titles: Vec<_> = (kernels.iter().take(NAMED))
+            .map(|it| printable(&it.point.title()))
+            .collect();
+        for (kernel, title) in kernels.iter().zip(&titles) {
             let Some(number) = kernel.label() else { break };
             let (point, start) = (kernel.point, self.scene.checkpoint());
             let figure = match kernel.before {
@@ -52,7 +61,12 @@ impl Legend<'_> {
                 radius: 5.5,
                 ..kernel.marker(Level::Core)
             };
-            let rest = self.row(marker, &printable(&point.title()), &figure, spare_lines > 0);
+            let rest = self.row(
+                marker,
+                &told_apart(title, &titles),
+                &figure,
+                spare_lines > 0,
+            );
             self.write(&number, BODY.bold(), self.left + 18.0, End);
             if let Some(rest) = rest {
                 (self.y, spare_lines) = (self.y + NOTE_ROW, spare_lines - 1);
@@ -121,52 +135,85 @@ impl Legend<'_> {
 
     /// Explains each mark that is on the plot, and the points that are not.
     pub fn explain(&mut self, kernels: &[Kernel], absent: &[&Point], axes: &Axes) {
-        let any = |test: &dyn Fn(&Kernel) -> bool| kernels.iter().any(test);
-        let marks = [
-            (!kernels.is_empty(), "A marker's area follows its time."),
-            (
-                any(&|k| k.before.is_some()),
-                "Arrows run from before to after.",
-            ),
-            (any(&|k| k.ranks().is_some()), "Bars span the ranks."),
-            (any(&|k| k.point.estimate), "Hollow: an estimate."),
-            (
-                any(&|k| k.point.incomplete),
-                "Hollow with ↑: not all work was counted.",
-            ),
-            (any(&|k| k.point.above_roof), "! Above its roof."),
-            (
-                any(&|k| k.lacks_a_level(axes)),
-                "Levels with next to no traffic are left out.",
-            ),
-            (
-                any(&|k| k.is_off_scale(axes)),
-                "An arrow at the frame: off the scale.",
-            ),
-        ];
-        marks
-            .into_iter()
-            .filter(|(used, _)| *used)
-            .for_each(|(_, text)| self.note(text));
-        let (idle, unknown): (Vec<&Point>, _) =
-            absent.iter().partition(|point| point.flops == Some(0.0));
-        for (points, why) in [(idle, "with no FLOPs"), (unknown, "not measured")] {
-            if !points.is_empty() {
-                self.note(&format!(
-                    "Not drawn: {} {why} ({}).",
-                    points.len(),
-                    share_of(&points)
-                ));
-            }
+        if kernels.iter().any(|it| it.is_off_scale(axes)) {
+            self.note(OFF_SCALE);
         }
+        if kernels.iter().any(|it| it.lacks_a_level(axes)) {
+            self.note(LEVELS_LEFT_OUT);
+        }
+        notes(kernels, absent).iter().for_each(|it| self.note(it));
     }
 
-    pub fn note(&mut self, text: &str) {
+    fn note(&mut self, text: &str) {
         for line in NOTE.wrap(text, self.right - self.left) {
             self.y += NOTE_ROW;
             self.write(&line, NOTE, self.left, Start);
         }
     }
+}
+
+/// `name`; or, if it is long and `others` have its ends, only those ends and the places where they differ.
+fn told_apart(name: &str, others: &[String]) -> String {
+    const END: usize = 8;
+    let own: Vec<char> = name.chars().collect();
+    let shared = |other: &String| {
+        let head = name
+            .chars()
+            .zip(other.chars())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let tail = name
+            .chars()
+            .rev()
+            .zip(other.chars().rev())
+            .take_while(|(a, b)| a == b);
+        (head >= END && tail.count() >= END && other != name).then_some(head)
+    };
+    let forks: Vec<usize> = others.iter().filter_map(shared).collect();
+    if forks.is_empty() || own.len() <= 5 * END {
+        return name.into();
+    }
+    let is_kept = |at: usize| {
+        at < END
+            || at + END >= own.len()
+            || forks.iter().any(|&fork| (fork - 3..fork + 6).contains(&at))
+    };
+    let spell = |(at, &character)| match is_kept(at) {
+        true => Some(character),
+        false => is_kept(at - 1).then_some('…'),
+    };
+    own.iter().enumerate().filter_map(spell).collect()
+}
+
+/// The notes that hold whatever the axes are.
+pub(super) fn notes(kernels: &[Kernel], absent: &[&Point]) -> Vec<String> {
+    let any = |test: fn(&Kernel) -> bool| kernels.iter().any(test);
+    let marks = [
+        (kernels.is_empty(), "No kernel has a place on the roofline."),
+        (!kernels.is_empty(), "A marker's area follows its time."),
+        (
+            any(|k| k.before.is_some()),
+            "Arrows run from before to after.",
+        ),
+        (any(|k| k.ranks().is_some()), "Bars span the ranks."),
+        (any(|k| k.point.estimate), "Hollow: an estimate."),
+        (
+            any(|k| k.point.incomplete),
+            "Hollow with ↑: not all work was counted.",
+        ),
+        (any(|k| k.point.above_roof), "! Above its roof."),
+    ];
+    let used = marks.into_iter().filter(|(is_used, _)| *is_used);
+    let mut notes: Vec<String> = used.map(|(_, text)| text.into()).collect();
+    let (idle, unknown): (Vec<&Point>, _) =
+        absent.iter().partition(|point| point.flops == Some(0.0));
+    for (points, why) in [(idle, "with no FLOPs"), (unknown, "not measured")] {
+        if !points.is_empty() {
+            let (count, share) = (points.len(), share_of(&points));
+            notes.push(format!("Not drawn: {count} {why} ({share})."));
+        }
+    }
+    notes
 }
 
 fn share_of(points: &[&Point]) -> String {

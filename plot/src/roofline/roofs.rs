@@ -1,8 +1,9 @@
 //! The roofs' lines, clipped to the frame, and their labels.
 
 use kroof_analysis::roofline::{Point, describe_roof};
-use kroof_core::profile::{Precision, Roof, RoofKind, RoofName};
+use kroof_core::profile::{Level, Precision, Roof, RoofKind, RoofName};
 use kroof_core::text::printable;
+use serde::Serialize;
 
 use super::axes::Axes;
 use super::labels::{Labels, Place};
@@ -12,23 +13,38 @@ use crate::scene::{Scene, Xy, offset};
 /// More roofs than any machine has; a profile that claims more gets only these drawn.
 const MOST_ROOFS: usize = 16;
 
-/// The roofs that one panel shows, with values in GFLOP/s and GB/s.
-pub(super) struct Roofs<'a> {
-    shown: Vec<&'a Roof>,
-    /// Of fp64 and fp32, the one in which the kernels spend more time.
-    main_precision: Precision,
+/// The roofs that one panel shows.
+pub(super) struct Roofs(pub Vec<Line>);
+
+#[derive(Serialize)]
+pub(super) struct Line {
+    kind: RoofKind,
+    /// In GFLOP/s or GB/s.
+    value: f64,
+    label: String,
+    /// The memory level whose markers it limits.
+    level: Option<Level>,
+    weight: Weight,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Weight {
+    /// DRAM, and of fp64 and fp32 the one in which the kernels spend more time.
+    Main,
+    Plain,
+    Minor,
 }
 
 struct Segment<'a> {
-    roof: &'a Roof,
+    roof: &'a Line,
     ends: [Xy; 2],
-    minor: bool,
 }
 
-impl<'a> Roofs<'a> {
+impl Roofs {
     /// Every bandwidth, the fp64 and fp32 peaks, the lower roofs of the main precision, and
     /// whatever else a point needs.
-    pub fn for_points(roofs: impl Iterator<Item = &'a Roof>, points: &[&'a Point]) -> Self {
+    pub fn for_points<'a>(roofs: impl Iterator<Item = &'a Roof>, points: &[&Point]) -> Self {
         let seconds_in = |precision: Precision| -> f64 {
             let part = |point: &&Point| {
                 Some(point.seconds * point.flops_by_precision.get(&precision)? / point.flops?)
@@ -52,17 +68,31 @@ impl<'a> Roofs<'a> {
                 || roof.name.precision() == Some(main_precision)
                 || points.iter().any(|point| needed_by(point, roof.name))
         });
-        Self {
-            shown: shown.take(MOST_ROOFS).collect(),
-            main_precision,
-        }
+        let line = |roof: &Roof| Line {
+            kind: roof.kind,
+            value: roof.value / 1e9,
+            label: printable(&describe_roof(roof)),
+            level: Level::ALL
+                .into_iter()
+                .find(|&it| roof.name == RoofName::Level(it)),
+            weight: match roof.name {
+                name if name.is_lower() => Weight::Minor,
+                name if [RoofName::Peak(main_precision), RoofName::DRAM].contains(&name) => {
+                    Weight::Main
+                }
+                _ => Weight::Plain,
+            },
+        };
+        let mut lines: Vec<_> = shown.take(MOST_ROOFS).map(line).collect();
+        lines.sort_by_key(|line| line.weight == Weight::Minor);
+        Self(lines)
     }
 
     fn values(&self, kind: RoofKind) -> impl Iterator<Item = f64> + '_ {
-        self.shown
+        self.0
             .iter()
             .filter(move |roof| roof.kind == kind)
-            .map(|roof| roof.value / 1e9)
+            .map(|roof| roof.value)
     }
 
     fn highest(&self, kind: RoofKind) -> Option<f64> {
@@ -80,10 +110,10 @@ impl<'a> Roofs<'a> {
             .collect()
     }
 
-    fn segments(&self, axes: &Axes) -> Vec<Segment<'a>> {
+    fn segments<'a>(&'a self, axes: &Axes) -> Vec<Segment<'a>> {
         let Axes { x, y } = axes;
-        let segment = |&roof: &&'a Roof| {
-            let value = roof.value / 1e9;
+        let segment = |roof: &'a Line| {
+            let value = roof.value;
             let ends = match roof.kind {
                 RoofKind::Compute => {
                     let ridge = self
@@ -100,46 +130,43 @@ impl<'a> Roofs<'a> {
                     [x.low.max(y.low / value), x.high.min(top / value)].map(|x| (x, x * value))
                 }
             };
-            let minor = roof.name.is_lower();
             (ends[0].0 < ends[1].0).then(|| Segment {
                 roof,
                 ends: ends.map(|end| axes.at(end)),
-                minor,
             })
         };
-        let mut segments: Vec<_> = self.shown.iter().filter_map(segment).collect();
-        segments.sort_by_key(|segment| segment.minor);
-        segments
+        self.0.iter().filter_map(segment).collect()
     }
 
     pub fn draw_lines(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
         for Segment {
             roof,
             ends: [from, to],
-            minor,
         } in self.segments(axes).into_iter().rev()
         {
-            let bold = [RoofName::Peak(self.main_precision), RoofName::DRAM].contains(&roof.name);
-            match (minor, bold) {
-                (true, _) => scene.dashes(from, to, 1.0, MUTED),
-                (_, true) => scene.line(from, to, 2.0, INK),
-                _ => scene.line(from, to, 1.25, MUTED),
+            match roof.weight {
+                Weight::Minor => scene.dashes(from, to, 1.0, MUTED),
+                Weight::Main => scene.line(from, to, 2.0, INK),
+                Weight::Plain => scene.line(from, to, 1.25, MUTED),
             }
             labels.avoid_line(from, to, 1.0);
         }
     }
 
-    /// A label lies beside its line where no other line is as near, and else on it.
+    /// A label lies beside its line where no other line is as near, and else on it. Roofs that coincide share both sides.
     pub fn draw_labels(&self, scene: &mut Scene, axes: &Axes, labels: &mut Labels) {
         let segments = self.segments(axes);
         for segment in &segments {
             let Segment {
                 roof,
                 ends: [from, to],
-                minor,
             } = *segment;
-            let font = if minor { NOTE } else { BODY };
-            let text = font.fit(&printable(&describe_roof(roof)), 260.0);
+            let font = if roof.weight == Weight::Minor {
+                NOTE
+            } else {
+                BODY
+            };
+            let text = font.fit(&roof.label, 260.0);
             let (width, height) = (font.width(&text), font.size * Labels::HEIGHT);
             let level = roof.kind == RoofKind::Compute;
             let angle = if level { 0.0 } else { axes.diagonal() };
@@ -149,19 +176,19 @@ impl<'a> Roofs<'a> {
             let gaps: Vec<f64> = gaps
                 .map(|other| height_above(other.ends[0], from, angle))
                 .collect();
-            let is_clear = |side: f64| {
-                gaps.iter()
-                    .all(|gap| !(0.0..height + 15.0).contains(&(gap * side)))
+            // A line between these heights would touch the label, or pass for the one that it names.
+            let crowding = |low: f64, high: f64| {
+                100.0 * gaps.iter().filter(|gap| (low..high).contains(gap)).count() as f64
             };
             let sides = [
-                (5.0, 0.0, is_clear(1.0)),
-                (-5.0 - height, 2.0, is_clear(-1.0)),
-                (-height / 2.0, 30.0, true),
+                (5.0, crowding(2.0, height + 15.0)),
+                (-5.0 - height, 2.0 + crowding(-height - 15.0, -2.0)),
+                (-height / 2.0, 30.0 + crowding(-height, height)),
             ];
 
             let room = ((to.0 - from.0).hypot(to.1 - from.1) - width - 8.0).max(0.0);
             let mut places = Vec::new();
-            for (above, cost, _) in sides.into_iter().filter(|(.., allowed)| *allowed) {
+            for (above, cost) in sides {
                 for shift in (0..=room as u32).step_by(12).map(f64::from) {
                     let ahead = if level { room - shift } else { shift };
                     places.push(Place {

@@ -68,15 +68,21 @@ impl Marker {
         self.radius * (TAU / (corners * (TAU / corners).sin())).sqrt()
     }
 
-    pub fn draw(&self, scene: &mut Scene, centre: Xy) {
+    /// Its corners, with its sides moved out by `edge`. A disc has none.
+    pub fn outline(&self, centre: Xy, edge: f64) -> Vec<Xy> {
+        if self.corners == ROUND {
+            return Vec::new();
+        }
         let step = TAU / f64::from(self.corners);
-        let mut fill = |edge: f64, colour| {
-            if self.corners == ROUND {
-                return scene.disc(centre, self.radius + edge, colour);
-            }
-            let reach = self.reach() + edge / (step / 2.0).cos();
-            let corner = |n| offset(centre, self.angle + step * f64::from(n), reach, 0.0);
-            scene.polygon(&Vec::from_iter((0..self.corners).map(corner)), colour);
+        let reach = self.reach() + edge / (step / 2.0).cos();
+        let corner = |n| offset(centre, self.angle + step * f64::from(n), reach, 0.0);
+        (0..self.corners).map(corner).collect()
+    }
+
+    pub fn draw(&self, scene: &mut Scene, centre: Xy) {
+        let mut fill = |edge: f64, colour| match &self.outline(centre, edge)[..] {
+            [] => scene.disc(centre, self.radius + edge, colour),
+            corners => scene.polygon(corners, colour),
         };
         fill(0.9, WHITE);
         fill(0.0, self.colour);

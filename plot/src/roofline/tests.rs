@@ -5,7 +5,8 @@ use kroof_core::profile::{
     Device, Kind, Metric, Node, Profile, Roof, RoofKind, Source, WALL_TIME, Work,
 };
 
-use super::{FRAME_SIDES, RooflinePlot};
+use super::RooflinePlot;
+use super::panel::FRAME_SIDES;
 
 fn kernel(label: &str, seconds: f64, gflops: f64, intensities: &[(&str, f64)]) -> Node {
     let flops = gflops * 1e9 * seconds;
@@ -244,6 +245,107 @@ fn labels_stay_text_and_stray_points_stay_off_the_scale() {
     ] {
         assert!(svg.contains(text), "{text}");
     }
+}
+
+/// How many powers of ten each axis of the first panel names.
+fn decades(svg: &str) -> [usize; 2] {
+    let ticks = svg.lines().filter(|line| line.contains("font-size=\"13\""));
+    ["\"middle\">", "\"end\">"].map(|anchor| ticks.clone().filter(|it| it.contains(anchor)).count())
+}
+
+#[test]
+fn an_outlier_of_any_kind_is_an_arrow_and_stretches_no_axis() {
+    // GFLOP/s and FLOP/byte, of the longest kernel of the run.
+    let outliers = [
+        (1e-3, 1.0),
+        (1e5, 1.0),
+        (2.0, 1e-4),
+        (2.0, 1e5),
+        (1e-3, 1e-4),
+        (1e-40, 1e40),
+    ];
+    for has_roofs in [true, false] {
+        let plot = |kernels| {
+            let mut run = profile(kernels);
+            run.roofs.retain(|_| has_roofs);
+            svg_of("outlier", &run)
+        };
+        let usual = decades(&plot(three()));
+        for (gflops, intensity) in outliers {
+            let mut kernels = three();
+            kernels.push(kernel("outlier", 9.0, gflops, &[("core", intensity)]));
+            let svg = plot(kernels);
+            assert_eq!(decades(&svg), usual, "{gflops} {intensity} {has_roofs}");
+            let is_arrow = |line: &str| line.starts_with("<polygon") && line.contains("#0072B2");
+            assert!(svg.lines().any(is_arrow) && centres(&svg, "#0072B2").is_empty());
+            assert!(svg.contains("off the scale") && centres(&svg, "#D55E00").len() == 1);
+        }
+    }
+}
+
+#[test]
+fn a_trail_of_ever_slower_kernels_ends_at_the_frame() {
+    let one = |nth| kernel(&format!("k{nth}"), 1.0, 0.1f64.powi(nth), &[("core", 1.0)]);
+    let svg = svg_of("trail", &profile((0..12).map(one).collect()));
+    assert!((5..=8).contains(&decades(&svg)[1]) && svg.contains("off the scale"));
+}
+
+#[test]
+fn labels_of_roofs_that_coincide_cover_no_line_and_no_marker() {
+    let one = |nth| {
+        kernel(
+            &format!("k{nth}"),
+            1.0,
+            90.0,
+            &[("core", 8.0 + f64::from(nth))],
+        )
+    };
+    let mut kernels: Vec<_> = (0..40).map(one).collect();
+    kernels.push(kernel("long", 1e4, 2.0, &[("core", 0.1)]));
+    let mut run = profile(kernels);
+    run.roofs = roofs(
+        Device::Cpu,
+        "A processor",
+        &[("fp64", 100.0), ("fp32", 100.0), ("DRAM", 30.0)],
+    );
+    run.roofs[2].triad_fraction = Some(0.97);
+    let svg = svg_of("coincident", &run);
+    let roof = coordinate(&svg, "\"end\">100<", "y", 0) - 4.5;
+    for label in ["fp64: ", "fp32: "] {
+        let [x, y] = ["x", "y"].map(|axis| coordinate(&svg, label, axis, 0));
+        assert!(!(y - 10.0..y + 2.0).contains(&roof), "{label}");
+        let is_under =
+            |at: &(f64, f64)| (x..x + 120.0).contains(&at.0) && (y - 12.0..y + 3.0).contains(&at.1);
+        assert!(!centres(&svg, "#A8A8A8").iter().any(is_under), "{label}");
+    }
+    // How far a label's baseline is above the DRAM roof, the only bold line that slopes.
+    let bold = svg
+        .lines()
+        .filter(|line| line.contains("stroke-width=\"2\""));
+    let ends = |line: &str| -> Vec<f64> {
+        let numbers = line.split('"').nth(1).unwrap().split([' ', ',']);
+        numbers.map(|it| it.parse().unwrap()).collect()
+    };
+    let dram = bold.map(ends).find(|it| it[1] != it[3]).unwrap();
+    let (dx, dy) = (dram[2] - dram[0], dram[3] - dram[1]);
+    let above = |label| {
+        let [x, y] = ["x", "y"].map(|axis| coordinate(&svg, label, axis, 0));
+        ((x - dram[0]) * dy - (y - dram[1]) * dx) / dx.hypot(dy)
+    };
+    assert!(above("DRAM: ") > 3.0 && above("STREAM triad: ") < -12.0);
+}
+
+#[test]
+fn the_legend_tells_apart_names_that_differ_only_in_the_middle() {
+    let one = |scalar| {
+        let name = format!(
+            "Tpetra::Details::PackArrayMultiColumn<View<{scalar}**, LayoutLeft, HostSpace>>::apply"
+        );
+        kernel(&name, 1.0, 2.0, &[("core", 0.1)])
+    };
+    let svg = svg_of("alike", &profile(["double", "float"].map(one).into()));
+    let legend = svg.split_once("</desc>").unwrap().1;
+    assert!(legend.contains("double") && legend.contains("float"));
 }
 
 #[test]

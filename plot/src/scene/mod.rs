@@ -89,7 +89,7 @@ impl Scene {
         Checkpoint([self.shapes.len(), self.texts.len()])
     }
 
-    /// Makes a group with `attributes` of what was drawn since `start`, for the page to find.
+    /// Makes a group with `attributes` of what was drawn since `start`, for an editor or a script to find.
     pub fn group(&mut self, start: Checkpoint, attributes: &str) {
         for (layer, start) in [&mut self.shapes, &mut self.texts].into_iter().zip(start.0) {
             if layer.len() > start {

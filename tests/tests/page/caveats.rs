@@ -130,3 +130,42 @@ fn a_kernel_on_overlapping_streams_has_its_share_of_the_run() {
     assert!(page.text("#gpu").contains("Idle for 14.3%"));
     page.assert_clean();
 }
+
+#[test]
+fn a_histogram_has_every_call() {
+    // Bin -160 begins at 2^-10 s, and bin -16368 holds 0.
+    let mut counted = node("parallel_for", "counted", 2.0, Vec::new());
+    counted["metrics"]["wall_time"]["histogram"] = json!([[-16368, 1], [-160, 7], [-16, 2]]);
+    counted["metrics"]["native_time"] = json!({ "total": null, "mean": 0.001, "measured_calls": 7, "histogram": [[-16368, 1], [-160, 6]] });
+    let mut steady = node("parallel_for", "steady", 0.01, Vec::new());
+    steady["metrics"]["wall_time"]["histogram"] = json!([[-160, 10]]);
+    let mut page = open_json(&profile(node("root", "app", 3.0, vec![counted, steady])));
+    let calls = "[...document.querySelectorAll('#details .bars i')].map(bar => +bar.title.split(': ')[1]).filter(Boolean)";
+    page.click("#body [role=row]:nth-child(2)");
+    assert_eq!(page.eval(calls), json!([1, 7, 2]));
+    let text = page.text("#details");
+    assert!(
+        text.contains("All 10 calls") && text.contains("3 that counting disturbed"),
+        "{text}"
+    );
+    page.click("#body [role=row]:nth-child(3)");
+    assert_eq!(page.eval(calls), json!([10]));
+}
+
+/// Rank 0 waits for rank 1 inside a kernel, and so has the most time in kernels.
+#[test]
+fn only_the_rank_that_the_others_wait_for_is_called_the_slowest() {
+    let mut run = profile(node("root", "app", 20.0, Vec::new()));
+    let rank = |rank, kernels, mpi| json!({ "rank": rank, "seconds": 10.0, "kernel_seconds": kernels, "mpi_seconds": mpi, "ended_by": "finalize" });
+    let spread = |min: f64, max: f64| json!({ "min": min, "mean": min.midpoint(max), "max": max, "slowest_rank": 0 });
+    run["ranks"] = json!({
+        "count": 2, "slowest_rank": 1, "slowest_by": 3.0, "kernel_time": spread(4.0, 9.0),
+        "waiting": { "in_mpi": spread(1.0, 7.0), "seconds": 3.0 }, "each": [rank(0, 9.0, 7.0), rank(1, 4.0, 1.0)],
+    });
+    let mut page = open_json(&run);
+    let bars = "[...document.querySelectorAll('#ranks .bars i')].map(bar => [bar.className, Math.round(parseFloat(bar.style.height))])";
+    assert_eq!(page.eval(bars), json!([["kernel", 33], ["marked", 100]]));
+    let text = page.text("#ranks");
+    assert!(text.contains("Time outside MPI") && text.contains("The slowest is rank 1"));
+    assert!(!text.contains("Slowest"), "{text}");
+}

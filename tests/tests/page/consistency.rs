@@ -22,7 +22,7 @@ fn a_kernel_has_one_time_and_one_share() {
     let (report, verdicts) = (print(&["report"]), print(&["roofline", "-o", "out"]));
     let (report, verdict) = (rows(&report, "triad"), &rows(&verdicts, "triad")[0]);
 
-    let mut page = open(&sandbox, &path);
+    let mut page = open(&path);
     page.type_into("#tree-filter", "triad");
     page.type_into("#roofline-filter", "triad");
     let tree = ["Name", "Kind", "Calls", "Total", "Share", "Self"];

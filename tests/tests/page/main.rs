@@ -1,26 +1,61 @@
-//! `kroof report --html` in headless Chromium, used with the mouse and the keyboard.
+//! `kroof report --html` in headless Chromium and Firefox, used with the mouse and the keyboard.
 
 mod browser;
 mod caveats;
+mod chromium;
 mod consistency;
+mod controls;
+mod firefox;
+mod plot;
+mod sizes;
 mod why;
 
 use browser::Browser;
+use chromium::Chromium;
+use firefox::Firefox;
 use kroof_tests::{Kokkos, Mpi, Program, Sandbox, assert_near, number, read_json, repository};
 use serde_json::{Value, json};
 
 /// The roofline's markers that are shown.
-const MARKERS: &str = ".point:not([display=none]) [data-level]:not([display=none])";
+const MARKERS: &str = ".point [data-level]";
 const NAMES: &str = "#body [role=row] > :first-child";
 const SELECTED: &str = "#body [aria-selected=true] > :first-child";
 
-/// The page of the profiles at `path`.
-fn open(sandbox: &Sandbox, path: impl AsRef<std::ffi::OsStr>) -> Browser {
-    sandbox
-        .kroof(["report", "--html", "page.html"])
-        .arg(path)
-        .succeeds();
-    Browser::open(&format!("file://{}", sandbox.path("page.html").display()))
+/// What depends on the browser. Each is started once for all of these.
+fn use_the_page(mut page: Browser) {
+    for check in [
+        the_tree_sorts_collapses_and_filters,
+        the_roofline_and_the_flame_graph_are_to_scale_and_respond,
+        sizes::nothing_is_cut_off,
+        sizes::a_link_to_the_tree_lands_in_view,
+        sizes::long_names_stay_apart,
+        sizes::paper_has_every_row_and_column,
+        controls::the_history_restores_views_with_their_controls,
+        controls::the_colour_scheme_outlasts_a_reload,
+        controls::the_keyboard_reaches_the_links_of_tables,
+        plot::a_filter_rescales_the_axes,
+        plot::markers_that_overlap_can_each_be_reached,
+    ] {
+        check(&mut page);
+        page.assert_clean();
+    }
+}
+
+#[test]
+fn the_page_works_in_chromium() {
+    use_the_page(Browser::new(Chromium::start()));
+}
+
+#[test]
+fn the_page_works_in_firefox() {
+    use_the_page(Browser::new(Firefox::start()));
+}
+
+/// The page of the profiles at `path`, in Chromium.
+fn open(path: impl AsRef<std::path::Path>) -> Browser {
+    let mut page = Browser::new(Chromium::start());
+    page.show(path);
+    page
 }
 
 /// The cells of the tree's `row`, counted from 1, beneath these headings.
@@ -54,11 +89,11 @@ fn profile(tree: Value) -> Value {
 
 fn open_json(profile: &Value) -> Browser {
     let sandbox = Sandbox::new();
-    open(&sandbox, sandbox.write("profile.json", profile.to_string()))
+    open(sandbox.write("profile.json", profile.to_string()))
 }
 
 /// A run of 10 s. `stream` does 1 GFLOP/s at 0.1 FLOP/byte, which is on the DRAM roof.
-fn small_run() -> Browser {
+fn small_run() -> Value {
     let stream = kernel("stream", 6.0, 6e9, json!({ "L1": 12e10, "DRAM": 6e10 }));
     let dense = kernel("dense", 2.0, 1e11, json!({ "L1": 1e11, "DRAM": 1e10 }));
     let setup = node(
@@ -72,23 +107,22 @@ fn small_run() -> Browser {
             json!({ "L1": 2e10, "DRAM": 2e10 }),
         )],
     );
-    open_json(&profile(node(
+    profile(node(
         "root",
         "app",
         10.0,
         vec![setup, node("region", "solve", 8.0, vec![dense, stream])],
-    )))
+    ))
 }
 
-#[test]
-fn the_tree_sorts_collapses_and_filters() {
-    let mut page = small_run();
+fn the_tree_sorts_collapses_and_filters(page: &mut Browser) {
+    page.show_json(&small_run());
     assert_eq!(
         page.texts(NAMES),
         ["app", "solve", "stream", "dense", "begin", "fill"]
     );
     assert_eq!(
-        cells(&mut page, 2, ["Share", "Total", "Self", "Calls", "Mean"]),
+        cells(page, 2, ["Share", "Total", "Self", "Calls", "Mean"]),
         ["80.0%", "8.00 s", "0 s", "10", "800 ms"]
     );
     page.click("#headings button");
@@ -122,12 +156,10 @@ fn the_tree_sorts_collapses_and_filters() {
     assert_eq!(page.texts(NAMES), ["app", "solve", "stream"]);
     page.press("Tab ArrowDown");
     assert_eq!(page.texts(NAMES), ["stream"]);
-    page.assert_clean();
 }
 
-#[test]
-fn the_roofline_and_the_flame_graph_are_to_scale_and_respond() {
-    let mut page = small_run();
+fn the_roofline_and_the_flame_graph_are_to_scale_and_respond(page: &mut Browser) {
+    page.show_json(&small_run());
     let stream_at_dram = ".point[aria-label=stream] [data-level=DRAM] > :last-child";
     let ticks = "[['0.1', 'middle'], ['1', 'end']].map(([text, anchor]) => [...document.querySelectorAll(`#chart [text-anchor=${anchor}]`)].find(t => t.textContent == text))";
     let expected = page.eval(&format!(
@@ -175,26 +207,13 @@ fn the_roofline_and_the_flame_graph_are_to_scale_and_respond() {
             "Math.round(100 * e.offsetWidth / e.parentElement.offsetWidth)",
         )
     };
-    assert_eq!(percent_wide(&mut page, "stream"), 60);
+    assert_eq!(percent_wide(page, "stream"), 60);
     page.click(".frame[aria-label^=solve]");
-    assert_eq!(percent_wide(&mut page, "stream"), 75);
+    assert_eq!(percent_wide(page, "stream"), 75);
     page.press("ArrowDown ArrowRight Enter");
-    assert_eq!(percent_wide(&mut page, "dense"), 100);
+    assert_eq!(percent_wide(page, "dense"), 100);
     page.press("Escape");
-    assert_eq!(percent_wide(&mut page, "dense"), 20);
-
-    let is_dark = |page: &mut Browser| {
-        page.eval("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")
-    };
-    assert_eq!(is_dark(&mut page), false);
-    page.call(
-        "Emulation.setEmulatedMedia",
-        json!({ "features": [{ "name": "prefers-color-scheme", "value": "dark" }] }),
-    );
-    assert_eq!(is_dark(&mut page), true);
-    page.click("#theme");
-    assert_eq!(is_dark(&mut page), false);
-    page.assert_clean();
+    assert_eq!(percent_wide(page, "dense"), 20);
 }
 
 #[test]
@@ -252,7 +271,7 @@ fn hostile_labels_stay_text() {
         json!([null, 0, 2])
     );
     assert!(!page.text("main").contains(['\u{1b}', '\u{202e}']));
-    page.resize(400);
+    page.resize(400, 900);
     assert_eq!(
         page.eval("document.documentElement.scrollWidth <= innerWidth"),
         true
@@ -295,7 +314,7 @@ fn a_profile_from_a_real_gpu_shows_the_device() {
     let profile = read_json(&path);
     let mut children = profile["tree"]["children"].as_array().unwrap().iter();
     let triad = &children.find(|node| node["label"] == "triad").unwrap()["metrics"];
-    let mut page = open(&Sandbox::new(), path);
+    let mut page = open(path);
 
     page.type_into("#tree-filter", "triad");
     let [total] = cells(&mut page, 2, ["Total"]);
@@ -318,6 +337,11 @@ fn a_profile_from_a_real_gpu_shows_the_device() {
 
     assert!(page.text("#tree").contains("Times leave out the ~2.18 s"));
     assert!(page.text("#gpu").contains("device to host"));
+    let listed = |row: &String| row.starts_with(&format!("triad{total}"));
+    assert!(page.texts("#gpu tr").iter().any(listed));
+    let caption = "17 of 20 calls by their time, on a logarithmic scale. Not drawn: 3 that counting disturbed.";
+    page.click("#body [role=row]:nth-child(2)");
+    assert!(page.text("#details").contains(caption));
     assert!(page.text("#run").contains("NVIDIA H"));
     page.assert_clean();
 }
@@ -331,7 +355,7 @@ fn a_real_mpi_run_shows_its_ranks_and_memory() {
         .args(Mpi::OpenMpi.launcher(3))
         .arg(app)
         .succeeds();
-    let mut page = open(&sandbox, "out");
+    let mut page = open(sandbox.path("out"));
     assert_eq!(page.texts("#ranks .bars i").len(), 3);
     assert!(
         page.text("#memory")

@@ -22,10 +22,19 @@ const facts = (pairs) =>
 
 function table(columns, rows) {
   const cell = (tag) => (value, index) => html(tag, { class: columns[index].is_text ? null : "number" }, value);
-  return html("table", {}, html("tr", {}, columns.map(({ heading }) => heading).map(cell("th"))), rows.map((row) => html("tr", {}, row.map(cell("td")))));
+  return html("table", {},
+    html("thead", {}, html("tr", {}, columns.map(({ heading }) => heading).map(cell("th")))),
+    html("tbody", {}, rows.map((row) => html("tr", {}, row.map(cell("td"))))));
 }
 
-const shorten = (text, length) => (text.length > length ? [...text].slice(0, length - 1).join("") + "…" : text);
+/** Storage may be switched off, and the history refuses too many changes. The page works without them. */
+function unlessDenied(action) {
+  try {
+    action();
+  } catch (error) {
+    if (!(error instanceof DOMException)) throw error;
+  }
+}
 
 /** A test for whether any of some texts contains what was typed in `input`, in any letter case. */
 function matcher(input) {
@@ -33,19 +42,26 @@ function matcher(input) {
   return (...texts) => texts.some((text) => text?.toLowerCase().includes(wanted));
 }
 
+/** Moves a floating `box` next to a point of the window, on the side that has room. */
+function placeNear(box, x, y) {
+  Object.assign(box.style, { left: 0, top: 0 });
+  const place = (at, size, room) => `${Math.max(4, at + 14 + size < room ? at + 14 : at - 14 - size)}px`;
+  Object.assign(box.style, { left: place(x, box.offsetWidth, document.documentElement.clientWidth), top: place(y, box.offsetHeight, innerHeight) });
+}
+
 const tip = {
-  /** Shows `content` near a point of the window. */
   show(content, x, y) {
     const box = byId("tip");
     box.replaceChildren(...content);
-    Object.assign(box.style, { left: 0, top: 0 });
     box.hidden = false;
-    const place = (at, size, room) => `${Math.max(4, at + 14 + size < room ? at + 14 : at - 14 - size)}px`;
-    Object.assign(box.style, { left: place(x, box.offsetWidth, innerWidth), top: place(y, box.offsetHeight, innerHeight) });
+    placeNear(box, x, y);
   },
-  showBeside(content, element) {
+  /** Beneath `element`, and clear of the `list` that it may be in. */
+  showBeside(content, element, list) {
     const { left, width, bottom } = element.getBoundingClientRect();
-    this.show(content, left + width / 2, bottom - 8);
+    const around = list?.getBoundingClientRect();
+    const x = around && (around.right + 460 < innerWidth ? around.right - 8 : around.left + 8);
+    this.show(content, x ?? left + width / 2, bottom - 8);
   },
   hide() {
     byId("tip").hidden = true;
@@ -70,9 +86,4 @@ const ancestors = (node) => (node.parent ? [...ancestors(node.parent), node.pare
 /** The entry of `map` under a name that the user chose, which may be that of something inherited. */
 const entry = (map, name) => (Object.hasOwn(map, name) ? map[name] : undefined);
 
-byId("theme").addEventListener("click", () => {
-  const root = document.documentElement.dataset;
-  const isDark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.theme = isDark ? "light" : "dark";
-});
 addEventListener("keydown", (event) => event.key === "Escape" && tip.hide());

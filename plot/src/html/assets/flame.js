@@ -21,20 +21,21 @@
   const inside = (node) => [...node.children, ...node.functions].filter((child) => widthOf(child) > 0).sort((a, b) => widthOf(b) - widthOf(a));
 
   const describe = (node) => [
-    html("strong", {}, shorten(node.name, 300)),
+    html("strong", {}, names.shorten(node.name, 300)),
     facts([[metric.selectedOptions[0].text, valueOf(node)], ["Of the whole", frameOf(node)[2]], ...node.details.facts]),
   ];
 
   function draw() {
     const elements = [];
     const narrowest = NARROWEST_PIXELS / Math.max(frames.clientWidth, 1);
+    const [pixels, textWidth] = [frames.clientWidth, names.rulerOf(frames)];
     let depths = 0;
     drawn = new Map();
     const add = (attributes, text, depth, left, width, content) => {
       depths = Math.max(depths, depth + 1);
       const style = `top:${depth * FRAME_HEIGHT}px;left:${100 * left}%;width:${100 * width}%`;
       const mousemove = (event) => tip.show(content(), event.clientX, event.clientY);
-      elements.push(html("div", { ...attributes, style, mousemove, mouseleave: tip.hide }, width > 8 * narrowest && text));
+      elements.push(html("div", { ...attributes, style, mousemove, mouseleave: tip.hide }, width > 8 * narrowest && text(width * pixels - 9)));
       return elements.at(-1);
     };
     const addNode = (node, left, width) => {
@@ -46,7 +47,14 @@
         "aria-label": `${node.name}, ${valueOf(node)}`,
         click: (event) => (event.shiftKey ? reveal(node) : zoom(node)),
       };
-      drawn.set(node, add(attributes, `${node.name} (${valueOf(node)})`, node.depth, left, width, () => describe(node)));
+      // The name comes first, where there is no room for both.
+      const text = (room) => {
+        const value = ` (${valueOf(node)})`;
+        const left = room - textWidth(value);
+        if (left >= Math.min(textWidth(node.name), 160)) return [...names.fit(node.name, left, textWidth), value];
+        return textWidth(`${node.name}…`) <= room ? [node.name, names.hide(value)] : names.fit(node.name, room, textWidth);
+      };
+      drawn.set(node, add(attributes, text, node.depth, left, width, () => describe(node)));
     };
     const addBranch = (node, left) => {
       const share = (part) => widthOf(part) / widthOf(zoomed);
@@ -59,7 +67,7 @@
       const rest = children.filter((child) => share(child) < narrowest);
       const width = rest.reduce((sum, child) => sum + share(child), 0);
       const text = `${rest.length} too small to draw`;
-      if (width >= narrowest) add({ class: "frame rest" }, text, node.depth + 1, left, width, () => [text]);
+      if (width >= narrowest) add({ class: "frame rest" }, () => text, node.depth + 1, left, width, () => [text]);
     };
     ancestors(zoomed).forEach((node) => addNode(node, 0, 1));
     addBranch(zoomed, 0);
@@ -103,9 +111,12 @@
 
   const clocks = new Map([["gpu_time", "GPU time"], ["wall_time", "Host time"]]);
   if (!nodes.some((node) => node.colour === "device")) clocks.delete("gpu_time");
-  const names = new Set([...clocks.keys(), ...Object.keys(nodes[0].frames)]);
-  metric.append(...[...names].map((name) => html("option", { value: name }, clocks.get(name) ?? name)));
+  const metrics = new Set([...clocks.keys(), ...Object.keys(nodes[0].frames)]);
+  metric.append(...[...metrics].map((name) => html("option", { value: name }, clocks.get(name) ?? name)));
   metric.addEventListener("change", () => zoom(nodes[0]));
-  addEventListener("resize", draw);
-  draw();
+  layout.onChange(draw);
+  session.add("flame", () => ({ name: metric.value, id: zoomed.id }), ({ name, id } = {}) => {
+    metric.value = metrics.has(name) ? name : metric.options[0].value;
+    zoom(nodes.flatMap((node) => [node, ...node.functions]).find((node) => node.id === id) ?? nodes[0]);
+  });
 })();

@@ -3,11 +3,15 @@
 const tree = (() => {
   const ROW_HEIGHT = 26;
   const ROWS_DRAWN = 40;
+  /** Marks a choice of column as one of the tree's own, and not a recorded metric. */
+  const OWN = " ";
   const [grid, body, filter, grouping, extra] = ["rows", "body", "tree-filter", "grouping", "extra-column"].map(byId);
   const isFlat = () => grouping.value === "labels";
   const nameColumn = { heading: "Name", is_text: true, cell: (node) => [node.name] };
 
-  let [columns, shareColumn, order] = [];
+  let [columns, shown, shareColumn, order, nameRoom, indentStep] = [];
+  const widthOf = names.rulerOf(grid);
+  const headingWidthOf = names.rulerOf(grid, 600);
   let rows = [];
   let selected = nodes[0];
   let open = new Set();
@@ -15,13 +19,43 @@ const tree = (() => {
   /** Takes the columns for the chosen grouping and metric, and sorts by that metric or else by share. */
   function chooseColumns() {
     const chosen = isFlat() ? data.labels : data.tree;
-    const figures = chosen.columns.map((column, index) => ({ ...column, cell: (node) => node.cells[index] }));
-    const added = extra.value && { heading: extra.value, cell: (node) => entry(node.metrics, extra.value) ?? [""] };
+    const figures = chosen.columns.map((column, index) => ({ ...column, importance: chosen.importances[index], cell: (node) => node.cells[index] }));
+    const isMetric = extra.value && !extra.value.startsWith(OWN);
+    const added = isMetric && { heading: extra.value, cell: (node) => entry(node.metrics, extra.value) ?? [""] };
     shareColumn = figures[chosen.share];
     columns = [nameColumn, ...figures, added].filter(Boolean);
-    order = { column: added || shareColumn, descending: true };
+    for (const column of columns.slice(1)) {
+      const patterns = new Set(chosen.rows.map((node) => column.cell(node)[0].replace(/\d/g, "0")));
+      column.width = Math.ceil(Math.min(200, Math.max(headingWidthOf(`↓${column.heading}`), ...[...patterns].map(widthOf)) + 18));
+    }
+    order = { column: added || figures.find(isAsked) || shareColumn || nameColumn, descending: true };
+    fitColumns();
+  }
+
+  const isAsked = (column) => extra.value === OWN + column.heading;
+
+  /** Leaves out the least important columns until the names have room. */
+  function fitColumns() {
+    const room = grid.clientWidth;
+    indentStep = Math.min(16, room / 56);
+    const longest = nodes.reduce((most, node) => Math.max(most, indent(node) + 9 * node.name.length), 0);
+    const least = Math.min(longest + 50, layout.isPaper() ? 180 : Math.min(340, 0.55 * room));
+    const optional = columns.filter((column) => column.importance != null && column !== order.column && !isAsked(column));
+    const left = () => shown.slice(1).reduce((rest, { width }) => rest - width, room);
+    shown = columns;
+    for (const column of optional.sort((a, b) => a.importance - b.importance)) {
+      if (left() < least) shown = shown.filter((other) => other !== column);
+    }
+    nameRoom = left();
+    grid.style.setProperty("--columns", shown.slice(1).map(({ width }) => `${width}px`).join(" "));
+    for (const option of spare.children) option.hidden = !option.selected && !leftOut().some(({ heading }) => heading === option.text);
+    spare.hidden = [...spare.children].every((option) => option.hidden);
     drawHeadings();
   }
+
+  const leftOut = () => columns.filter((column) => !shown.includes(column));
+  const indent = (node) => 4 + indentStep * Math.min(node.depth, 12);
+  const showSelected = () => showDetails(selected, leftOut().map(({ heading, cell }) => [heading, rows.includes(selected) && cell(selected)[0]]));
 
   function compare(a, b) {
     const { column, descending } = order;
@@ -58,21 +92,23 @@ const tree = (() => {
     byId("row-count").textContent = `${rows.length} of ${(isFlat() ? labels : nodes).length} rows`;
     body.style.height = `${rows.length * ROW_HEIGHT}px`;
     draw();
-    showDetails(selected);
+    showSelected();
   }
 
   function cell(column, node) {
     const [text, value] = column.cell(node);
     if (column === nameColumn) {
-      return html("div", { role: "gridcell", title: shorten(node.label, 500), style: `padding-left:${4 + 16 * Math.min(node.depth, 12)}px` },
-        html("span", { class: "twisty" }), html("span", { class: `swatch ${node.colour}` }), text);
+      return html("div", { role: "gridcell", title: names.shorten(node.label, 500), style: `padding-left:${indent(node)}px` },
+        html("span", { class: "twisty" }), html("span", { class: `swatch ${node.colour}` }),
+        layout.isPaper() ? names.shorten(text, 300) : names.fit(text, nameRoom - indent(node) - 44, widthOf));
     }
     const isShare = column === shareColumn;
     return html("div", { role: "gridcell", class: column.is_text ? null : isShare ? "number share" : "number", style: isShare ? `--share:${100 * value || 0}%` : null }, text);
   }
 
   function draw() {
-    const first = Math.max(0, Math.min(Math.floor(grid.scrollTop / ROW_HEIGHT) - 8, rows.length - ROWS_DRAWN));
+    const count = layout.isPaper() ? rows.length : ROWS_DRAWN;
+    const first = Math.max(0, Math.min(Math.floor(grid.scrollTop / ROW_HEIGHT) - 8, rows.length - count));
     const row = (node, index) => html("div", {
       role: "row",
       id: `row-${node.id}`,
@@ -81,9 +117,9 @@ const tree = (() => {
       "aria-selected": node === selected,
       "aria-expanded": node.children.length ? open.has(node) : null,
       click: (event) => (event.target.matches(".twisty") || event.detail === 2 ? toggle(node) : select(node)),
-    }, columns.map((column) => cell(column, node)));
+    }, shown.map((column) => cell(column, node)));
     body.style.paddingTop = `${first * ROW_HEIGHT}px`;
-    body.replaceChildren(...rows.slice(first, first + ROWS_DRAWN).map(row));
+    body.replaceChildren(...rows.slice(first, first + count).map(row));
     grid.setAttribute("aria-activedescendant", `row-${selected.id}`);
   }
 
@@ -95,22 +131,28 @@ const tree = (() => {
     };
     const heading = (column) => html("div", { role: "columnheader", class: column.is_text ? null : "number" },
       html("button", { title: `Sort by ${column.heading}`, click: () => sortBy(column) }, column.heading));
-    const headings = columns.map(heading);
+    const headings = shown.map(heading);
     const markOrder = () => headings.forEach((element, index) => {
-      if (columns[index] === order.column) element.setAttribute("aria-sort", order.descending ? "descending" : "ascending");
+      if (shown[index] === order.column) element.setAttribute("aria-sort", order.descending ? "descending" : "ascending");
       else element.removeAttribute("aria-sort");
     });
     markOrder();
     byId("headings").replaceChildren(html("div", { role: "row" }, headings));
   }
 
+  /** Scrolls the grid until the chosen row is in it. */
+  function scrollToSelected() {
+    const top = rows.indexOf(selected) * ROW_HEIGHT;
+    grid.scrollTop = Math.min(top, Math.max(grid.scrollTop, top + 2 * ROW_HEIGHT - grid.clientHeight));
+    draw();
+  }
+
   function select(node) {
     if (!node) return;
     selected = node;
-    const top = rows.indexOf(node) * ROW_HEIGHT;
-    grid.scrollTop = Math.min(top, Math.max(grid.scrollTop, top + 2 * ROW_HEIGHT - grid.clientHeight));
-    draw();
-    showDetails(node);
+    scrollToSelected();
+    showSelected();
+    byId(`row-${node.id}`)?.scrollIntoView({ block: "nearest" });
   }
 
   function toggle(node) {
@@ -128,21 +170,23 @@ const tree = (() => {
   function reveal({ node, label }) {
     node ??= nodes.filter((candidate) => candidate.label === label).sort((a, b) => b.own - a.own)[0];
     if (!node) return;
+    session.leaveFor("tree");
     [filter.value, grouping.value] = ["", "tree"];
     chooseColumns();
     openOnly([...open, ...ancestors(node)]);
-    select(node);
-    tip.hide();
+    grid.scrollTop = (rows.indexOf(node) - 3) * ROW_HEIGHT;
     byId("tree").scrollIntoView();
+    select(node);
     grid.focus({ preventScroll: true });
   }
 
   const step = (by) => () => select(rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(selected) + by))]);
+  const rowsInView = () => Math.max(1, Math.floor(grid.clientHeight / ROW_HEIGHT) - 2);
   const keys = onKeys({
     ArrowDown: step(1),
     ArrowUp: step(-1),
-    PageDown: step(18),
-    PageUp: step(-18),
+    PageDown: () => step(rowsInView())(),
+    PageUp: () => step(-rowsInView())(),
     Home: step(-Infinity),
     End: step(Infinity),
     ArrowRight: () => selected.children.length && (open.has(selected) ? step(1)() : toggle(selected)),
@@ -163,13 +207,35 @@ const tree = (() => {
   byId("expand").addEventListener("click", () => openOnly(nodes));
   byId("collapse").addEventListener("click", () => openOnly([nodes[0]]));
   extra.append(...[...new Set(nodes.flatMap((node) => Object.keys(node.metrics)))].sort().map((name) => html("option", { value: name }, name)));
+  const headings = new Set([data.tree, data.labels].flatMap(({ columns }) => columns.map(({ heading }) => heading)));
+  const spare = html("optgroup", { label: "Left out for lack of room" }, [...headings].map((heading) => html("option", { value: OWN + heading }, heading)));
+  extra.append(spare);
   extra.addEventListener("change", () => {
     chooseColumns();
     update();
   });
   for (const button of document.querySelectorAll("[data-label]")) button.addEventListener("click", () => reveal({ label: button.dataset.label }));
 
-  chooseColumns();
-  openOnly(worthOpening());
+  layout.onChange(() => {
+    fitColumns();
+    update();
+  });
+
+  const everyRow = [...nodes, ...labels];
+  const save = () => ({
+    controls: [filter, grouping, extra].map(({ value }) => value),
+    sorted: [columns.indexOf(order.column), order.descending],
+    opened: [...open].map(({ id }) => id),
+    chosen: selected.id,
+  });
+  session.add("tree", save, ({ controls = ["", "tree", ""], sorted, opened, chosen = 0 } = {}) => {
+    [filter.value, grouping.value, extra.value] = controls;
+    chooseColumns();
+    if (columns[sorted?.[0]]) order = { column: columns[sorted[0]], descending: sorted[1] };
+    fitColumns();
+    selected = everyRow[chosen];
+    openOnly(opened?.map((id) => everyRow[id]) ?? worthOpening());
+    scrollToSelected();
+  });
   return { reveal };
 })();
