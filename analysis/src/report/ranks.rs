@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{RankSpread, Ranks};
+use kroof_core::profile::{Rank, RankSpread, Ranks};
 
 use crate::section::{Detail, Section};
 use crate::table::{Column, Table};
@@ -105,6 +105,13 @@ fn spreads<'a>(rows: impl Iterator<Item = (String, &'a RankSpread)>) -> Table {
     table
 }
 
+/// How busy `rank` is: its time outside MPI where that was sampled, and else its time in kernels.
+pub fn busy_seconds(rank: &Rank) -> f64 {
+    (rank.mpi_seconds).map_or(rank.kernel_seconds, |in_mpi| {
+        (rank.seconds - in_mpi).max(0.0)
+    })
+}
+
 /// Each rank's times, the busiest first.
 pub fn each(ranks: &Ranks, detail: Detail) -> Section {
     let mut table = Table::new([
@@ -115,7 +122,7 @@ pub fn each(ranks: &Ranks, detail: Detail) -> Section {
         Column::text("Ended by"),
     ]);
     let mut each: Vec<_> = ranks.each.iter().collect();
-    each.sort_by(|a, b| b.kernel_seconds.total_cmp(&a.kernel_seconds));
+    each.sort_by(|a, b| busy_seconds(b).total_cmp(&busy_seconds(a)));
     each.truncate(detail.rows(ROWS));
     for rank in &each {
         let [kernels, run] = [rank.kernel_seconds, rank.seconds].map(units::seconds);

@@ -1,6 +1,6 @@
 //! The report's sections on memory and on ranks, each with the chart that only the page has.
 
-use kroof_analysis::report;
+use kroof_analysis::report::{self, ranks::busy_seconds};
 use kroof_analysis::section::{Block, Detail};
 use kroof_analysis::units::{about, bytes, seconds};
 use kroof_analysis::view::View;
@@ -45,24 +45,18 @@ pub(super) fn ranks(view: &View) -> String {
         return String::new();
     };
     let each = blocks(&report::ranks::each(ranks, Detail::Page).0);
-    columns([working_times(ranks), each])
-        + &blocks(&report::ranks::section(view, Detail::Page).0[1..])
+    columns([busy_times(ranks), each]) + &blocks(&report::ranks::section(view, Detail::Page).0[1..])
 }
 
-/// The time by which the slowest rank is told: outside MPI where that was sampled, and else in kernels.
-fn working_times(ranks: &Ranks) -> String {
+fn busy_times(ranks: &Ranks) -> String {
     let (Some(first), Some(last)) = (ranks.each.first(), ranks.each.last()) else {
         return String::new();
     };
     let is_sampled = ranks.waiting.is_some();
-    let working = |rank: &Rank| match rank.mpi_seconds.filter(|_| is_sampled) {
-        Some(in_mpi) => (rank.seconds - in_mpi).max(0.0),
-        None => rank.kernel_seconds,
-    };
     let spell = |time| about(is_sampled, seconds(time));
     let bar = |group: &[Rank]| {
-        let busiest = (group.iter()).max_by(|a, b| working(a).total_cmp(&working(b)))?;
-        let (Rank { rank, host, .. }, value) = (busiest, working(busiest));
+        let busiest = (group.iter()).max_by(|a, b| busy_seconds(a).total_cmp(&busy_seconds(b)))?;
+        let (Rank { rank, host, .. }, value) = (busiest, busy_seconds(busiest));
         Some(Bar {
             value,
             text: format!("rank {rank} on {host}: {}", spell(value)),
@@ -71,7 +65,7 @@ fn working_times(ranks: &Ranks) -> String {
     };
     let groups = ranks.each.chunks(ranks.each.len().div_ceil(MOST_BARS));
     let groups: Vec<_> = groups.filter_map(bar).collect();
-    let most = spell(ranks.each.iter().map(working).fold(0.0, f64::max));
+    let most = spell(ranks.each.iter().map(busy_seconds).fold(0.0, f64::max));
     let marked = (ranks.slowest_rank).map(|rank| format!("; the slowest, rank {rank}, is marked"));
     let caption = format!("up to {most}{}", marked.unwrap_or_default());
     let title = if is_sampled {

@@ -167,5 +167,6 @@ fn only_the_rank_that_the_others_wait_for_is_called_the_slowest() {
     assert_eq!(page.eval(bars), json!([["kernel", 33], ["marked", 100]]));
     let text = page.text("#ranks");
     assert!(text.contains("Time outside MPI") && text.contains("The slowest is rank 1"));
+    assert!(page.text("#ranks td").starts_with("1 on"));
     assert!(!text.contains("Slowest"), "{text}");
 }

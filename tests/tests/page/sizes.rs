@@ -39,7 +39,7 @@ pub fn nothing_is_cut_off(page: &mut Browser) {
     };
     let gains = "[...document.querySelectorAll('.finding > :first-child')].filter(e => {
         const words = new Range(); words.selectNode(e.lastChild); return words.getClientRects().length > 1 || e.scrollWidth > e.clientWidth }).length";
-    let fixture = |name| read_json(repository(&format!("tests/fixtures/{name}.json")));
+    let fixture = |name| read_json(repository(format!("tests/fixtures/{name}.json")));
     let slow = kernel("slow", 0.246, 8e3, json!({ "core": 8e3, "DRAM": 8e3 }));
     let mut with_gain = profile(node("root", "app", 0.25, vec![slow]));
     with_gain["ranks"] = json!({ "count": 2 });

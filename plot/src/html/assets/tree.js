@@ -37,9 +37,9 @@ const tree = (() => {
   /** Leaves out the least important columns until the names have room. */
   function fitColumns() {
     const room = grid.clientWidth;
-    indentStep = Math.min(16, room / 56);
+    indentStep = layout.isPaper() ? 8 : Math.min(16, room / 56);
     const longest = nodes.reduce((most, node) => Math.max(most, indent(node) + 9 * node.name.length), 0);
-    const least = Math.min(longest + 50, layout.isPaper() ? 180 : Math.min(340, 0.55 * room));
+    const least = Math.min(longest + 50, layout.isPaper() ? 200 : Math.min(340, 0.55 * room));
     const optional = columns.filter((column) => column.importance != null && column !== order.column && !isAsked(column));
     const left = () => shown.slice(1).reduce((rest, { width }) => rest - width, room);
     shown = columns;
