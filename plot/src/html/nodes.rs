@@ -56,7 +56,7 @@ struct Function {
 
 pub(super) fn tree<'a>(view: &'a View) -> Grid<'a> {
     let rows = view.tree();
-    let more = [(Figure::Mean, Some(2)), (Figure::Max, Some(0)), IMBALANCE];
+    let more = [(Figure::Mean, Some(1)), (Figure::Max, Some(0)), IMBALANCE];
     let mut grid = Grid::new(&rows, Figure::TREE, &more);
     let widths = widths(&rows);
     for ((line, row), own) in grid.rows.iter_mut().zip(&rows).zip(&widths) {
