@@ -34,6 +34,8 @@ struct Part {
     ranks: Option<u32>,
     /// The host and the process id.
     process: (String, u32),
+    /// Whether that is a forked worker, which goes with the process that started its program.
+    forked_from: Option<u32>,
     /// Tells apart the files of a rank that do not say which process wrote them.
     repeat: u32,
     initialisation: u32,
@@ -203,6 +205,7 @@ impl Part {
             ranks,
             host,
             pid,
+            forked_from,
             initialisation,
             started,
             ..
@@ -214,6 +217,7 @@ impl Part {
             rank,
             ranks,
             process: (host, pid),
+            forked_from,
             repeat: 0,
             initialisation,
             started,
@@ -371,10 +375,18 @@ fn split_launches(parts: Vec<Part>) -> Vec<Vec<Part>> {
         let mut processes = Vec::with_capacity(parts.len());
         let mut per_rank = HashSet::new();
         for of_rank in parts.chunk_by(|a, b| a.rank == b.rank) {
-            let mut seen = BTreeMap::new();
+            let (mut seen, mut firsts) = (BTreeMap::new(), BTreeMap::new());
             for part in of_rank {
+                let family = (
+                    &part.process.0,
+                    part.forked_from.unwrap_or(part.process.1),
+                    part.repeat,
+                );
+                // Containers give different processes one id, and each has its first initialisation.
+                let firsts: &mut usize = firsts.entry(family).or_default();
+                *firsts += usize::from(part.initialisation == 0 && part.forked_from.is_none());
                 let next = (seen.len(), part.started);
-                processes.push(*seen.entry((&part.process, part.repeat)).or_insert(next));
+                processes.push(*seen.entry((family, (*firsts).max(1))).or_insert(next));
             }
             per_rank.insert(seen.len());
         }

@@ -307,7 +307,7 @@ pub fn ranking(root: &Node) -> Vec<Entry> {
 /// Where the own work of `node` is done.
 pub(crate) fn device_of(node: &Node) -> Device {
     let is_gpu = match node.backend.as_deref() {
-        Some(backend) => ["cuda", "hip", "sycl", "openmptarget", "openacc"].contains(&backend),
+        Some(backend) => kroof_core::component::Backend::named(backend).is_device(),
         None => node.total(GPU_TIME).is_some(),
     };
     let stated = node.work.as_ref().and_then(|work| work.device);

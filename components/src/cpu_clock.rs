@@ -7,7 +7,8 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor::new(
     "cpu_clock",
     "Processor time of all threads, user and system",
     |_| Metered::open(CpuClock),
-);
+)
+.self_contained();
 
 struct CpuClock;
 

@@ -7,19 +7,22 @@ pub(crate) static USER_CLOCK: Descriptor = Descriptor::new(
     "user_clock",
     "Processor time of all threads in the program's own code",
     |_| Metered::open(UserClock),
-);
+)
+.self_contained();
 
 pub(crate) static SYSTEM_CLOCK: Descriptor = Descriptor::new(
     "system_clock",
     "Processor time of all threads in the operating system",
     |_| Metered::open(SystemClock),
-);
+)
+.self_contained();
 
 pub(crate) static CPU_UTIL: Descriptor = Descriptor::new(
     "cpu_util",
     "cpu_clock over wall_clock: 100% for each busy core",
     |_| Ok(Box::new(Utilisation)),
-);
+)
+.self_contained();
 
 fn usage() -> libc::rusage {
     // SAFETY: `rusage` is plain integers, for which zero is valid, and the call writes only to it.

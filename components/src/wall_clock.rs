@@ -5,7 +5,8 @@ use kroof_core::component::{Component, Descriptor, Probe, Report};
 pub(crate) static DESCRIPTOR: Descriptor =
     Descriptor::new("wall_clock", "Calls and elapsed time; always on", |_| {
         Ok(Box::new(WallClock))
-    });
+    })
+    .self_contained();
 
 struct WallClock;
 

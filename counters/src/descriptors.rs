@@ -7,6 +7,8 @@
 use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
 
+use crate::perf::sys::Event;
+
 /// Up to this many are taken from the low numbers.
 const FEW: usize = 32;
 /// Descriptors for the files that are opened while the counters are.
@@ -32,7 +34,7 @@ fn set_soft_limit(soft: usize) {
 }
 
 fn open_descriptors() -> Vec<usize> {
-    kroof_process::procfs::numbered_entries("/proc/self/fd")
+    kroof_process::procfs::numbered_entries(&kroof_process::procfs::own("fd"))
 }
 
 /// How many fit above the program's soft limit, and how many below it, where it keeps a quarter.
@@ -112,16 +114,17 @@ pub(crate) fn next_free(count: usize) -> Vec<RawFd> {
     held.iter().map(File::as_raw_fd).collect()
 }
 
-/// Marks the perf events among `candidates` close-on-exec. Returns the first, if there are `expected` of them.
-pub(crate) fn adopt_perf_events(candidates: &[RawFd], expected: usize) -> Option<RawFd> {
-    let is_event = |number: &&RawFd| {
-        std::fs::read_link(format!("/proc/self/fd/{number}"))
-            .is_ok_and(|target| target.as_os_str() == "anon_inode:[perf_event]")
-    };
-    let events: Vec<RawFd> = candidates.iter().filter(is_event).copied().collect();
-    for &event in &events {
+/// Marks the perf events among `candidates` close-on-exec. Returns them, if there are `expected` of them.
+pub(crate) fn adopt_perf_events(candidates: &[RawFd], expected: usize) -> Vec<Event> {
+    let adopt = |&descriptor: &RawFd| {
         // SAFETY: the request takes no pointer.
-        unsafe { libc::fcntl(event, libc::F_SETFD, libc::FD_CLOEXEC) };
+        Event::at(descriptor)
+            .inspect(|_| _ = unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) })
+    };
+    let events: Vec<_> = candidates.iter().filter_map(adopt).collect();
+    if events.len() == expected {
+        events
+    } else {
+        Vec::new()
     }
-    events.first().copied().filter(|_| events.len() == expected)
 }

@@ -38,7 +38,7 @@ pub use cache_model::{CacheLevel, CacheModel, Transfer};
 pub use counted::{Block, BlockCount, Burst, Counted, Event, Expense};
 pub use counts::{Counts, Gap, Precision, Quantity, Width};
 pub use runtime::bursts::BurstPlan;
-pub use runtime::modules::set_hooks;
+pub use runtime::modules::{set_hooks, set_stand_ins};
 pub use runtime::origins::origin_of;
 pub use runtime::thread::{
     check, finish, is_counting, limit_own_code, pass_to_team, resume_after_hook, take, trace,

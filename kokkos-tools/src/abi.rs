@@ -17,6 +17,7 @@ pub type Fence = unsafe extern "C" fn(u32);
 pub struct Text(*const c_char);
 
 impl Text {
+    pub const NONE: Self = Self(std::ptr::null());
     #[inline(always)]
     fn pointer(&self) -> *const c_char {
         if self.0.is_null() {

@@ -6,23 +6,30 @@ use std::fmt::Write;
 use kroof_components::REGISTRY;
 use kroof_core::settings::{Form, Settings, nearest};
 
-use crate::sys::process::write_error;
+use crate::sys::standard_error::write_error;
 
-/// The variables that `words` set, and a message for each word that sets none.
+/// What kroof makes of the tool's arguments.
+#[derive(Default)]
+pub struct Parsed {
+    /// The variables that they set.
+    pub given: Vec<(String, String)>,
+    /// The places of the words that are kroof's.
+    pub taken: Vec<usize>,
+    pub mistakes: Vec<String>,
+}
+
+/// With `are_shared`, a word that kroof has no use for is left to the other tools.
 ///
 /// `--components=memory`, `--components memory`, `-c memory`, `components=memory` and
 /// `KROOF_COMPONENTS=memory` are the same. The program's name may come first, or not.
-pub fn parse(words: &[Cow<str>]) -> (Vec<(String, String)>, Vec<String>) {
-    let declared = Settings::declared(REGISTRY);
-    let (mut given, mut unknown) = (Vec::new(), Vec::new());
+pub fn parse(words: &[Cow<str>], are_shared: bool) -> Parsed {
+    let (declared, mut parsed) = (Settings::declared(REGISTRY), Parsed::default());
     let is_name = |word: &str| word.starts_with('-') || word.contains('=');
-    let mut words = words
-        .iter()
-        .map(|word| word.trim())
-        .filter(|word| !word.is_empty())
-        .skip_while(|word| !is_name(word))
+    let mut words = (words.iter().map(|word| word.trim()).enumerate())
+        .filter(|(_, word)| !word.is_empty())
+        .skip_while(|(_, word)| !is_name(word))
         .peekable();
-    while let Some(word) = words.next() {
+    while let Some((place, word)) = words.next() {
         let (name, value) = word
             .split_once('=')
             .map_or((word, None), |(name, value)| (name, Some(value)));
@@ -35,13 +42,15 @@ pub fn parse(words: &[Cow<str>]) -> (Vec<(String, String)>, Vec<String>) {
                 .replace('-', "_"),
         };
         let name = name.trim_start_matches("KROOF_");
-        let mut value = value
-            .or_else(|| words.next_if(|next| !is_name(next)))
-            .map(String::from);
+
         let Some(setting) = declared
             .iter()
             .find(|setting| setting.name.strip_prefix("KROOF_") == Some(name))
         else {
+            if are_shared {
+                continue;
+            }
+            words.next_if(|next| value.is_none() && !is_name(next.1));
             let near = nearest(
                 name,
                 declared
@@ -53,27 +62,42 @@ pub fn parse(words: &[Cow<str>]) -> (Vec<(String, String)>, Vec<String>) {
                 .map_or("--kokkos-tools-help lists them".into(), |near| {
                     format!("did you mean {}?", flag_of(near))
                 });
-            unknown.push(format!("`{word}` is not an argument of kroof; {advice}"));
+            parsed
+                .mistakes
+                .push(format!("`{word}` is not an argument of kroof; {advice}"));
             continue;
         };
+        parsed.taken.push(place);
+        let suits = |word: &str| {
+            let is_stray_number = matches!(setting.form, Form::List) && word.parse::<f64>().is_ok();
+            !is_stray_number
+                && Settings::from_variables([(setting.name, word)], REGISTRY)
+                    .problems()
+                    .is_empty()
+        };
+        let mut next = |is_needed: bool| {
+            let is_ours = |word: &str| !is_name(word) && (is_needed || !are_shared || suits(word));
+            let (place, word) = words.next_if(|next| is_ours(next.1))?;
+            parsed.taken.push(place);
+            Some(word)
+        };
+        let value = value.or_else(|| next(!matches!(setting.form, Form::Flag)));
+        let mut value = value.map(String::from);
         // Kokkos splits on spaces, which may also stand between a list's items.
-        while let (Form::List, Some(list), Some(item)) = (
-            setting.form,
-            &mut value,
-            words.peek().filter(|next| !is_name(next)),
-        ) {
+        while let (Form::List, Some(list)) = (setting.form, &mut value)
+            && let Some(item) = next(false)
+        {
             *list = format!("{list},{item}");
-            words.next();
         }
         match value.or(matches!(setting.form, Form::Flag).then(|| "on".into())) {
-            Some(value) => given.push((setting.name.into(), value)),
-            None => unknown.push(format!(
+            Some(value) => parsed.given.push((setting.name.into(), value)),
+            None => parsed.mistakes.push(format!(
                 "`{word}` needs a value: {}",
                 setting.form.describe()
             )),
         }
     }
-    (given, unknown)
+    parsed
 }
 
 fn flag_of(name: &str) -> String {

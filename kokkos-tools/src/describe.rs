@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use kroof_ceilings::RoofCache;
-use kroof_core::component::{Backend, Context, Report};
+use kroof_core::component::{Backend, Context};
 use kroof_core::lock;
 use kroof_core::profile::{Profile, Warning};
 
@@ -23,6 +23,7 @@ pub static EVENTS_OUTSIDE_RUN: AtomicU64 = AtomicU64::new(0);
 
 pub struct Description {
     pub command: Vec<String>,
+    pub pid: u32,
     started: f64,
     seconds_before: Option<f64>,
     initialisation: u32,
@@ -47,6 +48,7 @@ impl Description {
         let pool = variable("KOKKOS_NUM_THREADS");
         Self {
             command: process::command_line(),
+            pid: std::process::id(),
             started: SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
@@ -81,13 +83,21 @@ impl Description {
 
     /// Takes over what Kokkos told the run that this one replaces.
     pub fn inherit(&self, earlier: &Self) {
-        lock(&self.declared).clone_from(&lock(&earlier.declared));
+        // In a forked child, a thread that is gone may hold the lock.
+        if let Some(declared) = kroof_core::lock_soon(&earlier.declared) {
+            lock(&self.declared).clone_from(&declared);
+        }
+    }
+
+    /// Whether the program had more than one thread at the start.
+    pub fn began_with_threads(&self) -> bool {
+        self.threads_at_start > Some(1)
     }
 
     /// Fills in the metadata and the hardware, for the components to add to.
-    pub fn fill(&self, report: &mut Report, context: &Context) {
+    pub fn fill(&self, profile: &mut Profile, context: &Context) {
         let Context { job, settings, .. } = context;
-        let metadata = &mut report.profile.metadata;
+        let metadata = &mut profile.metadata;
         let ran = |backend: Backend| metadata.timing.contains_key(backend.as_str());
         let threads = [
             (
@@ -108,14 +118,14 @@ impl Description {
             (job.ranks, job.local_rank, job.local_ranks);
         metadata.command.clone_from(&self.command);
         metadata.host = process::host_name();
-        metadata.pid = std::process::id();
+        (metadata.pid, metadata.forked_from) = (self.pid, job.forked_from);
         (metadata.initialisation, metadata.started) = (self.initialisation, self.started);
         metadata.seconds_before = self.seconds_before;
         metadata.kroof_version = env!("CARGO_PKG_VERSION").into();
         metadata.settings.clone_from(settings.given());
         metadata.declared.clone_from(&lock(&self.declared));
         metadata.kokkos_version = metadata.declared.get("Kokkos Version").cloned();
-        report.profile.hardware = kroof_ceilings::hardware(metadata.threads.unwrap_or(1));
+        profile.hardware = kroof_ceilings::hardware(metadata.threads.unwrap_or(1));
     }
 
     /// Adds what depends on the components' reports, and the library's own warnings.

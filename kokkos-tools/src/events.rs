@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kroof_core::component::{Backend, DeepCopy, Event, Space};
 use kroof_core::profile::Kind;
 use kroof_core::recorder::{Clock, Label, UNRECORDED};
-use kroof_process::Errno;
+use kroof_process::{Errno, signals::Blocked};
 
 use crate::abi::{SpaceHandle, Text, backend_of, space_of};
 use crate::describe::LOST_EVENTS;
@@ -16,8 +16,10 @@ use crate::fencing::{self, GlobalFence, Purpose};
 use crate::forward::{self, Hook};
 use crate::session::{self, Recorder};
 use crate::state::{Launch, State};
+use crate::sys::launch_site::Launched;
 use crate::sys::program_state::ProgramState;
 use crate::thread::{self, Slot};
+use crate::{fork, interposed};
 
 /// The short way; none if the thread must take the long one.
 #[inline(always)]
@@ -50,12 +52,23 @@ fn with_state<T>(action: impl FnOnce(&mut State, &AtomicBool) -> Option<T>) -> O
 /// Runs `action` on the thread's recorder, or notes an event outside any run.
 #[inline(never)]
 pub fn record<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+    resume_after_fork();
     with_state(|state, recording| {
         state
             .attach(recording)
             .or_else(session::note_event_outside_run)
             .map(|(recorder, _)| action(recorder))
     })
+}
+
+/// A forked child's profile begins with its first work, inside the regions that it was forked in.
+#[inline]
+pub fn resume_after_fork() {
+    for region in fork::resume() {
+        with_state(|state, recording| {
+            Some(state.attach(recording)?.0.push_region(region.as_bytes()))
+        });
+    }
 }
 
 /// Gives the calling thread its recorder and probes now, rather than inside its first event.
@@ -74,26 +87,40 @@ pub fn begin(kind: Kind, label: Text, device: u32, id: Option<&mut u64>) {
         backend,
         ..Space::default()
     };
+    let launched = Launched {
+        text: label,
+        id: id
+            .as_deref()
+            .map_or(0, |id| std::ptr::from_ref(id) as usize),
+    };
     let simple = !(backend.is_asynchronous()
+        || backend == Backend::OpenMp && interposed::team_lacks_stacks()
         || kind == Kind::Fence
             && (fencing::purpose(&label) != Purpose::Program || fencing::ends_a_kernel(&label)));
     let begun = if simple {
         plainly(
             #[inline(always)]
-            |recorder| recorder.begin(kind, &label, space),
+            |recorder| recorder.begin(kind, &launched, space),
         )
     } else {
         None
     };
-    let begun = begun.unwrap_or_else(|| begin_in_full(kind, label, device));
+    let begun = begun.unwrap_or_else(|| begin_in_full(kind, &launched, device));
     if let Some(id) = id {
         *id = begun;
     }
 }
 
 #[inline(never)]
-fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
-    let is_fence = kind == Kind::Fence;
+fn begin_in_full(kind: Kind, launched: &Launched, device: u32) -> u64 {
+    let (label, is_fence) = (launched.text, kind == Kind::Fence);
+    if !is_fence {
+        resume_after_fork();
+        if backend_of(device) == Backend::OpenMp && interposed::team_lacks_stacks() {
+            let _errno = Errno::save();
+            interposed::settle_team(with_state(|_, _| Some(session::current()?.host.kokkos)));
+        }
+    }
     if is_fence && with_state(|state, _| Some(state.fencing)) == Some(true) {
         return UNRECORDED;
     }
@@ -119,9 +146,9 @@ fn begin_in_full(kind: Kind, label: Text, device: u32) -> u64 {
                 let space = if is_fence {
                     Space::default()
                 } else {
-                    space_of(device, session.interface_version)
+                    space_of(device, session.host.interface_version)
                 };
-                recorder.begin(kind, &label, space)
+                recorder.begin(kind, launched, space)
             },
         );
         if fence.is_none() && forwarded.is_none() {
@@ -187,9 +214,8 @@ fn issue(fence: GlobalFence) {
 pub fn end(kind: Kind, id: u64) {
     if plainly(
         #[inline(always)]
-        |recorder| recorder.end(id),
-    )
-    .is_none()
+        |recorder| recorder.end_in_turn(id),
+    ) != Some(true)
     {
         end_in_full(kind, id);
     }
@@ -200,19 +226,18 @@ fn end_in_full(kind: Kind, id: u64) {
     let launch = with_state(|state, recording| {
         let launch = if id == 0 { None } else { state.take_launch(id) };
         if launch.is_none() {
-            state.attach(recording)?.0.end(id);
+            let (recorder, _) = state.attach(recording)?;
+            if !recorder.is_foreign(id) {
+                recorder.end(id);
+                return None;
+            }
         }
-        launch
+        Some(launch)
     });
-    let Some(Launch {
-        recorded,
-        fence,
-        forwarded,
-        ..
-    }) = launch
-    else {
-        return;
-    };
+    let Some(launch) = launch else { return };
+    let launch = launch.or_else(|| take_foreign_launch(id));
+    let (recorded, fence, forwarded) =
+        launch.map_or((id, None, None), |it| (it.recorded, it.fence, it.forwarded));
     if let Some(fence) = fence {
         issue(fence);
     }
@@ -224,6 +249,15 @@ fn end_in_full(kind: Kind, id: u64) {
     if let Some(ids) = forwarded {
         forward::end(kind, &ids);
     }
+}
+
+/// The launch `id`, if the other thread that began it had to fence or to forward it.
+#[cold]
+fn take_foreign_launch(id: u64) -> Option<Launch> {
+    let _state = ProgramState::save();
+    // A save would wait for the slot that we visit.
+    let _blocked = Blocked::all();
+    thread::recording().find_map(|slot| slot.change(|state| state.take_launch(id))?)
 }
 
 #[inline(always)]
@@ -264,6 +298,7 @@ pub fn begin_host_copy(to: Text, from: Text) -> bool {
 
 #[inline(never)]
 pub fn begin_deep_copy(copy: &DeepCopy) {
+    resume_after_fork();
     let backend =
         fencing::backend_of_memory(copy.to_space).or(fencing::backend_of_memory(copy.from_space));
     after_fence(backend, |state, recording, fence| {
@@ -348,6 +383,7 @@ pub fn dual_view(label: Text, what: &str) {
 }
 
 pub fn create_section(label: Text) -> u32 {
+    resume_after_fork();
     let id = with_state(|state, recording| {
         Some(state.attach(recording)?.1.run.create_section(label.bytes()))
     });

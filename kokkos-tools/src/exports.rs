@@ -2,25 +2,30 @@
 
 use std::ffi::{c_int, c_void};
 
+use std::sync::OnceLock;
+
 use kroof_core::component::DeepCopy;
-use kroof_core::panics::shield;
+use kroof_core::panics::{self, shield};
 use kroof_core::profile::Kind;
+use kroof_process::Errno;
 
 use crate::abi::{Interface, SpaceHandle, Text, ToolSettings};
 use crate::forward::{self, Hook};
-use crate::{arguments, events, life_cycle, pauses};
+use crate::session::Host;
+use crate::sys::{loader::Library, process, standard_error, static_program};
+use crate::{arguments, events, fork, life_cycle, pauses};
 
 /// Defines hooks that never unwind, and after which a counted launch goes on being counted.
 ///
 /// The counter needs the address of the hook's return address. On x86-64 each hook is therefore two
 /// instructions, which put that address in the first free argument register and jump to the body.
 macro_rules! hooks {
-    ($($(#[$export:meta])? $visibility:vis fn $name:ident($($argument:ident: $type:ty),*) [$register:literal $(, $caller:ident)?] $body:block)*) => {
+    ($($(#[$export:meta])? fn $name:ident($($argument:ident: $type:ty),*) [$register:literal $(, $caller:ident)?] $body:block)*) => {
         $(
             #[cfg(target_arch = "x86_64")]
             $(#[$export])?
             #[unsafe(naked)]
-            $visibility extern "C" fn $name($($argument: $type),*) {
+            extern "C" fn $name($($argument: $type),*) {
                 extern "C" fn body($($argument: $type,)* return_slot: *mut usize) {
                     // SAFETY: the slot is on the caller's stack.
                     $(let $caller = unsafe { *return_slot };)?
@@ -33,14 +38,14 @@ macro_rules! hooks {
 
             #[cfg(not(target_arch = "x86_64"))]
             $(#[$export])?
-            $visibility extern "C" fn $name($($argument: $type),*) {
+            extern "C" fn $name($($argument: $type),*) {
                 $(let $caller = 0;)?
                 shield(|| $body);
             }
         )*
 
         /// The addresses of all hooks.
-        pub fn addresses() -> Vec<usize> {
+        fn addresses() -> Vec<usize> {
             vec![$($name as *const () as usize),*]
         }
     };
@@ -49,19 +54,31 @@ macro_rules! hooks {
 hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_init_library(position: c_int, version: u64, devices: u32, details: *mut c_void) ["r8", caller] {
-        life_cycle::initialize(position, version, caller);
+        if !prepare_process() {
+            return standard_error::write_error("kroof: a program that is linked statically cannot be profiled here; link it without -static\n");
+        }
+        events::resume_after_fork();
+        let kokkos = Library::holding(caller).unwrap_or(Library::program());
+        life_cycle::initialize(Host { interface_version: version, kokkos, at_exit, vanish });
         pauses::watch(caller, kokkosp_begin_parallel_for as *const () as usize);
-        forward::initialize(version, devices, details);
+        forward::initialize(position, (version, devices, details));
+        begin_session();
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_finalize_library() ["rdi"] {
+        fork::renounce();
         life_cycle::finalize();
         forward::send(Hook::Finalize, ());
     }
 
-    pub fn at_exit() ["rdi"] {
+    fn at_exit() ["rdi"] {
         life_cycle::exit();
+    }
+
+    fn vanish(status: c_int) ["rsi"] {
+        shield(life_cycle::vanish);
+        process::exit_at_once(status);
     }
 
     #[unsafe(no_mangle)]
@@ -83,9 +100,12 @@ hooks! {
     fn kokkosp_parse_args(count: c_int, words: *const Text) ["rdx"] {
         if !words.is_null() {
             // SAFETY: Kokkos passes `count` strings.
-            life_cycle::take_arguments(unsafe { std::slice::from_raw_parts(words, count.max(0) as usize) });
+            let words = unsafe { std::slice::from_raw_parts(words, count.max(0) as usize) };
+            let decoded: Vec<_> = words.iter().map(Text::decoded).collect();
+            let taken = life_cycle::take_arguments(&decoded, forward::is_active());
+            forward::pass_arguments(words, &taken);
+            begin_session();
         }
-        forward::send(Hook::ParseArguments, (count, words));
     }
 
     #[unsafe(no_mangle)]
@@ -226,6 +246,30 @@ hooks! {
     fn kokkosp_dual_view_modify(label: Text, address: usize, on_device: u8) ["rcx"] {
         forward::send(Hook::ModifyDualView, (label, address, on_device));
     }
+}
+
+/// Returns whether the library can work in this process.
+fn prepare_process() -> bool {
+    static CAN_WORK: OnceLock<bool> = OnceLock::new();
+    *CAN_WORK.get_or_init(|| {
+        let _errno = Errno::save();
+        if !static_program::prepare() {
+            return false;
+        }
+        panics::record_silently();
+        standard_error::is_open();
+        // Handlers of ours stay registered, so a `dlclose` must not unmap them.
+        Library::holding(prepare_process as *const () as usize);
+        kroof_instruction_counter::set_hooks(&addresses());
+        process::at_fork(fork::before, fork::in_parent, fork::in_child);
+        true
+    })
+}
+
+/// Completes a session that may be new.
+fn begin_session() {
+    life_cycle::with(|session| forward::warn(session.run.warnings()));
+    events::attach();
 }
 
 /// Tells a copy of kroof from other tools, so that two listed copies do not both profile.

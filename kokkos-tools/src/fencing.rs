@@ -75,7 +75,7 @@ impl Fencing {
 
     /// Takes over what Kokkos told the run that this one replaces.
     pub fn inherit(&self, earlier: &Self) {
-        self.set_function(*lock(&earlier.function));
+        self.set_function(kroof_core::lock_soon(&earlier.function).and_then(|it| *it));
         self.set_global(earlier.global.load(Relaxed));
     }
 
@@ -118,10 +118,7 @@ impl Fencing {
         let mut timing = BTreeMap::new();
         for (_, node) in report.nodes() {
             let Some(name) = &node.backend else { continue };
-            let backend = (0..self.timed.len() as u32)
-                .map(Backend::from_number)
-                .find(|backend| backend.as_str() == name);
-            let seen = self.timed[backend.unwrap_or_default() as usize].load(Relaxed);
+            let seen = self.timed[Backend::named(name) as usize].load(Relaxed);
             let ways = [
                 (Timed::Launch, "launch"),
                 (Timed::Device, "device"),
@@ -187,6 +184,7 @@ pub fn backend_of_memory(name: &str) -> Option<Backend> {
         ("SYCL", Backend::Sycl),
         ("OpenMPTarget", Backend::OpenMpTarget),
         ("OpenACC", Backend::OpenAcc),
+        ("NextSilicon", Backend::NextSilicon),
     ];
     spaces
         .into_iter()

@@ -5,11 +5,12 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::{Mutex, OnceLock};
 
 use kroof_core::lock;
-use kroof_core::profile::Kind;
+use kroof_core::profile::{Kind, Warning};
 use kroof_core::warnings::Warnings;
 
 use crate::abi::{Text, ToolSettings};
 use crate::sys::loader::Library;
+use crate::sys::process::command_line;
 
 const MAX_TOOLS: usize = 8;
 
@@ -63,6 +64,7 @@ struct Tool {
 }
 
 static TOOLS: OnceLock<Vec<Tool>> = OnceLock::new();
+static WARNINGS: OnceLock<Vec<(&str, String)>> = OnceLock::new();
 static SECTIONS: Mutex<Option<HashMap<u32, Ids>>> = Mutex::new(None);
 
 /// The arguments of a hook, as a tuple.
@@ -105,58 +107,83 @@ pub fn is_active() -> bool {
     !tools().is_empty()
 }
 
-/// Loads, once, the tools that are listed after ours, which is at `position`.
-pub fn load(position: c_int, command: &[String], warnings: &Warnings) {
-    TOOLS.get_or_init(|| {
-        let (list, mut tools, mut loaded) = (listed(command), Vec::new(), Vec::new());
-        let later = (0..)
-            .zip(list.split(';').map(str::trim))
-            .filter(|entry| entry.0 > position && !entry.1.is_empty());
-        for (position, path) in later {
-            let library = if tools.len() < MAX_TOOLS {
-                Library::load(path)
-            } else {
-                Err(format!("the limit is {MAX_TOOLS} other tools"))
-            };
-            match library {
-                Err(why) => warnings.add(
-                    "tool_not_loaded",
-                    format!("the tool {path} was not loaded: {why}"),
-                ),
-                Ok(library)
-                    if library.symbol(c"kokkosp_is_kroof").is_some()
-                        || loaded.contains(&library) => {}
-                Ok(library) => {
-                    if library.symbol(c"kokkosp_request_values").is_some() {
-                        warnings.add(
-                            "tuning_not_forwarded",
-                            format!(
-                                "{path} gets no tuning requests behind kroof; run it alone to tune"
-                            ),
-                        );
-                    }
-                    let address = |name: &&CStr| {
-                        library
-                            .symbol(name)
-                            .map_or(0, |address| address.as_ptr() as usize)
-                    };
-                    tools.push(Tool {
-                        position,
-                        hooks: SYMBOLS.iter().map(address).collect(),
-                    });
-                    loaded.push(library);
-                    // These two of kokkos-tools load the rest of the list themselves.
-                    if ["kp_kokkos_sampler", "kp_kernel_filter"]
-                        .iter()
-                        .any(|name| path.contains(name))
-                    {
-                        break;
-                    }
+/// Initialises the tools that are listed after ours, which is at `position`. The first call loads them.
+pub fn initialize(position: c_int, (version, devices, details): (u64, u32, *mut c_void)) {
+    let start =
+        |tool: &Tool| tool.call(Hook::Initialize, (tool.position, version, devices, details));
+    if let Some(tools) = TOOLS.get() {
+        return tools.iter().for_each(start);
+    }
+    let (list, mut warnings) = (listed(&command_line()), Vec::new());
+    let entries = list
+        .split(';')
+        .map(str::trim)
+        .filter(|path| !path.is_empty());
+    let entries: Vec<_> = (0..).zip(entries).collect();
+    warnings.extend(tool_in_front(&entries, position));
+    let later: Vec<_> = entries.into_iter().filter(|it| it.0 > position).collect();
+    let was_loaded = later.iter().map(|it| Library::loaded(it.1).is_some());
+    let (mut tools, mut served) = (Vec::new(), Vec::new());
+    for (was_loaded, (position, path)) in Vec::from_iter(was_loaded).into_iter().zip(later) {
+        // An earlier tool, such as a sampler, has loaded it, and passes on what it sees fit.
+        if !was_loaded && Library::loaded(path).is_some() {
+            continue;
+        }
+        let library = match tools.len() {
+            MAX_TOOLS => Err(format!("the limit is {MAX_TOOLS} other tools")),
+            _ => Library::load(path),
+        };
+        match library {
+            Err(why) => warnings.push((
+                "tool_not_loaded",
+                format!("the tool {path} was not loaded: {why}"),
+            )),
+            Ok(library) if is_kroof(library) || served.contains(&library) => {}
+            Ok(library) => {
+                if library.symbol(c"kokkosp_request_values").is_some() {
+                    let message = format!(
+                        "{path} gets no tuning requests behind kroof; run it alone to tune"
+                    );
+                    warnings.push(("tuning_not_forwarded", message));
                 }
+                let address =
+                    |name: &&CStr| library.symbol(name).map_or(0, |it| it.as_ptr() as usize);
+                let hooks = SYMBOLS.iter().map(address).collect();
+                let tool = Tool { position, hooks };
+                start(&tool);
+                tools.push(tool);
+                served.push(library);
             }
         }
-        tools
-    });
+    }
+    TOOLS.get_or_init(|| tools);
+    WARNINGS.get_or_init(|| warnings);
+}
+
+/// Tells a run what is amiss with the list of tools, unless it knows.
+pub fn warn(warnings: &Warnings) {
+    let known = warnings.list();
+    for (code, message) in WARNINGS.get().into_iter().flatten() {
+        if known.iter().all(|it| it.message != *message) {
+            warnings.add(code, message);
+        }
+    }
+}
+
+fn is_kroof(library: Library) -> bool {
+    library.symbol(c"kokkosp_is_kroof").is_some()
+}
+
+/// Says so if it was not Kokkos that loaded us. Not every tool passes on the right `position`.
+fn tool_in_front(listed: &[(c_int, &str)], position: c_int) -> Option<(&'static str, String)> {
+    let is_other = |path: &&str| Library::loaded(path).is_some_and(|it| !is_kroof(it));
+    let first = listed.first().map(|it| it.1).filter(is_other);
+    let name = first.or((position > 0).then_some("another tool"))?;
+    let name = name.rsplit('/').next().unwrap_or(name);
+    let message = format!(
+        "{name} stands in front of kroof, and may hold events back: calls and times cover only what it passed on. To see all, list kroof first in KOKKOS_TOOLS_LIBS"
+    );
+    Some((Warning::TOOL_IN_FRONT, message))
 }
 
 /// The list that Kokkos took us from: its flag, else its variable.
@@ -177,10 +204,16 @@ pub fn send(hook: Hook, arguments: impl Arguments) {
     tools().iter().for_each(|tool| tool.call(hook, arguments));
 }
 
-pub fn initialize(version: u64, devices: u32, details: *mut c_void) {
-    for tool in tools() {
-        tool.call(Hook::Initialize, (tool.position, version, devices, details));
-    }
+/// Passes on the `words` that are not at the places `taken`.
+pub fn pass_arguments(words: &[Text], taken: &[usize]) {
+    let left = (0..).zip(words).filter(|it| !taken.contains(&it.0));
+    let left: Vec<_> = left.map(|it| *it.1).chain([Text::NONE]).collect();
+    // A tool may keep them.
+    let left = left.leak();
+    send(
+        Hook::ParseArguments,
+        (left.len() as c_int - 1, left.as_ptr()),
+    );
 }
 
 /// Whether any tool wants Kokkos to fence around every event, which a tool does unless it declines.

@@ -1,45 +1,46 @@
 //! The life cycle: one session from each `initialize` to its `finalize`, or to the process's end.
 
-use std::ffi::{OsString, c_int};
+use std::borrow::Cow;
+use std::ffi::OsString;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use kroof_components::REGISTRY;
-use kroof_core::component::Context;
+use kroof_core::component::{Context, Reach, Unavailable};
 use kroof_core::job::Job;
 use kroof_core::lock;
-use kroof_core::panics::{self, shield};
+use kroof_core::panics::shield;
 use kroof_core::recorder::{Clock, Run};
-use kroof_core::settings::Settings;
+use kroof_core::settings::{SIGNALS, Settings};
 use kroof_core::warnings::Warnings;
-use kroof_process::signals::Blocked;
+use kroof_process::modules::program_is_static;
 
-use crate::abi::Text;
-use crate::describe::Description;
+use crate::describe::{Description, EVENTS_OUTSIDE_RUN, LOST_EVENTS};
 use crate::fencing::Fencing;
 use crate::output::Output;
-use crate::requests::{FINAL_PATIENCE, RUNNING, SIGNAL_PATIENCE};
-use crate::session::{CURRENT, FORKED, Recorder, SESSIONS_ENDED, Session, current};
+use crate::requests::{self, FINAL_PATIENCE, SIGNAL_PATIENCE};
+use crate::session::{CURRENT, Host, Recorder, SESSIONS_ENDED, Session, current};
 use crate::sys::clock::Ticks;
-use crate::sys::loader::Library;
+use crate::sys::per_process::PerProcess;
 use crate::sys::program_state::ProgramState;
 use crate::sys::{heap, process};
 use crate::thread::{self, Slot};
-use crate::{arguments, deferred, events, exports, forward, messages, saver, signals};
+use crate::{arguments, deferred, interposed, messages, saver, signals};
 
 /// Initialisations that are not yet finalized. Its lock keeps the steps of the life cycle apart.
-static OPEN: Mutex<u32> = Mutex::new(0);
-static IN_SESSION: AtomicBool = AtomicBool::new(false);
+static OPEN: PerProcess<u32> = PerProcess::new();
+/// The process that has a session, or 0. Not every child of it runs the handlers for a fork.
+static IN_SESSION: AtomicU32 = AtomicU32::new(0);
 
 /// Runs a step of the life cycle, during which signals are deferred.
 fn step(action: impl FnOnce(&mut u32)) {
     let _state = ProgramState::save();
-    let Some(slot) = Slot::mine().filter(|slot| !FORKED.load(Relaxed) && !slot.is_inside()) else {
+    let Some(slot) = Slot::mine().filter(|slot| !slot.is_inside()) else {
         return;
     };
     slot.in_life_cycle.store(true, Relaxed);
-    shield(|| action(&mut lock(&OPEN)));
+    shield(|| action(&mut OPEN.lock()));
     slot.in_life_cycle.store(false, Relaxed);
     deferred::deliver();
 }
@@ -49,78 +50,120 @@ pub fn with(action: impl FnOnce(&Session)) {
     step(|_| current().as_deref().map_or((), action));
 }
 
-/// `caller` is an address inside Kokkos, or 0.
-pub fn initialize(position: c_int, interface_version: u64, caller: usize) {
+pub fn initialize(host: Host) {
     step(|open| {
-        prepare_process();
         *open += 1;
-        if let Some(session) = current() {
-            return session.run.warnings().count("nested_initialize", || {
+        match current() {
+            Some(session) => session.run.warnings().count("nested_initialize", || {
                 "Kokkos was initialised again before it was finalized, as when a program holds two copies; both share this profile".into()
-            });
+            }),
+            None => drop(start(host, Vec::new(), None)),
         }
-        let kokkos = Library::holding(caller).unwrap_or(Library::program());
-        let session = start(interface_version, kokkos, Vec::new());
-        forward::load(
-            position,
-            &session.description.command,
-            session.run.warnings(),
+    });
+}
+
+/// Starts a forked child's session, if `claim` gives its parent's, and whether kroof was at work during the fork.
+pub fn resume(claim: impl FnOnce() -> Option<(Arc<Session>, bool)>) {
+    step(|open| {
+        let Some((parent, was_busy)) = claim() else {
+            return;
+        };
+        *open = 1;
+        for count in [&EVENTS_OUTSIDE_RUN, &LOST_EVENTS] {
+            count.store(0, Relaxed);
+        }
+        let reach = if was_busy { Reach::Run } else { Reach::Process };
+        let session = start(
+            parent.host,
+            parent.arguments.clone(),
+            Some((&parent, reach)),
         );
-    });
-    events::attach();
-}
-
-fn prepare_process() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        panics::record_silently();
-        // Handlers of ours stay registered, so a `dlclose` must not unmap them.
-        Library::holding(prepare_process as *const () as usize);
-        kroof_instruction_counter::set_hooks(&exports::addresses());
-        process::at_fork(before_fork, after_fork_in_parent, after_fork_in_child);
+        session.run.inherit(&parent.run);
+        session.fencing.inherit(&parent.fencing);
+        session.description.inherit(&parent.description);
     });
 }
 
-fn start(
-    interface_version: u64,
-    kokkos: Library,
-    arguments: Vec<(String, String)>,
-) -> Arc<Session> {
-    let clock = Ticks::start();
-    let given = arguments
-        .iter()
-        .map(|(name, value)| (OsString::from(name), OsString::from(value)));
+/// The settings and the place of this process, and what its components must do without.
+fn context(arguments: &[(String, String)], parent: Option<(&Session, Reach)>) -> Context {
+    let warnings = Arc::new(Warnings::announced_by(messages::inform));
+    if let Some((parent, reach)) = parent {
+        let mut context = parent.run.context().clone();
+        context
+            .job
+            .forked_from
+            .get_or_insert(parent.description.pid);
+        let why = Unavailable::new(
+            "this process was forked while Kokkos was initialised",
+            "initialise Kokkos after the fork, or spawn the workers",
+        );
+        let limit = context
+            .limit
+            .filter(|it| it.0 < reach)
+            .or(Some((reach, why)));
+        return Context {
+            warnings,
+            limit,
+            ..context
+        };
+    }
+    let given =
+        (arguments.iter()).map(|(name, value)| (OsString::from(name), OsString::from(value)));
     let settings = Arc::new(Settings::from_variables(
         std::env::vars_os().chain(given),
         REGISTRY,
     ));
-    messages::configure(&settings);
-    let job = Job::detect(&settings);
-    let warnings = Arc::new(Warnings::announced_by(if job.rank.unwrap_or(0) == 0 {
-        messages::inform
-    } else {
-        |_| {}
-    }));
+    let why = || {
+        Unavailable::new(
+            "the program is linked statically",
+            "link it without -static",
+        )
+    };
+    Context {
+        job: Job::detect(&settings),
+        limit: program_is_static().then(|| (Reach::Run, why())),
+        settings,
+        warnings,
+    }
+}
+
+fn start(
+    host: Host,
+    arguments: Vec<(String, String)>,
+    parent: Option<(&Session, Reach)>,
+) -> Arc<Session> {
+    let clock = Ticks::start();
+    let context = context(&arguments, parent);
+    let Context {
+        settings,
+        warnings,
+        job,
+        ..
+    } = &context;
+    messages::configure(settings, job);
     for problem in settings.problems() {
         warnings.add(problem.code, &problem.message);
     }
-    let description = Description::new(kokkos, SESSIONS_ENDED.load(Relaxed));
-    let output = Output::prepare(&settings, &job, &warnings);
-
-    // Before the components, so that the counters, which new threads inherit, leave this one out.
-    let has_saver = saver::start(&settings, &job, &warnings);
-    let fencing = Fencing::new(&settings);
-    let context = Context {
-        settings: Arc::clone(&settings),
-        warnings,
-        job,
-    };
-    let run =
-        Arc::new(Run::open(context, REGISTRY, description.program()).heeding(heap::is_exhausted));
+    let description = Description::new(host.kokkos, SESSIONS_ENDED.load(Relaxed));
+    // Before the components, so that the counters, which new threads inherit, leave these two out.
+    let output = Output::prepare(settings, job, warnings, parent.map(|it| &it.0.output));
+    let watches = saver::start(settings, job, warnings) && settings.flag(&SIGNALS);
+    messages::speak_if(|| messages::speaks() && output.claim_voice(job));
+    let fencing = Fencing::new(settings);
+    let run = Run::open(context, REGISTRY, description.program()).heeding(heap::is_exhausted);
+    // After the components, so that it runs while the libraries that they loaded still work.
+    process::at_exit(host.at_exit);
+    if watches {
+        signals::install(&run.context().settings);
+        interposed::install(
+            host.vanish,
+            description.began_with_threads() && parent.is_none(),
+        );
+    }
     let session = Arc::new(Session {
-        run,
+        run: Arc::new(run),
         clock,
-        interface_version,
+        host,
         fencing,
         description,
         output,
@@ -130,41 +173,36 @@ fn start(
         exiting: AtomicBool::new(false),
         retired: Mutex::default(),
         arguments,
-        kokkos,
     });
-    *lock(&CURRENT) = Some(Arc::clone(&session));
-    IN_SESSION.store(true, Release);
-    // After the components, so that it runs while the libraries that they loaded still work.
-    process::at_exit(exports::at_exit);
-    if has_saver {
-        signals::install(&settings);
-    }
+    *CURRENT.lock() = Some(Arc::clone(&session));
+    IN_SESSION.store(std::process::id(), Release);
     session
 }
 
 /// Kokkos passes the tool's arguments only after `initialize`, so new settings start the session anew.
-pub fn take_arguments(words: &[Text]) {
+/// Returns the places of the words that were kroof's. With `are_shared`, the rest may be other tools'.
+pub fn take_arguments(words: &[Cow<str>], are_shared: bool) -> Vec<usize> {
+    let mut taken = Vec::new();
     step(|_| {
         let Some(earlier) = current() else { return };
-        let words: Vec<_> = words.iter().map(Text::decoded).collect();
-        let (given, unknown) = arguments::parse(&words);
+        let parsed = arguments::parse(words, are_shared);
+        taken = parsed.taken;
         let mut session = Arc::clone(&earlier);
-        if !earlier.arguments.ends_with(&given) {
+        if !earlier.arguments.ends_with(&parsed.given) {
             end(&earlier, Ending::Discard);
             session = start(
-                earlier.interface_version,
-                earlier.kokkos,
-                [earlier.arguments.clone(), given].concat(),
+                earlier.host,
+                [earlier.arguments.clone(), parsed.given].concat(),
+                None,
             );
             session.fencing.inherit(&earlier.fencing);
             session.description.inherit(&earlier.description);
         }
-        // With other tools listed, the rest may be theirs.
-        for message in unknown.into_iter().filter(|_| !forward::is_active()) {
+        for message in parsed.mistakes {
             session.run.warnings().add("unknown_argument", message);
         }
     });
-    events::attach();
+    taken
 }
 
 pub fn finalize() {
@@ -204,7 +242,7 @@ enum Ending {
 fn end(session: &Arc<Session>, ending: Ending) {
     saver::pin(Some(Arc::clone(session)));
     // From here on no thread attaches, and none that is attached goes unvisited.
-    *lock(&CURRENT) = None;
+    *CURRENT.lock() = None;
     let saving = saver::hold_off();
     for slot in thread::recording() {
         let Some(mut recorder) = slot.detach() else {
@@ -217,7 +255,7 @@ fn end(session: &Arc<Session>, ending: Ending) {
         lock(&session.retired).push(recorder);
     }
     let now = session.clock.now();
-    session.run.close_sections(now);
+    session.run.close(now);
     session.end.store(now, Release);
     session.run.stop();
     drop(saving);
@@ -225,21 +263,26 @@ fn end(session: &Arc<Session>, ending: Ending) {
         Ending::Save => saver::save(FINAL_PATIENCE),
         Ending::Discard => session.output.discard(),
     }
+    IN_SESSION.store(0, Release);
     saver::stop();
+    session.output.files.stop();
     signals::uninstall();
-    IN_SESSION.store(false, Release);
+}
+
+fn is_in_session() -> bool {
+    IN_SESSION.load(Acquire) == std::process::id()
 }
 
 /// `exit()` was called. The session goes on without its components, since a later exit handler may
 /// still run kernels and finalize.
 pub fn exit() {
     signals::wait_if_dying();
-    if FORKED.load(Relaxed) || !IN_SESSION.load(Acquire) {
+    if !is_in_session() {
         return;
     }
+    saver::note_exit();
     if let Some(slot) = Slot::current().filter(|slot| slot.is_inside()) {
         // The program's own signal handler has interrupted a hook, which will never go on.
-        saver::note_exit();
         return slot.freeze_during(|| saver::save(SIGNAL_PATIENCE));
     }
     step(|_| {
@@ -260,32 +303,18 @@ pub fn exit() {
     signals::wait_if_dying();
 }
 
-/// The signal mask of the thread that forks, while it holds the heap.
-static FORKING: Mutex<Option<Blocked>> = Mutex::new(None);
-
-/// A signal that came meanwhile would be deferred, and the child would then forget it.
-extern "C" fn before_fork() {
-    if !heap::is_held_by_this_thread() {
-        let blocked = Blocked::all();
-        heap::hold();
-        *lock(&FORKING) = Some(blocked);
+/// `_exit()` was called, as a forked worker does at its end. Any signal handler may, so this only asks the saver.
+pub fn vanish() {
+    if is_in_session() && !heap::is_held_by_this_thread() && saver::note_exit() {
+        let save = || _ = requests::save(SIGNAL_PATIENCE);
+        Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
     }
 }
 
-extern "C" fn after_fork_in_parent() {
-    let blocked = lock(&FORKING).take();
-    if blocked.is_some() {
-        heap::release();
-    }
-}
-
-/// The profile belongs to the parent, and the child has no saver.
-extern "C" fn after_fork_in_child() {
-    if IN_SESSION.swap(false, Relaxed) {
-        FORKED.store(true, Relaxed);
-        thread::forget_all();
-        signals::forget();
-        RUNNING.store(0, Release);
-    }
-    after_fork_in_parent();
+/// In the child of a fork: the session is the parent's.
+pub fn forget() {
+    OPEN.forget();
+    CURRENT.forget();
+    IN_SESSION.store(0, Relaxed);
+    SESSIONS_ENDED.store(0, Relaxed);
 }

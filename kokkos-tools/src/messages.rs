@@ -9,7 +9,8 @@ use kroof_core::profile::{Node, Profile};
 use kroof_core::settings::{LAUNCHER, QUIET, SUMMARY, Settings};
 use kroof_core::text::printable;
 
-use crate::sys::process::write_error;
+use crate::sys::per_process::PerProcess;
+use crate::sys::standard_error::write_error;
 
 const SUMMARY_ROWS: usize = 15;
 const SHOWN_DEPTH: usize = 12;
@@ -17,8 +18,37 @@ const SHOWN_DEPTH: usize = 12;
 /// Whether to leave out what the profile holds too: on request, or because `kroof run` will report.
 static RETICENT: AtomicBool = AtomicBool::new(false);
 
-pub fn configure(settings: &Settings) {
+/// Whether this process is the one that speaks for its run.
+static SPEAKS: AtomicBool = AtomicBool::new(false);
+/// What it would have said so far, if it were.
+static UNSAID: PerProcess<Vec<String>> = PerProcess::new();
+
+/// The first rank speaks from the start, and its workers do not.
+pub fn configure(settings: &Settings, job: &Job) {
     RETICENT.store(settings.flag(&QUIET) || settings.is_set(&LAUNCHER), Relaxed);
+    SPEAKS.store(
+        job.rank.unwrap_or(0) == 0 && job.forked_from.is_none(),
+        Relaxed,
+    );
+    UNSAID.lock().clear();
+}
+
+/// Has this process speak, and catch up, if `claim` finds that no other of its run does.
+pub fn speak_if(claim: impl FnOnce() -> bool) {
+    if !RETICENT.load(Relaxed) && claim() {
+        SPEAKS.store(true, Relaxed);
+        let unsaid = std::mem::take(&mut *UNSAID.lock());
+        unsaid.iter().for_each(|message| warn(message));
+    }
+}
+
+pub fn speaks() -> bool {
+    SPEAKS.load(Relaxed)
+}
+
+/// In the child of a fork.
+pub fn forget() {
+    UNSAID.forget();
 }
 
 /// Prints what the user could learn in no other way.
@@ -28,21 +58,22 @@ pub fn warn(message: &str) {
 
 /// Prints what the profile also holds.
 pub fn inform(message: &str) {
-    if !RETICENT.load(Relaxed) {
-        warn(message);
+    match (RETICENT.load(Relaxed), speaks()) {
+        (true, _) => {}
+        (_, true) => warn(message),
+        _ => UNSAID.lock().push(message.into()),
     }
 }
 
 /// Makes sure that the first rank prints a warning which cannot wait for the report.
-pub fn warn_unless_informing(message: &str, job: &Job) {
-    if RETICENT.load(Relaxed) && job.rank.unwrap_or(0) == 0 {
+pub fn warn_unless_informing(message: &str) {
+    if RETICENT.load(Relaxed) && speaks() {
         warn(message);
     }
 }
 
 /// Says how the run ended and where its profile is, or gives its gist if it is nowhere.
 pub fn saved(profile: &Profile, path: Option<&Path>, settings: &Settings) {
-    let first_rank = profile.metadata.rank.unwrap_or(0) == 0;
     let crashed =
         ["SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGABRT"].contains(&profile.ended_by.as_str());
     let place = path
@@ -60,14 +91,14 @@ pub fn saved(profile: &Profile, path: Option<&Path>, settings: &Settings) {
             rank.unwrap_or_default(),
             whereabouts(profile)
         ));
-    } else if first_rank && !profile.complete {
+    } else if speaks() && !profile.complete {
         let ending = if profile.ended_by == "exit" {
             "exit() before finalize"
         } else {
             &profile.ended_by
         };
         inform(&format!("{ending} {}{place}", whereabouts(profile)));
-    } else if let Some(folder) = path.and_then(Path::parent).filter(|_| first_rank) {
+    } else if let Some(folder) = path.and_then(Path::parent).filter(|_| speaks()) {
         let here = std::env::current_dir().unwrap_or_default();
         let folder = folder
             .strip_prefix(here)
@@ -79,7 +110,7 @@ pub fn saved(profile: &Profile, path: Option<&Path>, settings: &Settings) {
             folder.display()
         ));
     }
-    if first_rank && (path.is_none() || settings.flag(&SUMMARY) && !settings.is_set(&LAUNCHER)) {
+    if speaks() && (path.is_none() || settings.flag(&SUMMARY) && !settings.is_set(&LAUNCHER)) {
         write_error(&summary(profile));
     }
 }

@@ -6,16 +6,23 @@ use std::sync::Mutex;
 
 use kroof_core::component::Context;
 use kroof_core::files::Draft;
-use kroof_core::job::{DEFAULT_OUTPUT, Job, file_name_part};
+use kroof_core::job::{DEFAULT_OUTPUT, Job, file_name_part, is_profile_of_run, link_prefix};
 use kroof_core::lock;
 use kroof_core::profile::Profile;
-use kroof_core::settings::Settings;
+use kroof_core::settings::{LAUNCHER, Settings};
 use kroof_core::warnings::Warnings;
+use kroof_process::apart::Apart;
 
 use crate::messages;
 use crate::sys::process;
 
 pub struct Output {
+    /// Where files are read and written, whatever the program does with its descriptors.
+    pub files: Apart,
+    /// Whether the process was forked from one with a session, which speaks for it.
+    has_parent: bool,
+    /// The mark that says that this process speaks for its run. The first rank's profile takes its place.
+    voice: Mutex<Option<PathBuf>>,
     /// The wanted folder, then the fallbacks; absolute, since the program may change directory.
     folders: Vec<PathBuf>,
     /// The folders that the trial at the start made, innermost first.
@@ -26,7 +33,12 @@ pub struct Output {
 
 impl Output {
     /// Tries the folder at once, so that the user hears of trouble while it can be mended.
-    pub fn prepare(settings: &Settings, job: &Job, warnings: &Warnings) -> Self {
+    pub fn prepare(
+        settings: &Settings,
+        job: &Job,
+        warnings: &Warnings,
+        parent: Option<&Self>,
+    ) -> Self {
         let of_run = Path::new(DEFAULT_OUTPUT).join(file_name_part(&job.run));
         let private = format!("kroof-{}", process::user_id());
         let mut folders = vec![job.output_folder(settings), of_run.clone()];
@@ -40,6 +52,7 @@ impl Output {
             .map(|folder| std::path::absolute(&folder).unwrap_or(folder))
             .collect();
         folders.dedup();
+        let folders = parent.map_or(folders, |parent| parent.folders.clone());
 
         let made = folders[0]
             .ancestors()
@@ -58,14 +71,35 @@ impl Output {
                 "cannot write to {} ({error}), {instead}; KROOF_OUTPUT chooses the folder",
                 folders[0].display()
             );
-            messages::warn_unless_informing(&message, job);
+            messages::warn_unless_informing(&message);
             warnings.add("output_unwritable", message);
         }
         Self {
+            files: Apart::start(c"kroof-files"),
+            has_parent: parent.is_some(),
+            voice: Mutex::default(),
             folders,
             made,
             saved: Mutex::default(),
         }
+    }
+
+    /// Whether this is the first process of a run of several to offer to speak for it.
+    pub fn claim_voice(&self, job: &Job) -> bool {
+        let is_alone = job.forked_from.is_none() && (job.rank.is_none() || job.ranks == Some(1));
+        let mark = self.folders[0].join(format!(".spoken-{}", file_name_part(&job.run)));
+        if is_alone || self.has_parent || std::fs::create_dir(&mark).is_err() {
+            return false;
+        }
+        if job.rank == Some(0) {
+            *lock(&self.voice) = Some(mark);
+            return true;
+        }
+        // The mark keeps the other ranks from listing the folder all at once.
+        let of_first_rank =
+            |name: &str| name.contains(".rank0.") && is_profile_of_run(name, &job.run);
+        let has_spoken = || kroof_process::procfs::any_entry(&self.folders[0], of_first_rank);
+        job.rank.is_none() || !(self.files.run(has_spoken) && std::fs::remove_dir(mark).is_ok())
     }
 
     /// Writes `profile` to the first folder that takes it, and returns the file.
@@ -76,7 +110,7 @@ impl Output {
             let own_file = saved
                 .as_deref()
                 .filter(|path| path.parent() == Some(folder));
-            match write(folder, own_file, context, profile) {
+            match self.files.run(|| write(folder, own_file, context, profile)) {
                 Ok(path) => {
                     let earlier = saved.replace(path.clone());
                     if earlier.as_ref() != Some(&path) {
@@ -87,6 +121,8 @@ impl Output {
                                 path.display()
                             ));
                         }
+                        link_for_command(&path, context);
+                        lock(&self.voice).take().map(std::fs::remove_dir);
                         // An older checkpoint in another place would pass for a second process.
                         earlier.map(std::fs::remove_file);
                     }
@@ -106,11 +142,24 @@ impl Output {
     /// Leaves no trace.
     pub fn discard(&self) {
         lock(&self.saved).take().map(std::fs::remove_file);
+        lock(&self.voice).take().map(std::fs::remove_dir);
         // Only an empty folder goes, and other ranks make it again if they need it.
         self.made
             .iter()
             .for_each(|folder| drop(std::fs::remove_dir(folder)));
     }
+}
+
+/// Leads `kroof run` to a `profile` that the program's own settings have sent elsewhere.
+fn link_for_command(profile: &Path, context: &Context) -> Option<()> {
+    let command = context
+        .settings
+        .path(&LAUNCHER)
+        .filter(|it| it.is_absolute())?;
+    let (folder, run) = (command.parent()?, command.file_name()?.to_str()?);
+    let name = profile.file_name()?.to_str()?;
+    (profile.parent() != Some(folder) || !is_profile_of_run(name, run)).then_some(())?;
+    std::os::unix::fs::symlink(profile, folder.join(link_prefix(run) + name)).ok()
 }
 
 fn write(

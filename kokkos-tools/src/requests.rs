@@ -1,10 +1,10 @@
 //! How other threads reach the saver: by atomics and futexes alone, so that a signal handler can.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::time::Duration;
 
-use crate::sys::{process, sync};
+use crate::sys::{standard_error::write_error, sync};
 
 /// How long the program waits for its last save, and a signal handler for its own. Slurm's SIGKILL
 /// follows its SIGTERM after 30 seconds.
@@ -17,7 +17,7 @@ pub static BELL: AtomicU32 = AtomicU32::new(0);
 pub static RUNNING: AtomicU32 = AtomicU32::new(0);
 /// Its id. `abort()` runs the signal handler even there, and it must not wait for itself.
 pub static THREAD: AtomicI32 = AtomicI32::new(0);
-pub static MAIN_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
+
 static REQUESTED: AtomicU32 = AtomicU32::new(0);
 static SERVED: AtomicU32 = AtomicU32::new(0);
 
@@ -30,7 +30,7 @@ pub fn save(patience: Duration) -> bool {
     ring();
     let is_served = |served: u32| served.wrapping_sub(ticket).cast_signed() >= 0;
     if !sync::wait_until(&SERVED, patience, is_served) {
-        process::write_error(
+        write_error(
             "kroof: gave up waiting for the profile to be written; any earlier checkpoint stands\n",
         );
     }
@@ -55,8 +55,8 @@ pub fn ring() {
     sync::wake(&BELL);
 }
 
-/// After `pthread_exit` in `main`, the process ends with its last thread, which must not be ours.
-pub fn note_main_thread_ended() {
-    MAIN_THREAD_ENDED.store(true, Relaxed);
-    ring();
+/// In the child of a fork, which has no saver and no thread that waits for one.
+pub fn forget() {
+    RUNNING.store(0, Release);
+    SERVED.store(REQUESTED.load(Relaxed), Release);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use kroof_core::job::Job;
@@ -11,13 +11,14 @@ use kroof_core::recorder::{Clock, Snapshot};
 use kroof_core::settings::{CHECKPOINT, Settings};
 use kroof_core::warnings::Warnings;
 use kroof_core::{lock, panics};
-use kroof_process::{signals::Blocked, threads};
+use kroof_process::{procfs, signals::Blocked, threads};
 
 use crate::pauses::Pauses;
-use crate::requests::{self, BELL, FINAL_PATIENCE, MAIN_THREAD_ENDED, RUNNING, SIGNAL_PATIENCE};
+use crate::requests::{self, BELL, FINAL_PATIENCE, RUNNING, SIGNAL_PATIENCE};
 use crate::session::{self, Session};
 use crate::state::State;
-use crate::sys::sync;
+use crate::sys::per_process::PerProcess;
+use crate::sys::{process, sync};
 use crate::{deferred, messages, signals, thread};
 
 const SHORTEST_PERIOD: f64 = 0.01;
@@ -26,11 +27,12 @@ const WATCH_PERIOD: Duration = Duration::from_millis(100);
 
 /// The number of the thread that is to run; each start and stop raises it.
 static WANTED: AtomicU32 = AtomicU32::new(0);
-static EXITED_IN_HOOK: AtomicBool = AtomicBool::new(false);
+static HAS_EXITED: AtomicBool = AtomicBool::new(false);
+static IS_SAVING: AtomicBool = AtomicBool::new(false);
 /// A session that is ending, and so no longer current.
-static PINNED: Mutex<Option<Arc<Session>>> = Mutex::new(None);
+static PINNED: PerProcess<Option<Arc<Session>>> = PerProcess::new();
 /// Held while the recorders are read, or moved.
-static READING: Mutex<()> = Mutex::new(());
+static READING: PerProcess<()> = PerProcess::new();
 
 /// Starts the thread, and returns whether it runs.
 pub fn start(settings: &Settings, job: &Job, warnings: &Warnings) -> bool {
@@ -52,7 +54,7 @@ pub fn start(settings: &Settings, job: &Job, warnings: &Warnings) -> bool {
     match spawned {
         Ok(_) => sync::wait_until(&RUNNING, SIGNAL_PATIENCE, |running| running == number),
         Err(error) => {
-            warnings.add("no_saver", format!("there will be no checkpoint and no profile on a signal, since no thread could start: {error}"));
+            warnings.add("no_saver", format!("there will be no checkpoint and no profile unless Kokkos is finalized, since no thread could start: {error}"));
             false
         }
     }
@@ -66,12 +68,25 @@ pub fn stop() {
 }
 
 pub fn pin(session: Option<Arc<Session>>) {
-    *lock(&PINNED) = session;
+    *PINNED.lock() = session;
+}
+
+pub fn is_saving() -> bool {
+    IS_SAVING.load(Acquire)
+}
+
+/// In the child of a fork.
+pub fn forget() {
+    PINNED.forget();
+    READING.forget();
+    IS_SAVING.store(false, Relaxed);
+    HAS_EXITED.store(false, Relaxed);
+    requests::forget();
 }
 
 /// Keeps a save from seeing recorders twice, or not at all, while they are moved.
 pub fn hold_off() -> MutexGuard<'static, ()> {
-    lock(&READING)
+    READING.lock()
 }
 
 /// Saves the profile, and waits up to `patience` for that.
@@ -84,9 +99,10 @@ pub fn save(patience: Duration) {
     }
 }
 
-/// Says that `exit()` was called where the session could not be told.
-pub fn note_exit() {
-    EXITED_IN_HOOK.store(true, Release);
+/// Says that the process is exiting, even where the session cannot be told. Returns whether that is news.
+pub fn note_exit() -> bool {
+    signals::note_exit();
+    !HAS_EXITED.swap(true, AcqRel)
 }
 
 fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
@@ -109,15 +125,18 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
             // However short the period, saving takes at most half of the time.
             checkpoint = Some((due + period).max(Instant::now() + started.elapsed()));
         }
-        let alone = MAIN_THREAD_ENDED.load(Relaxed);
-        if alone && threads::count().is_none_or(|threads| threads <= 2) {
-            return RUNNING.store(0, Release);
+        // After `pthread_exit` in `main`, the process ends with the program's last thread.
+        let is_leaderless = procfs::main_thread_has_ended();
+        let is_deserted = |it: Arc<Session>| it.output.files.run(threads::only_own_are_left);
+        if is_leaderless && session::current().is_some_and(is_deserted) {
+            RUNNING.store(0, Release);
+            process::exit();
         }
         let mut sleep = checkpoint.map_or(FINAL_PATIENCE, |due| {
             due.saturating_duration_since(Instant::now())
         });
         sleep = sleep.min(pauses.look());
-        if deferred::force_overdue() || alone {
+        if deferred::force_overdue() || is_leaderless {
             sleep = sleep.min(WATCH_PERIOD);
         }
         sync::wait_until(&BELL, sleep, |now| now != bell);
@@ -126,7 +145,7 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
 
 fn save_now(requested: bool) {
     let save = || {
-        let Some(session) = lock(&PINNED).clone().or_else(session::current) else {
+        let Some(session) = PINNED.lock().clone().or_else(session::current) else {
             return;
         };
         let leaving = session.exiting.load(Acquire)
@@ -146,15 +165,19 @@ fn save_now(requested: bool) {
         };
         let path = session.output.save(session.run.context(), &profile);
         if let Some(path) = &path {
-            session.run.save_beside(path);
+            session.output.files.run(|| session.run.save_beside(path));
         }
         if requested {
-            messages::saved(&profile, path.as_deref(), &session.run.context().settings);
+            let context = session.run.context();
+            messages::speak_if(|| !messages::speaks() && session.output.claim_voice(&context.job));
+            messages::saved(&profile, path.as_deref(), &context.settings);
         }
     };
+    IS_SAVING.store(true, Release);
     if let Err(why) = panics::catch(save) {
         messages::warn(&format!("the save failed: {why}"));
     }
+    IS_SAVING.store(false, Release);
 }
 
 /// None for a checkpoint that would miss a thread, since the last one is better.
@@ -182,28 +205,31 @@ fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option
     let end = Some(session.end.load(Acquire))
         .filter(|&end| end != 0)
         .unwrap_or_else(|| session.clock.now());
+    let (files, description, context) = (
+        &session.output.files,
+        &session.description,
+        session.run.context(),
+    );
     let mut profile = snapshot.finish(&session.run, end, |report| {
         note_ending(session, &mut report.profile);
         session.fencing.report(report);
-        session.description.fill(report, session.run.context());
+        files.run(|| description.fill(&mut report.profile, context));
     });
-    session
-        .description
-        .complete(&mut profile, session.run.context());
+    files.run(|| description.complete(&mut profile, context));
     Some(profile)
 }
 
 fn note_ending(session: &Session, profile: &mut Profile) {
-    let exiting = session.exiting.load(Acquire) || EXITED_IN_HOOK.load(Acquire);
+    let exiting = session.exiting.load(Acquire) || HAS_EXITED.load(Acquire);
     let signal = signals::ending().filter(|_| session.end.load(Acquire) == 0);
-    profile.complete =
-        session.finalized.load(Acquire) && signal.is_none() && profile.running.is_empty();
-    let otherwise = if profile.complete {
-        "finalize"
-    } else if exiting {
-        "exit"
-    } else {
-        "checkpoint"
+    let is_finalized = session.finalized.load(Acquire) && profile.running.is_empty();
+    // It is the parent that finalizes Kokkos.
+    let is_workers_end = exiting && session.run.context().job.forked_from.is_some();
+    profile.complete = signal.is_none() && (is_finalized || is_workers_end);
+    let otherwise = match (is_finalized, exiting) {
+        (true, _) => "finalize",
+        (_, true) => "exit",
+        _ => "checkpoint",
     };
     profile.ended_by = signal.unwrap_or(otherwise).into();
 }

@@ -11,12 +11,13 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::time::Duration;
 
-use kroof_core::settings::{BACKTRACE, SIGNALS, Settings};
-use kroof_process::{Errno, signals::action_of};
+use kroof_core::settings::{BACKTRACE, Settings};
+use kroof_process::Errno;
+use kroof_process::signals::{Blocked, action_of};
 
 use crate::deferred;
 use crate::requests::{self, SIGNAL_PATIENCE};
-use crate::sys::{stack, sync};
+use crate::sys::{signal_stack, stack, sync};
 use crate::thread::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +55,7 @@ struct Watch {
     survived: AtomicU32,
 }
 
-// SAFETY: `previous` is written only while our handler is not installed.
+// SAFETY: `previous` is reached only with the `Actions`.
 unsafe impl Sync for Watch {}
 
 // SAFETY: zeros are valid for every field, and mean the default action.
@@ -65,6 +66,80 @@ static ENDING: AtomicI32 = AtomicI32::new(0);
 static DYING: AtomicU32 = AtomicU32::new(0);
 static WITH_BACKTRACE: AtomicBool = AtomicBool::new(false);
 
+/// The signal whose handler, of the program's, is running; or 0.
+static BEING_HANDLED: AtomicI32 = AtomicI32::new(0);
+/// The process whose signals are watched, or 0. The child of a `vfork` shares our memory.
+static WATCHED_PROCESS: AtomicU32 = AtomicU32::new(0);
+static ACTIONS_ARE_HELD: AtomicBool = AtomicBool::new(false);
+
+/// The right to change the signals' actions, and to read them as they are meant. A handler may take it.
+struct Actions {
+    _blocked: Blocked,
+}
+
+impl Actions {
+    fn take() -> Self {
+        let _blocked = Blocked::all();
+        while ACTIONS_ARE_HELD.swap(true, Acquire) {
+            std::thread::yield_now();
+        }
+        Self { _blocked }
+    }
+
+    fn previous(&self, index: usize) -> libc::sigaction {
+        // SAFETY: we hold the actions.
+        unsafe { *WATCHES[index].previous.get() }
+    }
+
+    /// Puts our handler before the present action.
+    fn watch(&self, index: usize) {
+        let ((signal, _, role), watch) = (WATCHED[index], &WATCHES[index]);
+        let previous = action_of(signal);
+        let by_default = previous.sa_sigaction == libc::SIG_DFL;
+        // Still `installed`, ours was replaced unseen, and the handler that did so may be chaining to it.
+        if previous.sa_sigaction == libc::SIG_IGN
+            || (role == Role::Incidental && !by_default)
+            || watch.installed.swap(true, AcqRel)
+        {
+            return;
+        }
+        if previous.sa_sigaction != handler_address() {
+            // SAFETY: we hold the actions.
+            unsafe { *watch.previous.get() = previous };
+        }
+        let flags = if by_default {
+            libc::SA_RESTART | libc::SA_ONSTACK
+        } else {
+            previous.sa_flags & !libc::SA_RESETHAND
+        };
+        let ours = libc::sigaction {
+            sa_sigaction: handler_address(),
+            sa_flags: flags | libc::SA_SIGINFO,
+            ..previous
+        };
+        set_action(signal, &ours);
+    }
+
+    /// Puts back the action from before, unless another has been set since.
+    fn unwatch(&self, index: usize) {
+        let signal = WATCHED[index].0;
+        if action_of(signal).sa_sigaction == handler_address() {
+            set_action(signal, &self.previous(index));
+            WATCHES[index].installed.store(false, Release);
+        }
+    }
+}
+
+impl Drop for Actions {
+    fn drop(&mut self) {
+        ACTIONS_ARE_HELD.store(false, Release);
+    }
+}
+
+fn index_of(signal: c_int) -> Option<usize> {
+    WATCHED.iter().position(|watched| watched.0 == signal)
+}
+
 fn handler_address() -> usize {
     on_signal as *const () as usize
 }
@@ -74,68 +149,52 @@ fn set_action(signal: c_int, action: &libc::sigaction) {
     unsafe { libc::sigaction(signal, action, null_mut()) };
 }
 
-impl Watch {
-    fn previous(&self) -> libc::sigaction {
-        // SAFETY: it is not written while our handler may run.
-        unsafe { *self.previous.get() }
-    }
-}
-
 pub fn install(settings: &Settings) {
-    if !settings.flag(&SIGNALS) {
-        return;
-    }
     if settings.flag(&BACKTRACE) {
         // The first use loads the unwinder, which a handler must not do.
         stack::backtrace(&mut [null_mut(); 1]);
         WITH_BACKTRACE.store(true, Relaxed);
     }
-    for ((signal, _, role), watch) in WATCHED.into_iter().zip(&WATCHES) {
-        let previous = action_of(signal);
-        let by_default = previous.sa_sigaction == libc::SIG_DFL;
-        // Still `installed` from an earlier session, the program's handler may be chaining to ours.
-        if previous.sa_sigaction == libc::SIG_IGN
-            || (role == Role::Incidental && !by_default)
-            || watch.installed.load(Acquire)
-        {
-            continue;
-        }
-        // SAFETY: our handler, which alone reads it, is not installed.
-        unsafe { *watch.previous.get() = previous };
-        let flags = if by_default {
-            libc::SA_RESTART | libc::SA_ONSTACK
-        } else {
-            previous.sa_flags & !libc::SA_RESETHAND
-        };
-        watch.installed.store(true, Release);
-        set_action(
-            signal,
-            &libc::sigaction {
-                sa_sigaction: handler_address(),
-                sa_flags: flags | libc::SA_SIGINFO,
-                ..previous
-            },
-        );
-    }
+    signal_stack::prepare();
+    let actions = Actions::take();
+    (0..WATCHED.len()).for_each(|index| actions.watch(index));
+    WATCHED_PROCESS.store(std::process::id(), Release);
 }
 
-/// Puts back the actions from before, where the program has not set others since.
 pub fn uninstall() {
-    for ((signal, ..), watch) in WATCHED.into_iter().zip(&WATCHES) {
-        if action_of(signal).sa_sigaction == handler_address() {
-            set_action(signal, &watch.previous());
-            watch.installed.store(false, Release);
-        }
+    let actions = Actions::take();
+    WATCHED_PROCESS.store(0, Release);
+    (0..WATCHED.len()).for_each(|index| actions.unwatch(index));
+}
+
+/// Lets the program's `call` read or set the action of `signal` as if kroof were not there. A handler
+/// that it sets thus finds the default where that was meant, and ours stays in front.
+pub fn unseen<T>(signal: c_int, call: impl FnOnce() -> T) -> T {
+    let is_watched = || WATCHED_PROCESS.load(Acquire) == std::process::id();
+    let Some(index) = index_of(signal).filter(|_| is_watched()) else {
+        return call();
+    };
+    let actions = Actions::take();
+    actions.unwatch(index);
+    let result = call();
+    if is_watched() {
+        actions.watch(index);
     }
+    result
 }
 
 /// The name of the signal that the profile is being saved for.
 pub fn ending() -> Option<&'static str> {
-    let signal = ENDING.load(Acquire);
-    WATCHED
-        .iter()
-        .find(|watched| watched.0 == signal)
-        .map(|watched| watched.1)
+    Some(WATCHED[index_of(ENDING.load(Acquire))?].1)
+}
+
+/// The program exits. If that is from its handler of a signal, the signal is what ended it.
+pub fn note_exit() {
+    let signal = BEING_HANDLED.load(Acquire);
+    // A handler that has jumped away has left the signal unblocked.
+    if signal != 0 && Blocked::all().was_blocked(signal) {
+        ENDING.store(signal, Release);
+    }
 }
 
 /// Keeps another thread from ending the process in its own way while a fatal signal is on its way.
@@ -148,12 +207,15 @@ pub fn wait_if_dying() {
 
 extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
     let errno = Errno::save();
-    let Some(index) = WATCHED.iter().position(|watched| watched.0 == signal) else {
+    let Some(index) = index_of(signal) else {
         return;
     };
     let (role, watch) = (WATCHED[index].2, &WATCHES[index]);
-    let (previous, current) = (watch.previous(), action_of(signal));
-    // Otherwise the program has set a handler since, which calls the one that it found.
+    let (previous, current) = {
+        let actions = Actions::take();
+        (actions.previous(index), action_of(signal))
+    };
+    // Otherwise a library that was loaded later has set a handler, which calls the one that it found.
     let from_kernel = current.sa_sigaction == handler_address();
     let by_default = previous.sa_sigaction == libc::SIG_DFL;
 
@@ -177,6 +239,8 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
     deferred.note_handled();
 
     if fatal || from_kernel && previous.sa_flags & libc::SA_RESETHAND != 0 {
+        let _actions = Actions::take();
+        watch.installed.store(fatal, Release);
         set_action(
             signal,
             &libc::sigaction {
@@ -192,10 +256,12 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
         unsafe { libc::raise(signal) };
     } else if !by_default {
         type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+        BEING_HANDLED.store(signal, Release);
         // SAFETY: it is the program's handler; one that takes a single argument ignores the others.
         unsafe {
             std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, details, context)
         };
+        BEING_HANDLED.store(0, Release);
     }
 }
 
@@ -212,6 +278,8 @@ fn save_for(signal: c_int, fatal: bool) {
 
 /// In the child of a fork: the parent's handlers and signals are not its own.
 pub fn forget() {
+    ACTIONS_ARE_HELD.store(false, Relaxed);
+    ENDING.store(0, Relaxed);
     uninstall();
     deferred::forget();
     DYING.store(0, Relaxed);

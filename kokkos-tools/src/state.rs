@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Release};
 
-use kroof_core::settings::SIGNALS;
-
 use crate::fencing::GlobalFence;
 use crate::forward::{self, Ids};
-use crate::requests;
+
 use crate::session::{self, Recorder, Session};
 use crate::sys::program_state::ProgramState;
-use crate::sys::stack::SignalStack;
+use crate::sys::signal_stack;
 
 /// Launches whose ends never come are forgotten beyond this many.
 const MAX_OPEN_LAUNCHES: usize = 64;
@@ -29,7 +27,6 @@ pub struct State {
     pub fencing: bool,
     launches: Vec<Launch>,
     pub last_unrecorded: u64,
-    signal_stack: SignalStack,
 }
 
 /// An open kernel, fence or copy whose end needs more than the recorder.
@@ -64,13 +61,7 @@ impl State {
                 |session: &Arc<Session>| Recorder::new(Arc::clone(&session.run), session.clock);
             self.recorder = self.session.as_ref().map(open);
         }
-        if self
-            .session
-            .as_ref()
-            .is_some_and(|session| session.run.context().settings.flag(&SIGNALS))
-        {
-            self.signal_stack.install();
-        }
+        signal_stack::provide();
     }
 
     #[inline(always)]
@@ -92,10 +83,6 @@ impl State {
         }
         (self.plain, self.orphaned, self.fencing) = (false, true, false);
         self.launches.clear();
-        self.signal_stack.uninstall();
-        if kroof_process::threads::current() as u32 == std::process::id() {
-            requests::note_main_thread_ended();
-        }
     }
 
     pub fn update_plain(&mut self) {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use kroof_core::panics::shield;
-use kroof_process::{Errno, signals::Blocked, threads};
+use kroof_process::{Errno, modules, signals::Blocked, threads};
 
 use crate::deferred;
 use crate::exclusion::Exclusive;
@@ -53,8 +53,11 @@ impl Slot {
 
     #[inline(never)]
     fn by_key(recent: &AtomicPtr<Self>) -> Option<&'static Self> {
-        // SAFETY: the key is never deleted.
-        let slot = unsafe { libc::pthread_getspecific((*KEY.get()?)?) }.cast();
+        let slot = match *KEY.get()? {
+            // SAFETY: the key is never deleted.
+            Some(key) => unsafe { libc::pthread_getspecific(key) }.cast(),
+            None => std::ptr::from_ref(all().find(|slot| slot.is_mine())?).cast_mut(),
+        };
         // Two live threads with one hash must not fight over the entry.
         if leaked(recent.load(Acquire)).is_none_or(|other| other.owner.load(Relaxed) == 0) {
             recent.store(slot, Release);
@@ -70,12 +73,14 @@ impl Slot {
 
     #[cold]
     fn claim() -> Option<&'static Self> {
-        let key = (*KEY.get_or_init(|| {
+        let key = *KEY.get_or_init(|| {
             let mut key = 0;
             // SAFETY: the destructor takes what is stored below, and the library is never unloaded.
-            (unsafe { libc::pthread_key_create(&raw mut key, Some(thread_ends)) } == 0)
-                .then_some(key)
-        }))?;
+            let mut create =
+                || unsafe { libc::pthread_key_create(&raw mut key, Some(thread_ends)) };
+            // A static program's C library would hand out the same keys as ours.
+            (!modules::program_is_static() && create() == 0).then_some(key)
+        });
         let take = |slot: &&Self| {
             slot.owner
                 .compare_exchange(0, threads::pointer(), Acquire, Relaxed)
@@ -93,8 +98,10 @@ impl Slot {
             slot
         });
         slot.errno.store(Errno::location(), Relaxed);
-        // SAFETY: the key is valid, and the slot is never freed.
-        unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(slot).cast()) };
+        if let Some(key) = key {
+            // SAFETY: the key is valid, and the slot is never freed.
+            unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(slot).cast()) };
+        }
         Some(slot)
     }
 

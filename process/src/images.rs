@@ -7,7 +7,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use crate::procfs::Mapping;
+use crate::procfs::{self, Mapping};
 
 const PROGRAM_HEADER_BYTES: usize = size_of::<libc::Elf64_Phdr>();
 const MOST_NOTE_BYTES: u64 = 1 << 16;
@@ -41,7 +41,7 @@ impl Image {
     /// The object whose file begins at the address `header`, and has the executable mapping `code`.
     pub fn read(header: u64, code: &Mapping) -> Option<Self> {
         // A process that has changed its user may not open its own memory.
-        let (source, start) = match File::open("/proc/self/mem") {
+        let (source, start) = match File::open(procfs::own("mem")) {
             Ok(memory) => (memory, Some(header)),
             Err(_) => (File::open(&code.path).ok()?, None),
         };

@@ -3,9 +3,11 @@
 //! Nothing here keeps state, so a `fork` leaves nothing to mend. Every thread of kroof's in the
 //! program is started by [`threads::spawn`].
 
+pub mod apart;
 pub mod clocks;
 mod errno;
 pub mod images;
+pub mod imports;
 pub mod modules;
 pub mod perf_ring;
 pub mod procfs;

@@ -28,8 +28,13 @@ impl Module<'_> {
 
     /// Whether `address` lies in one of its loaded segments.
     pub fn holds(&self, address: u64) -> bool {
+        self.has_in(libc::PT_LOAD, address)
+    }
+
+    /// Whether `address` lies in one of its segments of one `kind`.
+    pub fn has_in(&self, kind: u32, address: u64) -> bool {
         let in_file = address.wrapping_sub(self.bias());
-        self.segments(libc::PT_LOAD)
+        self.segments(kind)
             .any(|segment| in_file.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
     }
 }
@@ -51,9 +56,35 @@ pub fn find_map<T>(mut look: impl FnMut(&Module) -> Option<T>) -> Option<T> {
     found
 }
 
+/// What `look` says of the module that holds this code, without asking the loader.
+pub fn with_own<T>(look: impl FnOnce(&Module) -> T) -> T {
+    unsafe extern "C" {
+        /// The linker's name for the module's header, which a position-independent one has at address 0.
+        static __ehdr_start: libc::Elf64_Ehdr;
+    }
+    // SAFETY: the header is loaded with the program headers, and the rest of the record is plain data.
+    let record = unsafe {
+        let start = &raw const __ehdr_start as u64;
+        libc::dl_phdr_info {
+            dlpi_addr: start,
+            dlpi_name: c"".as_ptr(),
+            dlpi_phdr: (start + __ehdr_start.e_phoff) as *const _,
+            dlpi_phnum: __ehdr_start.e_phnum,
+            ..std::mem::zeroed()
+        }
+    };
+    look(&Module(&record))
+}
+
 /// The path of the module that holds `address`; empty for the program.
 pub fn path_of(address: usize) -> Option<CString> {
     find_map(|module| module.holds(address as u64).then(|| module.path().into()))
+}
+
+/// Whether the program is linked statically. It then has its own C library and loader, and ours
+/// know nothing of its modules or threads.
+pub fn program_is_static() -> bool {
+    find_map(|_| Some(())).is_none()
 }
 
 /// A number that rises whenever a library is loaded or unloaded.

@@ -3,20 +3,47 @@
 use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-/// The numbers that name entries of `folder`. Unlike `read_dir`, it does not call the program's `malloc`.
-pub fn numbered_entries<T: FromStr>(folder: &str) -> Vec<T> {
-    let mut numbers = Vec::new();
-    if let Ok(folder) = std::fs::File::open(folder) {
-        let mut buffer = Vec::with_capacity(8 << 10);
-        let mut entries = rustix::fs::RawDir::new(folder, buffer.spare_capacity_mut());
-        while let Some(Ok(entry)) = entries.next() {
-            let name = entry.file_name().to_str().ok();
-            numbers.extend(name.and_then(|name| name.parse().ok()));
+/// Whether `main` has called `pthread_exit`. Asking takes no descriptor.
+pub fn main_thread_has_ended() -> bool {
+    let is_gone = |error: std::io::Error| error.kind() == std::io::ErrorKind::NotFound;
+    std::fs::read_link("/proc/self/cwd").is_err_and(is_gone)
+}
+
+/// The path of one of this process's files. Those in `/proc/self` are empty once the main thread has ended.
+pub fn own(file: &str) -> String {
+    let folder = if main_thread_has_ended() {
+        "thread-self"
+    } else {
+        "self"
+    };
+    format!("/proc/{folder}/{file}")
+}
+
+/// Whether `is_it` holds for a name in `folder`. Unlike `read_dir`, it does not call the program's `malloc`.
+pub fn any_entry(folder: &Path, mut is_it: impl FnMut(&str) -> bool) -> bool {
+    let Ok(folder) = std::fs::File::open(folder) else {
+        return false;
+    };
+    let mut buffer = Vec::with_capacity(8 << 10);
+    let mut entries = rustix::fs::RawDir::new(folder, buffer.spare_capacity_mut());
+    while let Some(Ok(entry)) = entries.next() {
+        if entry.file_name().to_str().is_ok_and(&mut is_it) {
+            return true;
         }
     }
+    false
+}
+
+/// The numbers that name entries of `folder`.
+pub fn numbered_entries<T: FromStr>(folder: &str) -> Vec<T> {
+    let mut numbers = Vec::new();
+    any_entry(folder.as_ref(), |name| {
+        numbers.extend(name.parse().ok());
+        false
+    });
     numbers
 }
 
@@ -27,7 +54,7 @@ impl Status {
     /// None without `/proc`.
     pub fn read() -> Option<Self> {
         // The process's name, in the same file, may be any bytes.
-        let bytes = std::fs::read("/proc/self/status").ok()?;
+        let bytes = std::fs::read(own("status")).ok()?;
         Some(Self(String::from_utf8_lossy(&bytes).into()))
     }
 
@@ -71,7 +98,7 @@ pub fn mappings() -> std::io::Result<Vec<Mapping>> {
             path: OsStr::from_bytes(fields.next()?.trim_ascii_start()).into(),
         })
     };
-    let maps = std::fs::read("/proc/self/maps")?;
+    let maps = std::fs::read(own("maps"))?;
     let lines = maps.split(|&byte| byte == b'\n');
     Ok(lines.filter_map(parse).collect())
 }

@@ -33,6 +33,12 @@ impl Blocked {
         }
     }
 
+    /// Whether `signal` was blocked before.
+    pub fn was_blocked(&self, signal: c_int) -> bool {
+        // SAFETY: the set is the one that the kernel gave.
+        unsafe { libc::sigismember(&raw const self.0, signal) == 1 }
+    }
+
     /// Takes back `signal`, which a failed call of ours has just raised.
     pub fn discard(&self, signal: c_int) {
         // SAFETY: as above; a zero timeout returns at once.

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::mpsc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::procfs::{Status, numbered_entries};
@@ -72,10 +73,22 @@ pub fn of_program() -> Vec<ThreadId> {
 
 /// Whether `thread` is among [`of_program`].
 pub fn is_of_program(thread: ThreadId) -> bool {
+    is_own(thread) == Some(false)
+}
+
+/// None once `thread` has ended.
+fn is_own(thread: ThreadId) -> Option<bool> {
     // A program that is named like kroof's threads passes its name on to its own.
     let is_programs = |name| std::fs::read("/proc/self/comm").is_ok_and(|own| own == name);
-    let name = std::fs::read(format!("{FOLDER}/{thread}/comm"));
-    name.is_ok_and(|name| !name.starts_with(OWN_PREFIX) || is_programs(name))
+    let name = std::fs::read(format!("{FOLDER}/{thread}/comm")).ok()?;
+    Some(name.starts_with(OWN_PREFIX) && !is_programs(name))
+}
+
+/// Whether kroof's threads are all that is left beside a main thread that has ended.
+pub fn only_own_are_left() -> bool {
+    let own = Vec::from_iter(all().into_iter().filter(|&it| is_own(it) == Some(true)));
+    // A listing may miss a thread that starts meanwhile; the count cannot.
+    count() == Some(own.len() as u32 + 1) && own.into_iter().all(exists)
 }
 
 /// Gives the calling thread an empty table of descriptors, if the system allows. What it opens then
@@ -105,14 +118,17 @@ pub fn unbind() {
 
 /// Starts a thread of kroof's, which takes no signal meant for the program.
 /// Its `name` begins with `kroof-`, and has at most 15 bytes.
-pub fn spawn(name: &CStr, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+pub fn spawn(name: &CStr, work: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+    if crate::modules::program_is_static() {
+        return Err(std::io::Error::other("the program is linked statically"));
+    }
     debug_assert!(name.to_bytes().starts_with(OWN_PREFIX) && name.count_bytes() <= 15);
     let builder = std::thread::Builder::new().name(name.to_string_lossy().into());
     let thread = without_signals(|| builder.stack_size(STACK_BYTES).spawn(work))?;
     // The thread names itself only once it runs, and until then would pass for the program's.
     // SAFETY: the handle keeps the thread's id valid.
     unsafe { libc::pthread_setname_np(thread.as_pthread_t(), name.as_ptr()) };
-    Ok(())
+    Ok(thread)
 }
 
 /// Runs `work` on a new thread, as [`spawn`] does, and leaves it running if it takes longer than `limit`.

@@ -40,7 +40,8 @@ pub struct Unwinder {
 /// Up to `bytes` of this process's memory, read so that an address that is gone is only an error.
 pub fn read_memory(address: u64, bytes: usize) -> Vec<u8> {
     let mut buffer = vec![0; bytes];
-    let read = File::open("/proc/self/mem").and_then(|memory| memory.read_at(&mut buffer, address));
+    let read = File::open(crate::procfs::own("mem"))
+        .and_then(|memory| memory.read_at(&mut buffer, address));
     buffer.truncate(read.unwrap_or(0));
     buffer
 }

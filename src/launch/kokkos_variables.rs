@@ -38,19 +38,28 @@ pub fn to_set(command: &[OsString]) -> &'static [&'static str] {
     }
 }
 
-/// `library`, then the other tools that the user has listed, to which it forwards the hooks.
+/// `library`, then the other tools that the user has listed, to which it forwards the hooks. It stays
+/// behind one that the user has put before it and that loads its successor, as a sampler does.
 pub fn tool_list(library: &Path) -> OsString {
     let listed = [CURRENT, OLD].map(|name| env::var_os(name).unwrap_or_default());
-    let mut tools = vec![library.as_os_str()];
+    let reads_list = |tool: &&OsStr| variable_read_by(Path::new(tool)).is_some();
+    let (mut tools, mut own_place) = (Vec::new(), None);
     for tool in listed
         .iter()
         .flat_map(|list| list.as_bytes().split(|&byte| byte == b';'))
     {
         let tool = OsStr::from_bytes(tool.trim_ascii());
-        if !tool.is_empty() && !tool_library::is_ours(tool) && !tools.contains(&tool) {
+        if tool_library::is_ours(tool) {
+            own_place.get_or_insert(if tools.iter().all(reads_list) {
+                tools.len()
+            } else {
+                0
+            });
+        } else if !tool.is_empty() && !tools.contains(&tool) {
             tools.push(tool);
         }
     }
+    tools.insert(own_place.unwrap_or(0), library.as_os_str());
     tools.join(OsStr::new(";"))
 }
 

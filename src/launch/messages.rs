@@ -56,7 +56,7 @@ pub fn no_profile(command: &[OsString], status: ExitStatus, folder: &Path) {
         }
         causes.extend([
             "the program does not use Kokkos, or never calls Kokkos::initialize".into(),
-            "it is linked statically, or its Kokkos was built with Kokkos_ENABLE_LIBDL=OFF".into(),
+            "its Kokkos was built with Kokkos_ENABLE_LIBDL=OFF, or it is linked statically and did not finalize Kokkos".into(),
             format!("a script, container or MPI launcher dropped or changed {CURRENT} (before Kokkos 3.7: {OLD})"),
             format!("it ran on a node that does not share {} or the folder of `kroof lib-path`", shown(folder)),
             "the library was loaded, but could not write there; then a message above says where the profile went".into(),

@@ -117,12 +117,12 @@ impl Launch<'_> {
         let made = make_writable(&folder)?;
         // The program may change its working folder.
         let absolute = path::absolute(&folder)?;
-        let outer_reports = settings
-            .path(&LAUNCHER)
-            .is_some_and(|outer| outer == absolute);
+        let own_place = absolute.join(job::file_name_part(&job.run));
+        let outer_reports =
+            (settings.path(&LAUNCHER)).is_some_and(|outer| outer.parent() == Some(&absolute));
         variables.extend([
             (OUTPUT.name, absolute.clone().into()),
-            (LAUNCHER.name, absolute.into()),
+            (LAUNCHER.name, own_place.into()),
             (RUN_ID.name, job.run.clone().into()),
         ]);
         // Other ranks may be saving already, and a fixed KROOF_RUN_ID may have been used before.
@@ -146,9 +146,19 @@ impl Launch<'_> {
             say(format!("{} was ended by {name}", shown(program)));
         }
 
-        let mut profiles = Vec::new();
+        let (mut profiles, mut results) = (Vec::new(), folder.clone());
         if !outer_reports && reports_for_run(&job, &folder) && started {
             profiles.extend(&profiles_of_run(&folder, &job.run) - &earlier);
+            let elsewhere = follow_links(&folder, &job.run);
+            if let Some(other) = elsewhere
+                .first()
+                .and_then(|it| it.parent())
+                .filter(|_| profiles.is_empty())
+            {
+                let here = env::current_dir().unwrap_or_default();
+                results = Path::new(".").join(other.strip_prefix(here).unwrap_or(other));
+            }
+            profiles.extend(elsewhere);
             if profiles.is_empty() {
                 messages::no_profile(self.command, status, &folder);
             }
@@ -158,7 +168,7 @@ impl Launch<'_> {
             let _ = made.iter().try_for_each(fs::remove_dir);
         }
         Ok(Finished {
-            folder,
+            folder: results,
             profiles,
             status,
             heard: relay.heard(),
@@ -262,6 +272,21 @@ pub fn make_writable(folder: &Path) -> Result<Vec<PathBuf>> {
             )
         })?;
     Ok(missing)
+}
+
+/// The profiles of `run` that the program's own settings sent elsewhere. It removes their links from `folder`.
+fn follow_links(folder: &Path, run: &str) -> BTreeSet<PathBuf> {
+    let (entries, prefix) = (
+        fs::read_dir(folder).into_iter().flatten().flatten(),
+        job::link_prefix(run),
+    );
+    let links = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
+    let follow = |link: fs::DirEntry| {
+        let profile = fs::read_link(link.path());
+        let _ = fs::remove_file(link.path());
+        profile.ok().filter(|it| it.is_file())
+    };
+    links.filter_map(follow).collect()
 }
 
 fn profiles_of_run(folder: &Path, run: &str) -> BTreeSet<PathBuf> {

@@ -1,12 +1,16 @@
 //! Findings about the time in no kernel: by its activity and function where it was sampled.
 
-use kroof_core::profile::{Activity, Hotspot, Kind};
+use kroof_core::profile::{Activity, Hotspot, Kind, Warning};
 
 use super::evidence::{DOMINANT, Evidence, Finding, NOTABLE};
 use super::shares::rank_imbalance;
 use crate::hotspots::{self, sums};
 
 pub(super) fn find(run: &Evidence) -> Vec<Finding> {
+    // The kernels that such a tool holds back pass for the program's own code.
+    if (run.profile.warnings.iter()).any(|it| it.code == Warning::TOOL_IN_FRONT) {
+        return Vec::new();
+    }
     if run.own_code().is_empty() {
         return unsampled(run).into_iter().collect();
     }

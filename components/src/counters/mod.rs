@@ -8,7 +8,7 @@ mod settings;
 
 pub(crate) use roofline::{check_roofline, open_roofline};
 
-use kroof_core::component::Descriptor;
+use kroof_core::component::{Descriptor, Reach};
 use settings::{Choices, EVENT_GROUPS, OVERHEAD};
 
 pub(crate) static PERF: Descriptor = Descriptor {
@@ -37,6 +37,7 @@ pub(crate) static PAPI: Descriptor = Descriptor {
         OVERHEAD,
     ],
     enabled_by: Some(&settings::PAPI_EVENTS),
+    reach: Reach::Library,
     check: |settings| doctor::checks(&Choices::papi(settings)),
     catalogue: Some(|settings, pattern| doctor::catalogue(&Choices::papi(settings), pattern)),
     ..Descriptor::new(

@@ -28,7 +28,8 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor::new(
     "memory",
     "Views and peaks by memory space, leaks, deep copies, page faults and context switches",
     open,
-);
+)
+.self_contained();
 
 /// Kokkos has a dozen memory spaces; names beyond this many are left out, with a warning.
 const MAX_SPACES: usize = 16;

@@ -11,7 +11,8 @@ pub(crate) static DESCRIPTOR: Descriptor = Descriptor::new(
     "rss",
     "How each call changed the resident memory and its peak",
     |_| open(),
-);
+)
+.self_contained();
 
 #[derive(Clone, Copy)]
 pub(super) struct Resident {

@@ -74,6 +74,7 @@ pub enum Backend {
     Threads,
     Sycl,
     OpenAcc,
+    NextSilicon,
     /// Not a kernel, or a back end that Kokkos does not name.
     #[default]
     Unknown,
@@ -94,8 +95,15 @@ impl Backend {
             Threads,
             Sycl,
             OpenAcc,
+            NextSilicon,
         ];
         known.get(number as usize).copied().unwrap_or(Unknown)
+    }
+
+    /// The back end with this `name` in profiles.
+    pub fn named(name: &str) -> Self {
+        let mut known = (0..Self::Unknown as u32).map(Self::from_number);
+        known.find(|it| it.as_str() == name).unwrap_or_default()
     }
 
     /// Whether kernels run on an accelerator.
@@ -103,7 +111,12 @@ impl Backend {
     pub fn is_device(self) -> bool {
         matches!(
             self,
-            Self::Cuda | Self::Hip | Self::OpenMpTarget | Self::Sycl | Self::OpenAcc
+            Self::Cuda
+                | Self::Hip
+                | Self::OpenMpTarget
+                | Self::Sycl
+                | Self::OpenAcc
+                | Self::NextSilicon
         )
     }
 
@@ -125,6 +138,7 @@ impl Backend {
             "threads",
             "sycl",
             "openacc",
+            "nextsilicon",
             "unknown",
         ];
         names[self as usize]

@@ -49,6 +49,19 @@ pub struct Descriptor {
     pub check: fn(&Settings) -> Vec<Check>,
     /// What it can count on this machine.
     pub catalogue: Option<Catalogue>,
+    /// What it depends on beyond its own run.
+    pub reach: Reach,
+}
+
+/// What a component depends on beyond its own run. A forked or statically linked process offers less.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// Nothing but system calls.
+    Run,
+    /// Threads, the loader, or locks that last as long as the process.
+    Process,
+    /// Another library's state, which does not outlive a fork.
+    Library,
 }
 
 impl Descriptor {
@@ -68,6 +81,15 @@ impl Descriptor {
             enabled_by: None,
             check: |_| Vec::new(),
             catalogue: None,
+            reach: Reach::Process,
+        }
+    }
+
+    /// The same, with [`Reach::Run`].
+    pub const fn self_contained(self) -> Self {
+        Self {
+            reach: Reach::Run,
+            ..self
         }
     }
 }
@@ -138,6 +160,8 @@ pub struct Context {
     pub warnings: Arc<Warnings>,
     /// This process's place in the run.
     pub job: Job,
+    /// The farthest that components may reach here, and why no farther.
+    pub limit: Option<(Reach, Unavailable)>,
 }
 
 /// A kind of measurement, for one initialisation of Kokkos in one process.

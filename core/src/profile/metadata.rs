@@ -25,6 +25,9 @@ pub struct Metadata {
     pub host: String,
     /// The process id.
     pub pid: u32,
+    /// In a forked worker, the id of the process that started the program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<u32>,
     /// 0 for the process's first initialisation of Kokkos, 1 for its second, and so on.
     pub initialisation: u32,
     /// When Kokkos was initialised, in seconds since 1970 (UTC).

@@ -208,3 +208,8 @@ pub struct Warning {
     /// What happened, and what to do.
     pub message: String,
 }
+
+impl Warning {
+    /// The code which says that another tool stood before kroof, and may have held events back.
+    pub const TOOL_IN_FRONT: &str = "tool_in_front";
+}

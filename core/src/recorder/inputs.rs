@@ -18,6 +18,25 @@ pub trait Label {
 
     /// Its bytes, of which none is 0.
     fn bytes(&self) -> &[u8];
+
+    /// The place that launches its kernel. Finding that is slow.
+    fn site(&self) -> Option<Site> {
+        None
+    }
+
+    /// Whether that place is `site`, quickly.
+    fn is_from(&self, _site: &Site) -> bool {
+        false
+    }
+}
+
+/// A place in the program that launches a kernel.
+#[derive(Debug, Clone, Copy)]
+pub struct Site {
+    /// The address of its code.
+    pub address: usize,
+    /// Whatever helps [`Label::is_from`].
+    pub hint: [usize; 2],
 }
 
 impl Label for [u8] {

@@ -6,7 +6,9 @@
 
 mod course;
 mod gate;
+mod handover;
 mod inputs;
+mod namesakes;
 mod oddities;
 mod omissions;
 mod paths;
@@ -18,7 +20,7 @@ mod snapshot;
 mod steps;
 mod tree;
 
-pub use inputs::{Clock, Label};
+pub use inputs::{Clock, Label, Site};
 pub use run::Run;
 pub use snapshot::Snapshot;
 
@@ -33,6 +35,9 @@ use tree::{NodeId, Tree};
 
 /// The id of a call that was not recorded; its end is ignored.
 pub const UNRECORDED: u64 = u64::MAX;
+
+/// The thread's number, in the bits above these, keeps ids apart between threads.
+const THREAD_SHIFT: u32 = 48;
 
 /// An open call.
 #[derive(Debug, Clone, Copy, Default)]
@@ -95,8 +100,7 @@ impl<C: Clock> Recorder<C> {
     /// Gives the recorder to the calling thread, after [`Recorder::close_all`] on its last one.
     pub fn adopt(&mut self) {
         let number = self.run.count_thread();
-        // The thread's number in the high bits keeps ids apart between threads.
-        self.last_id = u64::from(number % 0xffff + 1) << 48;
+        self.last_id = u64::from(number % 0xffff + 1) << THREAD_SHIFT;
         self.is_first = number == 0;
         let before = self.clock.now();
         self.probes = Probes::open(&self.run, &self.clock);
@@ -131,12 +135,33 @@ impl<C: Clock> Recorder<C> {
     /// The kernel or fence `id` ends.
     #[inline(always)]
     pub fn end(&mut self, id: u64) {
-        let now = self.clock.now();
-        if self.top().id == id && id != 0 {
-            self.close(now);
-        } else {
-            self.end_out_of_turn(id, now);
+        if !self.end_in_turn(id) {
+            self.end_out_of_turn(id, self.clock.now());
         }
+    }
+
+    /// The same for the innermost call, or one that was not recorded. For any other it returns false.
+    #[inline(always)]
+    pub fn end_in_turn(&mut self, id: u64) -> bool {
+        let now = self.clock.now();
+        let is_innermost = self.top().id == id && id != 0;
+        if is_innermost {
+            self.close(now);
+        }
+        is_innermost || id == UNRECORDED
+    }
+
+    /// Whether another thread began the call `id`.
+    pub fn is_foreign(&self, id: u64) -> bool {
+        id != UNRECORDED && ![0, self.last_id >> THREAD_SHIFT].contains(&(id >> THREAD_SHIFT))
+    }
+
+    /// The labels of the open regions, outermost first.
+    pub fn open_regions(&self) -> Vec<Arc<str>> {
+        let regions = self.stack.iter().filter(|it| it.kind == Kind::Region);
+        regions
+            .map(|it| Arc::clone(&self.tree[it.node].text))
+            .collect()
     }
 
     /// A region begins.
@@ -274,6 +299,7 @@ impl<C: Clock> Recorder<C> {
             return UNRECORDED;
         }
         if !matches!(self.top().kind, Kind::Root | Kind::Region) {
+            self.take_handed_ends();
             self.limit_nested_launches();
         }
         let parent = self.top().node;
@@ -281,7 +307,12 @@ impl<C: Clock> Recorder<C> {
             .tree
             .child(parent, kind, space.backend, label, &self.run)
         {
-            Some(node) => self.open_node(node, kind, space, copy),
+            Some(mut node) => {
+                if kind.is_kernel() && self.tree[node].has_namesakes {
+                    node = self.tree.namesake(node, label, &self.run);
+                }
+                self.open_node(node, kind, space, copy)
+            }
             None => UNRECORDED,
         }
     }
@@ -337,6 +368,12 @@ impl<C: Clock> Recorder<C> {
     /// Ends the innermost call at `now`.
     #[inline(always)]
     fn close(&mut self, now: u64) {
+        self.close_as(now, false);
+    }
+
+    /// With `is_late`, the thread has done other things since, which the probes have measured too.
+    #[inline(always)]
+    fn close_as(&mut self, now: u64, is_late: bool) {
         // Field by field: a wide copy of the frame would wait for its narrow stores.
         let Frame {
             node,
@@ -352,7 +389,7 @@ impl<C: Clock> Recorder<C> {
         node.mark_course(now);
         let depth = self.stack.len() - 1;
         if !self.probes.is_empty() {
-            self.exit_probes(depth, now, false);
+            self.exit_probes(depth, if is_late { self.clock.now() } else { now }, is_late);
         }
         self.stack.truncate(depth);
         if depth == 1 && self.run.gate.is_some() {

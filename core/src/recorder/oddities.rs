@@ -4,7 +4,8 @@
 //! when something around it ends. The call is then *abandoned*: it counts, but has no time, and what
 //! was first seen inside it moves up beside it.
 
-use super::{Clock, Recorder, UNRECORDED};
+use super::handover::ANY_COPY;
+use super::{Clock, Frame, Recorder};
 use crate::component::Space;
 use crate::profile::{Kind, MAX_REGION_DEPTH};
 
@@ -17,9 +18,10 @@ impl<C: Clock> Recorder<C> {
     ///
     /// Probes belong to their thread: from another, call [`Recorder::drop_probes`] first.
     pub fn close_all(&mut self) {
+        self.take_handed_ends();
         self.unwind_to(0, self.clock.now());
         self.take_up(self.clock.now());
-        self.stack[0] = super::Frame::default();
+        self.stack[0] = Frame::default();
         self.drop_probes();
     }
 
@@ -41,9 +43,7 @@ impl<C: Clock> Recorder<C> {
 
     #[cold]
     pub(super) fn end_out_of_turn(&mut self, id: u64, now: u64) {
-        if id == UNRECORDED {
-            return;
-        }
+        self.take_handed_ends();
         if let Some(depth) = self
             .stack
             .iter()
@@ -57,17 +57,57 @@ impl<C: Clock> Recorder<C> {
             .position(|stray| stray.id == id)
             .and_then(|at| self.strays.remove(at))
         {
-            let node = &mut self.tree[stray.node];
-            node.unfinished -= 1;
-            node.add_call(now.saturating_sub(stray.start), stray.disturbed);
-            self.warn("overlapping_calls", "a kernel or fence ended after the call around it; its time is right, but overlaps that of others");
+            self.end_stray(&stray, now);
+        } else if self.is_foreign(id) {
+            self.hand_over(id, now);
         } else {
-            self.warn("unmatched_end", "a kernel, fence or deep copy ended that was not open on that thread; the end was ignored");
+            self.run.warn_of_unmatched_end(&self.tree.whereabouts());
+        }
+    }
+
+    fn end_stray(&mut self, stray: &Frame, now: u64) {
+        let node = &mut self.tree[stray.node];
+        node.unfinished -= 1;
+        node.add_call(now.saturating_sub(stray.start), stray.disturbed);
+        let label = &node.text;
+        self.run.warnings().count("overlapping_calls", || {
+            format!("`{label}` ended after the call around it; its time is right, but overlaps that of others")
+        });
+    }
+
+    /// Leaves the end of a call for the thread that began it.
+    fn hand_over(&self, id: u64, now: u64) {
+        if !self.run.handover.post(id, now) {
+            self.run.warn_of_unmatched_end("");
+        }
+    }
+
+    /// Ends the calls whose ends have come on other threads.
+    #[inline]
+    pub(super) fn take_handed_ends(&mut self) {
+        if self.run.handover.has_any() {
+            self.end_handed_calls();
+        }
+    }
+
+    #[cold]
+    fn end_handed_calls(&mut self) {
+        while let Some(tick) =
+            (self.stack.last()).and_then(|top| self.run.handover.end_of(top, true))
+        {
+            self.close_as(tick, true);
+        }
+        for stray in std::mem::take(&mut self.strays) {
+            match self.run.handover.end_of(&stray, true) {
+                Some(tick) => self.end_stray(&stray, tick),
+                None => self.strays.push_back(stray),
+            }
         }
     }
 
     /// Ends the innermost region or deep copy, which have no ids.
     pub(super) fn end_innermost(&mut self, kind: Kind, now: u64) {
+        self.take_handed_ends();
         for depth in (0..self.stack.len()).rev() {
             let frame = &mut self.stack[depth];
             let unrecorded = if kind == Kind::Region {
@@ -85,12 +125,16 @@ impl<C: Clock> Recorder<C> {
             }
         }
         if kind == Kind::Region {
-            self.warn(
-                "unmatched_pop",
-                "popRegion was called with no region open on that thread; it was ignored",
-            );
+            self.run.warnings().count("unmatched_pop", || {
+                let place = self.tree.whereabouts();
+                format!(
+                    "popRegion was called with no region open on that thread{place}; it was ignored"
+                )
+            });
+        } else if self.run.threads() > 1 {
+            self.hand_over(ANY_COPY, now);
         } else {
-            self.end_out_of_turn(0, now);
+            self.run.warn_of_unmatched_end(&self.tree.whereabouts());
         }
     }
 
@@ -137,6 +181,10 @@ impl<C: Clock> Recorder<C> {
                 self.close(now);
                 continue;
             }
+            if let Some(tick) = self.run.handover.end_of(&frame, true) {
+                self.close_as(tick, true);
+                continue;
+            }
             self.tree.abandon(frame.node, &self.run);
             if !self.probes.is_empty() {
                 self.exit_probes(self.stack.len() - 1, now, true);
@@ -147,9 +195,5 @@ impl<C: Clock> Recorder<C> {
             }
             self.strays.push_back(frame);
         }
-    }
-
-    fn warn(&self, code: &str, message: &str) {
-        self.run.warnings().count(code, || message.into());
     }
 }

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::gate::Gate;
+use super::handover::Handover;
+use super::namesakes::Namesakes;
 use super::paths::{Paths, label_text};
 use super::sections::Sections;
 use crate::component::{
-    Backend, Component, Context, Descriptor, Opened, Probe, Report, Unavailable,
+    Backend, Component, Context, Descriptor, Opened, Probe, Reach, Report, Unavailable,
 };
 use crate::lock;
 use crate::panics::catch;
@@ -24,6 +26,8 @@ pub struct Run {
     pub(super) gate: Option<Gate>,
     paths: Mutex<Paths>,
     pub(super) sections: Mutex<Sections>,
+    pub(super) namesakes: Mutex<Namesakes>,
+    pub(super) handover: Handover,
     memory_is_short: fn() -> bool,
     memory_limit: AtomicUsize,
     memory_used: AtomicUsize,
@@ -42,8 +46,12 @@ impl Run {
         let mut components = Vec::new();
         for choice in context.settings.components() {
             let descriptor = registry[choice.index];
-            let open =
-                || (choice.named || (descriptor.applies)()).then(|| (descriptor.open)(&context));
+            let open = || match &context.limit {
+                Some((reach, why)) if descriptor.reach > *reach => {
+                    (choice.named || descriptor.reach < Reach::Library).then(|| Err(why.clone()))
+                }
+                _ => (choice.named || (descriptor.applies)()).then(|| (descriptor.open)(&context)),
+            };
             let Some(component) = catch(open).unwrap_or_else(|why| Some(Err(why))) else {
                 continue;
             };
@@ -66,6 +74,8 @@ impl Run {
             stopped: AtomicBool::new(false),
             paths: Mutex::new(Paths::new(program)),
             sections: Mutex::default(),
+            namesakes: Mutex::default(),
+            handover: Handover::default(),
             memory_is_short: || false,
             memory_limit: AtomicUsize::new((megabytes * 1e6) as usize),
             memory_used: AtomicUsize::new(0),
@@ -135,9 +145,28 @@ impl Run {
         lock(&self.sections).destroy(id, now, self.warnings());
     }
 
-    /// Stops the sections that are still running, because the run is over.
-    pub fn close_sections(&self, now: u64) {
+    /// Stops the sections that are still running, because the run is over and its recorders are closed.
+    pub fn close(&self, now: u64) {
         lock(&self.sections).destroy_all(now, self.warnings());
+        (0..self.handover.clear()).for_each(|_| self.warn_of_unmatched_end(""));
+    }
+
+    /// In a forked child, takes over the names and ids that the program got from its `parent`.
+    pub fn inherit(&self, parent: &Self) {
+        if let Ok(sections) = parent.sections.try_lock() {
+            *lock(&self.sections) = sections.without_times();
+        }
+        if let Ok(namesakes) = parent.namesakes.try_lock() {
+            lock(&self.namesakes).clone_from(&namesakes);
+        }
+    }
+
+    pub(super) fn warn_of_unmatched_end(&self, place: &str) {
+        self.warnings().count("unmatched_end", || {
+            format!(
+                "a kernel, fence or deep copy ended that had not begun{place}; the end was ignored"
+            )
+        });
     }
 
     pub(super) fn switch_section(&self, id: u32, started: bool, now: u64) -> Option<Arc<str>> {

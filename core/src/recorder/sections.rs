@@ -58,6 +58,25 @@ impl Sections {
         id
     }
 
+    /// The same sections, none of which has run.
+    pub fn without_times(&self) -> Self {
+        let stopped = |it: &Section| Section {
+            started: None,
+            ..*it
+        };
+        let unused = |(label, _): &(Arc<str>, _)| (Arc::clone(label), Statistics::default());
+        Self {
+            live: self
+                .live
+                .iter()
+                .map(|it| it.as_ref().map(stopped))
+                .collect(),
+            free_ids: self.free_ids.clone(),
+            times: self.times.iter().map(unused).collect(),
+            places: self.places.clone(),
+        }
+    }
+
     /// Returns the section's label if it really started or stopped.
     pub fn switch(
         &mut self,
@@ -67,8 +86,9 @@ impl Sections {
         warnings: &Warnings,
     ) -> Option<Arc<str>> {
         let section = self.live.get_mut(id as usize).and_then(Option::as_mut);
+        let label = section.as_ref().map(|it| &*self.times[it.place].0);
         let Some(section) = section.filter(|section| section.started.is_none() == start) else {
-            misused(id, warnings);
+            misused(id, label, warnings);
             return None;
         };
         let (label, times) = &mut self.times[section.place];
@@ -80,7 +100,7 @@ impl Sections {
 
     pub fn destroy(&mut self, id: u32, now: u64, warnings: &Warnings) {
         let Some(section) = self.live.get_mut(id as usize).and_then(Option::take) else {
-            return misused(id, warnings);
+            return misused(id, None, warnings);
         };
         self.free_ids.push(id);
         if let Some(started) = section.started {
@@ -128,10 +148,11 @@ impl Sections {
     }
 }
 
-fn misused(id: u32, warnings: &Warnings) {
+fn misused(id: u32, label: Option<&str>, warnings: &Warnings) {
     if id != UNRECORDED {
-        warnings.count("unmatched_section", || {
-            "a section was started while running, stopped while not, or used when it did not exist; that was ignored".into()
+        warnings.count("unmatched_section", || match label {
+            Some(label) => format!("the section `{label}` was started while running, or stopped while not; that was ignored"),
+            None => "a section was used that did not exist; that was ignored".into(),
         });
     }
 }

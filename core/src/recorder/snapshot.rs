@@ -71,11 +71,15 @@ impl Snapshot {
         for frame in &recorder.stack[1..] {
             let node = &recorder.tree[frame.node];
             let mut open = TreeNode::default();
-            open.add_call(now.saturating_sub(frame.start), frame.disturbed);
+            let ended = recorder.run.handover.end_of(frame, false);
+            open.add_call(
+                ended.unwrap_or(now).saturating_sub(frame.start),
+                frame.disturbed,
+            );
             self.values
                 .entry(node.path)
                 .absorb_values(&values_of(&open, self.seconds_per_tick));
-            labels.push(node.text.to_string());
+            labels.extend(ended.is_none().then(|| node.text.to_string()));
         }
         self.running.extend((!labels.is_empty()).then_some(labels));
         self.allocated_bytes = self

@@ -12,7 +12,8 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::course::Marks;
-use super::inputs::Label;
+use super::inputs::{Label, Site};
+use super::namesakes::{MOST_SITES, may_have_namesakes};
 use super::paths::{Key, label_text};
 use super::run::Run;
 use super::steps::Families;
@@ -38,6 +39,8 @@ pub(super) struct TreeNode {
     pub kind: Kind,
     pub backend: Backend,
     folded: bool,
+    /// Whether its label may stand for several kernels.
+    pub has_namesakes: bool,
     /// The node that began next after this one last began, and after it last ended.
     next: [NodeId; 2],
     pub native: Statistics,
@@ -57,6 +60,8 @@ pub(super) struct TreeNode {
     pub marks: Box<Marks>,
     pub path: PathId,
     pub text: Arc<str>,
+    /// The places that have launched its label here, each with the node of its kernel.
+    sites: Vec<(Site, NodeId)>,
     hash: u64,
     newest_child: NodeId,
     older_sibling: NodeId,
@@ -168,6 +173,40 @@ impl Tree {
         self.look_up(place, label, run)
     }
 
+    /// The node, `first` or one beside it, of the kernel that is being launched under the label of `first`.
+    #[inline(never)]
+    pub fn namesake<L: Label + ?Sized>(&mut self, first: NodeId, label: &L, run: &Run) -> NodeId {
+        let node = &self[first];
+        if let Some(&(_, known)) = node.sites.iter().find(|it| label.is_from(&it.0)) {
+            return known;
+        }
+        let Some(site) = (node.sites.len() < MOST_SITES)
+            .then(|| label.site())
+            .flatten()
+        else {
+            return first;
+        };
+        let place = Place {
+            parent: node.parent,
+            kind: node.kind,
+            backend: node.backend,
+            folded: false,
+        };
+        let own_label = crate::lock(&run.namesakes).own_label(&node.text, site.address);
+        let own = own_label.and_then(|label| self.find_or_add(place, label.as_bytes(), run));
+        self[first].sites.push((site, own.unwrap_or(first)));
+        own.unwrap_or(first)
+    }
+
+    /// Where the thread is, for a warning: such as `, after the end of "solve"`.
+    pub fn whereabouts(&self) -> String {
+        match self.last {
+            (0, _) => ", before any region or kernel of its thread".into(),
+            (id, 0) => format!(", in `{}`", self[id].text),
+            (id, _) => format!(", just after the end of `{}`", self[id].text),
+        }
+    }
+
     /// Notes that a call of `id` ends.
     #[inline(always)]
     pub fn leave(&mut self, id: NodeId) -> &mut TreeNode {
@@ -276,6 +315,7 @@ impl Tree {
         });
         let node = TreeNode {
             label: CString::new(label).unwrap_or_default().into(),
+            has_namesakes: kind.is_kernel() && may_have_namesakes(&text),
             parent,
             kind,
             backend,

@@ -35,7 +35,7 @@ general_settings! {
     CHECKPOINT: Form::Number { min: 0.0, max: 1e6 }, "60",
         "Seconds between saves of a running profile; 0 for none";
     SIGNALS: Form::Flag, "on",
-        "Save the profile when a signal or a crash ends the program";
+        "Save the profile when a signal, a crash or `_exit` ends the program";
     BACKTRACE: Form::Flag, "off",
         "Print a backtrace on a crash";
     SUMMARY: Form::Flag, "off",

@@ -23,6 +23,7 @@ fn srun_gives_the_place_and_the_run() {
         ranks: Some(11),
         local_rank: Some(1),
         local_ranks: Some(3),
+        forked_from: None,
     };
     assert_eq!(job(STEP), expected);
 }
@@ -40,6 +41,61 @@ fn mpi_comes_before_slurm_and_the_users_id_before_both() {
         }
     );
     assert_eq!(job(&format!("KROOF_RUN_ID=mine {mpi}")).run, "mine");
+}
+
+#[test]
+fn each_launchers_own_variables_give_the_place_and_the_run() {
+    let flux =
+        "FLUX_JOB_ID=ƒ2Ab FLUX_JOB_SIZE=8 FLUX_JOB_NNODES=2 FLUX_TASK_RANK=5 FLUX_TASK_LOCAL_ID=1";
+    let hydra = "MPI_LOCALRANKID=1 MPI_LOCALNRANKS=4 I_MPI_HYDRA_UUID=u-1";
+    let pals = "PALS_APID=ap PALS_RANKID=5 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4";
+    for (variables, run, ranks) in [
+        (flux.to_owned(), "flux-f2Ab", Some(8)),
+        // The instance of Flux is a step of Slurm's, in which this node's broker is task 5.
+        (
+            format!("{flux} PMI_RANK=5 PMI_SIZE=8 SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=5"),
+            "flux-f2Ab",
+            Some(8),
+        ),
+        (format!("{hydra} PMI_RANK=5 PMI_SIZE=8"), "u-1", Some(8)),
+        (format!("{hydra} PMI_ID=5 PMI_PORT=n2:4000"), "u-1", None),
+        (format!("{pals} PMI_RANK=5 PMI_SIZE=8"), "ap", Some(8)),
+        (
+            "PALS_APID=ap PMI_RANK=5 PMI_LOCAL_RANK=1 PMI_LOCAL_SIZE=4".into(),
+            "ap",
+            None,
+        ),
+    ] {
+        let (rank, local_rank, local_ranks) = (Some(5), Some(1), Some(4));
+        let expected = Job {
+            run: run.into(),
+            rank,
+            ranks,
+            local_rank,
+            local_ranks,
+            forked_from: None,
+        };
+        assert_eq!(job(&variables), expected, "{variables}");
+    }
+}
+
+#[test]
+fn pals_has_the_number_of_ranks_in_its_file() {
+    // The header of Slurm's and Flux's `pals_header_t`, with its `total_size` and `npes`.
+    let mut bytes = [0; 400];
+    bytes[8..16].copy_from_slice(&400_u64.to_ne_bytes());
+    bytes[80..84].copy_from_slice(&12_u32.to_ne_bytes());
+    let path = format!("{}/apinfo", env!("CARGO_TARGET_TMPDIR"));
+    let ranks = |bytes: &[u8]| {
+        std::fs::write(&path, bytes).unwrap();
+        job(&format!("PALS_RANKID=5 PALS_APINFO={path}")).ranks
+    };
+    assert_eq!([ranks(&bytes), ranks(&bytes[..300])], [Some(12), None]);
+}
+
+#[test]
+fn equal_process_ids_in_one_second_make_different_runs() {
+    assert_ne!(job("").run, job("").run);
 }
 
 #[test]

@@ -5,10 +5,11 @@
 //! its descriptors are then marked close-on-exec, and rotation pauses and resumes them directly.
 
 use super::library::{CPU_COMPONENT, Library, NO_EVENT_SET, OK, lock};
+use crate::descriptors;
+use crate::perf::sys::Event;
 use crate::source::{EventSet, Reading, ThreadId};
-use crate::{descriptors, perf};
 use std::ffi::{c_int, c_ulong};
-use std::os::fd::RawFd;
+
 use std::sync::Arc;
 
 const OPTION_INHERIT: c_int = 28;
@@ -18,7 +19,8 @@ const STATE_ATTACHED: c_int = 0x80;
 pub(super) struct Set {
     library: Arc<Library>,
     handle: c_int,
-    leader: Option<RawFd>,
+    /// PAPI's descriptors, the leader first; empty if they could not be told.
+    events: Vec<Event>,
     counts: Vec<u64>,
 }
 
@@ -32,7 +34,7 @@ impl Set {
         let mut set = Self {
             library: library.clone(),
             handle: NO_EVENT_SET,
-            leader: None,
+            events: Vec::new(),
             counts: vec![0; codes.len()],
         };
         let table = &library.table;
@@ -59,13 +61,17 @@ impl Set {
                 .try_for_each(|&code| check((table.PAPI_add_event)(set.handle, code)))?;
             check((table.PAPI_start)(set.handle))?;
         }
-        set.leader = descriptors::adopt_perf_events(&candidates, codes.len());
+        set.events = descriptors::adopt_perf_events(&candidates, codes.len());
         set.switch(false);
         Ok(set)
     }
 
-    /// False once other code has shut PAPI down, after which the handle may be one of its own sets.
+    /// False once other code has shut PAPI down, after which the handle may be one of its own sets;
+    /// or has closed a descriptor, which PAPI would go on using.
     fn is_ours(&self) -> bool {
+        if !self.events.iter().all(|it| it.is_open()) {
+            return false;
+        }
         let mut state = 0;
         // SAFETY: PAPI checks the handle, and the pointer is to a local.
         unsafe {
@@ -77,10 +83,7 @@ impl Set {
 
 impl EventSet for Set {
     fn switch(&mut self, on: bool) -> bool {
-        self.is_ours()
-            && self
-                .leader
-                .is_some_and(|leader| perf::sys::switch(leader, on))
+        self.is_ours() && self.events.first().is_some_and(|leader| leader.switch(on))
     }
 
     fn read(&mut self) -> Option<Reading<'_>> {
@@ -99,15 +102,16 @@ impl EventSet for Set {
     fn is_broken(&self) -> bool {
         !self.is_ours()
             || self
-                .leader
-                .is_none_or(|leader| !perf::sys::read(leader, &mut [0]))
+                .events
+                .first()
+                .is_none_or(|leader| !leader.read(&mut [0]))
     }
 }
 
 impl Drop for Set {
     fn drop(&mut self) {
         let _calls = lock();
-        if self.leader.is_some() && !self.is_ours() {
+        if !self.events.is_empty() && !self.is_ours() {
             return;
         }
         let table = &self.library.table;

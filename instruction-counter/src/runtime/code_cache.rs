@@ -320,8 +320,11 @@ impl CodeCache {
             return Ok(translated);
         }
         let module = modules::module_at(target)?;
-        match module.intercept(target) {
-            _ if module.is_tool_library() => return Err(Gap::Escaped),
+        let intercept = match module.is_tool_library() {
+            true => Some(modules::intercept_in_tool_library(target)),
+            false => module.intercept(target),
+        };
+        match intercept {
             Some(Intercept::Unfollowed(gap)) => return Err(gap),
             Some(Intercept::Replace(replacement)) => {
                 let cpu = &mut translations.arena.data().cpu;

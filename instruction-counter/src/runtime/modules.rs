@@ -15,12 +15,13 @@ use elf::{ElfStream, abi, endian::LittleEndian};
 use kroof_core::profile::Storage;
 use kroof_process::procfs::{self, Mapping};
 
-use super::calls::Intercept;
+use super::calls::{Intercept, Replacement};
 use crate::counted::{Block, Expense};
 use crate::counts::{Gap, Quantity};
 
 static CLIENT: OnceLock<&Client> = OnceLock::new();
 static HOOKS: OnceLock<Vec<usize>> = OnceLock::new();
+static STAND_INS: OnceLock<Vec<(&str, usize)>> = OnceLock::new();
 /// Rises whenever code may have been replaced. Translations from an earlier epoch are void.
 static EPOCH: AtomicU64 = AtomicU64::new(0);
 /// Locked only with signals blocked, as they are in the dispatcher.
@@ -35,6 +36,8 @@ pub struct Client {
     pub intercept: fn(&str) -> Option<Intercept>,
     /// Is told of each function that a module imports, and of each that a counted one defines.
     pub notice: fn(&str),
+    /// Passes a call on, outside the count.
+    pub natively: &'static Replacement,
 }
 
 /// What becomes of all of a library's code.
@@ -55,6 +58,26 @@ pub fn set_client(client: &'static Client) {
 /// Only the first call has an effect.
 pub fn set_hooks(addresses: &[usize]) {
     let _ = HOOKS.set(addresses.to_vec());
+}
+
+/// Names the tool library's functions that the program calls in place of the C library's. They take
+/// and return only integers. Only the first call has an effect.
+pub fn set_stand_ins(names_and_addresses: Vec<(&'static str, usize)>) {
+    let _ = STAND_INS.set(names_and_addresses);
+}
+
+/// What becomes of a call to `address` in the tool library. A stand-in runs natively.
+pub fn intercept_in_tool_library(address: u64) -> Intercept {
+    let mut stand_ins = STAND_INS.get().into_iter().flatten();
+    match stand_ins
+        .find(|it| it.1 as u64 == address)
+        .zip(CLIENT.get())
+    {
+        Some(((name, _), client)) => {
+            (client.intercept)(name).unwrap_or(Intercept::Replace(client.natively))
+        }
+        None => Intercept::Unfollowed(Gap::Escaped),
+    }
 }
 
 pub fn is_hook(address: u64) -> bool {
@@ -158,7 +181,7 @@ impl Module {
     fn read_symbols(&mut self, mapping: &Mapping, client: &Client) -> Option<()> {
         // The program's file stays readable this way even after a rebuild has replaced it.
         let path = match self.is_main_program() {
-            true if !mapping.path.exists() => Path::new("/proc/self/exe"),
+            true if !mapping.path.exists() => Path::new("/proc/thread-self/exe"),
             _ => &mapping.path,
         };
         let file = File::open(Some(path).filter(|path| path.is_absolute())?).ok()?;

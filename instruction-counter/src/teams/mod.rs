@@ -29,29 +29,33 @@ pub static CLIENT: Client = Client {
         (openmp::intercept(name).or_else(|| pools::intercept(name))).or_else(|| of_mpi(name))
     },
     notice: openmp::notice,
+    natively: &NATIVELY,
 };
+
+static NATIVELY: Replacement = Replacement::of(natively);
+
+unsafe fn natively(call: &InterceptedCall) -> u64 {
+    /// More than any such function takes.
+    const ARGUMENTS: usize = 16;
+    // SAFETY: the program's own call. The function takes and returns only integers.
+    unsafe {
+        thread::forward(
+            call,
+            &Arguments::new((0..ARGUMENTS).map(call.argument)),
+            drop,
+        )
+    }
+}
 
 /// MPI runs natively. Every implementation gives each of its functions this second name.
 fn of_mpi(name: &str) -> Option<Intercept> {
-    /// More than any of them takes.
-    const ARGUMENTS: usize = 16;
-    unsafe fn natively(call: &InterceptedCall) -> u64 {
-        // SAFETY: the program's own call. The function takes and returns only integers.
-        unsafe {
-            thread::forward(
-                call,
-                &Arguments::new((0..ARGUMENTS).map(call.argument)),
-                drop,
-            )
-        }
-    }
     let function = name.strip_prefix("PMPI_").filter(|it| !it.contains('.'))?;
     // These take or return floating-point numbers. Fortran's names have other cases and endings.
     let function = function.to_ascii_lowercase();
     let has_floats = ["wtime", "wtick", "pcontrol"]
         .iter()
         .any(|it| function.starts_with(it));
-    (!has_floats).then_some(Intercept::Replace(&const { Replacement::of(natively) }))
+    (!has_floats).then_some(Intercept::Replace(&NATIVELY))
 }
 
 #[cfg(test)]

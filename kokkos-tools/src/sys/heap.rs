@@ -1,7 +1,7 @@
 //! The library's own heap. The program's may be locked by an interrupted thread, or corrupt.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -12,17 +12,17 @@ use kroof_process::{Errno, threads};
 
 use super::process::map_pages;
 
-const RESERVE_BYTES: usize = 32 << 20;
+/// The reserve has so many bytes, and so many more for each byte of the heap: a save builds the
+/// profile beside the records that it is made from.
+const RESERVE_BYTES: (usize, usize) = (32 << 20, 3);
 
 #[global_allocator]
 static HEAP: Heap = Heap {
     holder: AtomicUsize::new(0),
-    blocks: UnsafeCell::new(Dlmalloc::new_with_allocator(Pages)),
+    blocks: UnsafeCell::new(Dlmalloc::new_with_allocator(Pages::new())),
 };
 
-/// Address space that is set aside for when the system refuses more. Untouched, it costs no memory.
-static mut RESERVE: [u8; RESERVE_BYTES] = [0; RESERVE_BYTES];
-static RESERVE_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_EXHAUSTED: AtomicBool = AtomicBool::new(false);
 
 struct Heap {
     /// The thread that is inside, or 0.
@@ -33,9 +33,9 @@ struct Heap {
 // SAFETY: `blocks` is reached only by the holder.
 unsafe impl Sync for Heap {}
 
-/// Whether the system has refused memory, so that the reserve is in use.
+/// Whether the system has refused memory, so that nothing more should be kept.
 pub fn is_exhausted() -> bool {
-    RESERVE_TAKEN.load(Relaxed)
+    IS_EXHAUSTED.load(Relaxed)
 }
 
 /// Whether the calling thread was interrupted while it allocated.
@@ -99,19 +99,48 @@ unsafe impl GlobalAlloc for Heap {
 }
 
 /// Where the heap gets its memory. Nothing goes back: each save reuses what the last one freed.
-struct Pages;
+struct Pages {
+    mapped: Cell<usize>,
+    /// The address and size of what is set aside for when the system refuses more. Untouched, it costs no memory.
+    reserve: Cell<(usize, usize)>,
+}
+
+impl Pages {
+    const fn new() -> Self {
+        Self {
+            mapped: Cell::new(0),
+            reserve: Cell::new((0, 0)),
+        }
+    }
+
+    fn grow_reserve(&self) -> Option<()> {
+        let (start, size) = self.reserve.get();
+        let wanted = RESERVE_BYTES.0 + RESERVE_BYTES.1 * self.mapped.get();
+        let _errno = Errno::save();
+        let moved = match size {
+            0 => map_pages(wanted)?.cast(),
+            // SAFETY: the mapping is ours, and nothing points into it.
+            _ => unsafe { libc::mremap(start as *mut _, size, wanted, libc::MREMAP_MAYMOVE) },
+        };
+        (moved != libc::MAP_FAILED).then(|| self.reserve.set((moved as usize, wanted)))
+    }
+}
 
 // SAFETY: `alloc` returns memory that nothing else uses, and no method frees or moves any.
 unsafe impl Allocator for Pages {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
         let size = size.max(1 << 20);
-        if let Some(pages) = map_pages(size) {
-            (pages, size, 0)
-        } else if size <= RESERVE_BYTES && !RESERVE_TAKEN.swap(true, Relaxed) {
-            ((&raw mut RESERVE).cast(), RESERVE_BYTES, 0)
-        } else {
-            (null_mut(), 0, 0)
+        let Some(pages) = map_pages(size) else {
+            IS_EXHAUSTED.store(true, Relaxed);
+            let fits = size <= self.reserve.get().1;
+            let (start, size) = if fits { self.reserve.take() } else { (0, 0) };
+            return (start as *mut u8, size, 0);
+        };
+        self.mapped.set(self.mapped.get() + size);
+        if !is_exhausted() && self.grow_reserve().is_none() {
+            IS_EXHAUSTED.store(true, Relaxed);
         }
+        (pages, size, 0)
     }
 
     fn remap(&self, _: *mut u8, _: usize, _: usize, _: bool) -> *mut u8 {

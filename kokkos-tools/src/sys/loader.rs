@@ -28,6 +28,19 @@ impl Library {
         unsafe { Self::open(&path, flags) }
     }
 
+    /// The library that `path` names, if it is loaded already.
+    pub fn loaded(path: &str) -> Option<Self> {
+        // SAFETY: NOLOAD runs no code. Reading the error keeps it from the program.
+        unsafe {
+            let library = Self::open(
+                &CString::new(path).ok()?,
+                libc::RTLD_LAZY | libc::RTLD_NOLOAD,
+            );
+            libc::dlerror();
+            library
+        }
+    }
+
     /// The program, and the libraries that it loaded for all to see.
     pub fn program() -> Self {
         Self(libc::RTLD_DEFAULT as usize)

@@ -1,9 +1,8 @@
-//! Facts about this process, its memory and its standard error.
+//! Facts about this process, its memory and its endings.
 
 use std::ffi::CStr;
-use std::io::{Error, ErrorKind};
 
-use kroof_process::{Errno, signals::Blocked};
+use kroof_process::{Errno, procfs};
 
 pub fn user_id() -> u32 {
     // SAFETY: it has no precondition.
@@ -22,7 +21,7 @@ pub fn host_name() -> String {
 
 /// The program and its arguments.
 pub fn command_line() -> Vec<String> {
-    let bytes = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    let bytes = std::fs::read(procfs::own("cmdline")).unwrap_or_default();
     String::from_utf8_lossy(&bytes)
         .split_terminator('\0')
         .map(String::from)
@@ -41,31 +40,19 @@ pub fn map_pages(bytes: usize) -> Option<*mut u8> {
     (pages != libc::MAP_FAILED).then_some(pages.cast())
 }
 
-/// Writes to standard error, without a lock, without SIGPIPE, and without waiting long on a full pipe.
-pub fn write_error(text: &str) {
-    let blocked = Blocked::all();
-    for chunk in text.as_bytes().chunks(libc::PIPE_BUF) {
-        let mut stream = libc::pollfd {
-            fd: libc::STDERR_FILENO,
-            events: libc::POLLOUT,
-            revents: 0,
-        };
-        // SAFETY: each call is given one valid buffer and its length.
-        let written = unsafe {
-            if libc::poll(&raw mut stream, 1, 1000) != 1 || stream.revents != libc::POLLOUT {
-                return;
-            }
-            libc::write(stream.fd, chunk.as_ptr().cast(), chunk.len())
-        };
-        if written < 0 {
-            match Error::last_os_error().kind() {
-                ErrorKind::BrokenPipe => blocked.discard(libc::SIGPIPE),
-                ErrorKind::FileTooLarge => blocked.discard(libc::SIGXFSZ),
-                _ => {}
-            }
-            return;
-        }
+/// `exit()`, with no signal blocked, as the program's last thread would have called it.
+pub fn exit() -> ! {
+    // SAFETY: zeros are the empty set, and no other thread of the program is left.
+    unsafe {
+        libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        libc::exit(0)
     }
+}
+
+/// `_exit()`.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: it has no precondition.
+    unsafe { libc::_exit(status) }
 }
 
 /// Has `exit()` call `handler`, before the handlers that were registered earlier.

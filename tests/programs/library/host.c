@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fenv.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -37,7 +38,9 @@ static void (*push)(const char *), (*pop)(void);
 static void *tool;
 static int fences;
 static long queued_ms;
+static uint64_t suspended;
 static struct sigaction replaced;
+static pthread_key_t key;
 
 static __thread struct { int kind; uint64_t id; } open_calls[MAX_OPEN];
 static __thread int depth, thread_count;
@@ -49,8 +52,8 @@ static void *symbol(const char *name) {
   char full[96];
   snprintf(full, sizeof full, "kokkosp_%s", name);
   void *address = dlsym(tool, full);
-  if (!address) fprintf(stderr, "the tool lacks %s\n", full), _exit(90);
-  return address;
+  if (!address && dlsym(tool, "kokkosp_is_kroof")) fprintf(stderr, "kroof lacks %s\n", full), _exit(90);
+  return address ? address : (void *)getpid;
 }
 #define HOOK(name, ...) ((void (*)(__VA_ARGS__))symbol(name))
 
@@ -81,6 +84,27 @@ static void chain(int number, siginfo_t *details, void *context) {
   if (replaced.sa_handler != SIG_DFL) replaced.sa_sigaction(number, details, context);
   say("chained");
 }
+/* A handler as libraries write them: the one before it has its turn, and so has the default. */
+static void pass_on(int number, siginfo_t *details, void *context) {
+  if (replaced.sa_handler != SIG_DFL) replaced.sa_sigaction(number, details, context);
+  else signal(number, SIG_DFL), raise(number);
+}
+
+static void leave_at_once(int number) { _exit(number + 40); }
+
+/* Closes descriptors 2 to 63, and gives their numbers to one file of its own. */
+static void reuse_descriptors(void) {
+  for (int number = 2; number < 64; number++) close(number);
+  int file = open("data", O_RDWR | O_CREAT | O_TRUNC, 0600);
+  if (write(file, "0123456789", 10) != 10 || lseek(file, 0, SEEK_SET)) _exit(98);
+  for (int number = 2; number < 64; number++) dup2(file, number);
+}
+
+static void check_descriptors(void) {
+  for (int number = 2; number < 64; number++)
+    if (lseek(number, 0, SEEK_CUR) != 0) _exit(99);
+}
+
 static void finalize(void) { HOOK("finalize_library", void)(); }
 static int recurse(volatile char *above) {
   volatile char here[1024] = {*above};
@@ -129,6 +153,8 @@ static char **call_hook(const char *command, char **word) {
   else if (IS("pop")) pop();
   else if (IS("throw")) depth--;
   else if (IS("end-outer")) depth--, ends[0](open_calls[depth - 1].id), open_calls[depth - 1] = open_calls[depth];
+  else if (IS("suspend")) suspended = open_calls[--depth].id;
+  else if (IS("end-suspended")) ends[0](suspended);
   else if (IS("end-id")) ends[0](NUMBER);
   else if (IS("init")) {
     Settings settings = {1, {0}};
@@ -166,7 +192,15 @@ static char **act(const char *command, char **word) {
     snprintf(text, sizeof text, "%s faults=%ld peak_kb=%ld", *word++, usage.ru_minflt, usage.ru_maxrss);
     say(text);
   } else if (IS("exit")) exit(NUMBER);
-  else if (IS("vanish")) _exit(0);
+  else if (IS("vanish")) syscall(SYS_exit_group, 0);
+  else if (IS("_exit")) _exit(NUMBER);
+  else if (IS("_exit-on")) signal(NUMBER, leave_at_once);
+  else if (IS("print")) fputs(*word++, stdout);
+  else if (IS("leak-descriptors")) while (open("/dev/null", O_RDONLY) >= 0) {}
+  else if (IS("reuse-descriptors")) reuse_descriptors();
+  else if (IS("check-descriptors")) check_descriptors();
+  else if (IS("set-key")) pthread_key_create(&key, NULL), pthread_setspecific(key, &key);
+  else if (IS("check-key")) { if (pthread_getspecific(key) != &key) _exit(89); }
   else if (IS("end-thread")) pthread_exit(NULL);
   else if (IS("finalize-at-exit")) atexit(finalize);
   else if (IS("raise")) raise(NUMBER);
@@ -174,8 +208,8 @@ static char **act(const char *command, char **word) {
   else if (IS("overflow")) recurse("");
   else if (IS("ignore")) signal(NUMBER, SIG_IGN);
   else if (IS("exit-on")) signal(NUMBER, leave);
-  else if (IS("survive") || IS("chain")) {
-    struct sigaction action = {.sa_sigaction = IS("chain") ? chain : survive, .sa_flags = SA_SIGINFO};
+  else if (IS("survive") || IS("chain") || IS("pass-on")) {
+    struct sigaction action = {.sa_sigaction = IS("chain") ? chain : IS("pass-on") ? pass_on : survive, .sa_flags = SA_SIGINFO};
     sigaction(NUMBER, &action, &replaced);
   } else if (IS("limit")) {
     int resource = NUMBER;

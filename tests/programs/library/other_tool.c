@@ -11,6 +11,12 @@ typedef struct { char name[64]; } Space;
 typedef struct { void (*fence)(uint32_t); void *reserved[31]; } Interface;
 
 void kokkosp_init_library(int at, uint64_t version, uint32_t devices, void *details) { position = at; }
+void kokkosp_parse_args(int count, char **words) {
+  printf("arguments:");
+  for (int word = 1; word < count; word++) printf(" %s", words[word]);
+  puts(".");
+}
+
 void kokkosp_request_tool_settings(uint32_t count, _Bool *global_fencing) {
   if (!getenv("WANT_GLOBAL_FENCING")) *global_fencing = 0;
 }

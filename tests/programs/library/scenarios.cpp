@@ -149,6 +149,30 @@ void busy() {
   for (long step = 0;; ++step) fill(x, "fill " + std::to_string(step % 50));
 }
 
+// Three unlabelled kernels whose types GCC spells alike, launched 10, 20 and 5 times.
+void unnamed() {
+  Vector x("x", 1);
+  for (int step = 0; step < 20; ++step) {
+    if (step % 2 == 0) Kokkos::parallel_for(1, KOKKOS_LAMBDA(int i) { x(i) += 1; });
+    Kokkos::parallel_for(1, KOKKOS_LAMBDA(int i) { x(i) = 3 * x(i) + 1; });
+    if (step % 4 == 3) Kokkos::parallel_for(1, KOKKOS_LAMBDA(int i) { x(i) -= 2; });
+  }
+}
+
+int recurse(volatile char* above) {
+  volatile char here[1024] = {*above};
+  return here[0] ? 0 : recurse(here) + here[1];
+}
+
+void overflow_on_worker() {
+  const auto launcher = std::this_thread::get_id();
+  fill(Vector("x", length));
+  Kokkos::parallel_for("last", 2, [=](int) {
+    volatile char zero = 0;
+    if (std::this_thread::get_id() != launcher) recurse(&zero);
+  });
+}
+
 template <class Body>
 void inside_kernel(Body body) {
   Vector x("x", length);
@@ -170,6 +194,8 @@ int main(int argc, char** argv) {
       {"threads", launching_threads},
       {"state", state},
       {"busy", busy},
+      {"unnamed", unnamed},
+      {"overflow", overflow_on_worker},
       {"exit", [] { inside_kernel([] { std::exit(7); }); }},
       {"crash", [] { inside_kernel([] { *static_cast<volatile int*>(nullptr) = 1; }); }},
       {"wait", [] { inside_kernel([] { announce("ready"), nap(600000); }); }},

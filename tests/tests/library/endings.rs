@@ -204,16 +204,75 @@ fn the_folder_stays_put_when_the_program_moves() {
     assert!(sandbox.profile().path.starts_with(sandbox.path("results")));
 }
 
+const IN_LAST: &str = "push solve for fill end for last";
+
 #[test]
-fn a_fault_is_fatal_through_a_handler_that_chains_to_ours() {
+fn a_handler_that_is_set_later_finds_the_default_action() {
+    for (signal, name) in [(libc::SIGTERM, "SIGTERM"), (libc::SIGSEGV, "SIGSEGV")] {
+        let sandbox = Sandbox::new();
+        let script = format!("init pass-on {signal} {IN_LAST} raise {signal} finalize");
+        assert_eq!(host(&sandbox, &script).run().status.signal(), Some(signal));
+        assert_cut_short(&sandbox, name);
+    }
+}
+
+#[test]
+fn exit_without_handlers() {
+    for (ending, status, name) in [
+        ("_exit 3", 3, "exit"),
+        ("_exit-on 15 raise 15", 55, "SIGTERM"),
+    ] {
+        for all in [false, true] {
+            let sandbox = Sandbox::new();
+            host(&sandbox, &format!("init {IN_LAST} {ending}"))
+                .everything(all)
+                .exits_with(status);
+            assert_cut_short(&sandbox, name);
+        }
+    }
+}
+
+#[test]
+fn with_no_descriptor_left() {
+    for all in [false, true] {
+        let sandbox = Sandbox::new();
+        let script = format!(
+            "init {IN_LAST} limit {} 64 leak-descriptors abort",
+            libc::RLIMIT_NOFILE
+        );
+        host(&sandbox, &script).everything(all).run();
+        let profile = assert_cut_short(&sandbox, "SIGABRT");
+        assert!(profile["hardware"]["cpu"]["model"].as_str() > Some(""));
+    }
+}
+
+#[test]
+fn a_stack_overflow_on_a_thread_that_launches_nothing() {
+    for all in [false, true] {
+        let (sandbox, openmp) = (Sandbox::new(), Sandbox::new());
+        let script = format!("init {IN_LAST} thread {{ overflow }} join");
+        let run = host(&sandbox, &script).everything(all).run();
+        assert_eq!(run.status.signal(), Some(libc::SIGSEGV));
+        assert_cut_short(&sandbox, "SIGSEGV");
+        let run = scenario(&openmp, Kokkos::V5, "overflow")
+            .threads(2)
+            .everything(all)
+            .run();
+        run.assert_stderr("SIGSEGV in last");
+        assert_eq!(openmp.profile().node("fill")["calls"], 1);
+    }
+}
+
+#[test]
+fn another_rank_speaks_if_the_first_never_starts_kokkos() {
     let sandbox = Sandbox::new();
-    let run = host(
-        &sandbox,
-        "init chain 11 push solve for fill end for last for WILD",
-    )
-    .run();
-    assert_eq!(run.status.signal(), Some(libc::SIGSEGV));
-    assert_cut_short(&sandbox, "SIGSEGV");
+    let warnings_of = |rank: &str| {
+        let command = host(&sandbox, "init pop finalize")
+            .env("PMI_SIZE", "4")
+            .env("PMI_RANK", rank);
+        command.succeeds().stderr.matches("popRegion").count()
+    };
+    assert_eq!(["2", "1", "3"].map(warnings_of), [1, 0, 0]);
 }
 
 #[test]

@@ -87,3 +87,10 @@ fn a_nested_launch_is_never_fenced() {
     assert_eq!(profile["metadata"]["timing"]["openmp"], "fenced");
     assert!(!profile.outline().contains("Tool"), "{}", profile.outline());
 }
+
+#[test]
+fn nextsilicon_is_an_accelerator() {
+    let [profile, _] = profiles_of("init device 9 for k queue 20 end finalize");
+    assert_eq!(profile["metadata"]["timing"]["nextsilicon"], "fenced");
+    assert!(profile.total("k", "wall_time") >= 0.02);
+}

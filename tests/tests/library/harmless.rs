@@ -49,23 +49,48 @@ fn only_hooks_are_exported() {
 }
 
 #[test]
-fn a_forked_child_leaves_the_profile_to_its_parent() {
+fn descriptors_that_the_program_has_reused_are_left_alone() {
+    for profile in
+        profiles_of("init for k end reuse-descriptors for k end pop finalize check-descriptors")
+    {
+        assert_eq!(profile.node("k")["calls"], 2);
+    }
+}
+
+#[test]
+fn a_static_program_gets_its_profile_and_keeps_its_keys() {
+    let program =
+        Program::c("tests/programs/library/host.c").flags(["-static", "-pthread", "-ldl", "-lm"]);
+    let sandbox = Sandbox::new();
+    let script = "set-key init push r for k end thread { for k end } join pop finalize check-key";
+    (sandbox
+        .command(program.build())
+        .env("KOKKOS_TOOLS_LIBS", tool_library()))
+    .args(script.split(' '))
+    .everything(true)
+    .succeeds()
+    .assert_stderr("linked statically");
+    let profile = sound(sandbox.profile());
+    assert_eq!(profile.find("k").len(), 2);
+    assert!(profile.total("r", "cpu_time") > 0.0);
+    assert_eq!(profile.component("samples")["status"], "unavailable");
+}
+
+#[test]
+fn the_process_ends_with_the_programs_last_thread_and_keeps_its_output() {
     for all in [false, true] {
-        let sandbox = Sandbox::new();
-        let script = "init push r fork { for child end thread { for child end } join finalize } for k fork { end exit 3 } end fork { raise 15 } pop finalize";
-        let run = host(&sandbox, script)
-            .everything(all)
-            .env("KROOF_CHECKPOINT", "0.01")
-            .succeeds();
-        assert_eq!(
-            run.stdout,
-            "child status=0\nchild status=768\nchild status=15\n"
-        );
-        let profile = sound(sandbox.profile());
-        assert_eq!(
-            (profile.nodes().len(), &profile["complete"]),
-            (3, &true.into())
-        );
+        for ending in ["", "finalize"] {
+            let sandbox = Sandbox::new();
+            let script =
+                format!("thread {{ sleep 30 init for k end print kept {ending} }} end-thread");
+            assert_eq!(
+                host(&sandbox, &script).everything(all).succeeds().stdout,
+                "kept"
+            );
+            let profile = sound(sandbox.profile());
+            assert_eq!(profile.node("k")["calls"], 1);
+            assert_eq!(profile["metadata"]["command"][1], "thread");
+        }
     }
 }
 

@@ -186,3 +186,20 @@ fn the_tree_can_be_flat_cut_or_filtered() {
     assert_eq!((filtered.find("k").len(), filtered.find("a").len()), (2, 0));
     assert_adds_up(&filtered);
 }
+
+#[test]
+fn the_command_finds_a_profile_that_the_programs_own_settings_moved() {
+    for arguments in ["-o chosen", "-o chosen --run-id=mine"] {
+        let sandbox = Sandbox::new();
+        let run = (sandbox
+            .kroof(["run", "--"])
+            .arg(scenarios(Kokkos::V5))
+            .arg("events"))
+        .arg(format!("--kokkos-tools-args={arguments}"))
+        .succeeds();
+        run.assert_stderr("prefix")
+            .assert_stderr("saved in ./chosen");
+        assert!(sandbox.profile().path.starts_with(sandbox.path("chosen")));
+        assert!(!sandbox.path("kroof-output").exists());
+    }
+}

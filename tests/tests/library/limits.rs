@@ -59,20 +59,19 @@ fn further_paths_share_an_overflow_node() {
 
 #[test]
 fn a_process_out_of_address_space_keeps_its_profile() {
-    let sandbox = Sandbox::new();
-    let script = format!(
-        "init limit {} 1 repeat 50000 {{ for k# end }} finalize",
-        libc::RLIMIT_AS
+    let (limit, kernels) = (
+        format!("limit {} 1", libc::RLIMIT_AS),
+        "repeat 20000 { for k# end }",
     );
-    host(&sandbox, &script).succeeds();
-    let profile = sound(sandbox.profile());
-    assert_eq!(
-        children(&profile["tree"])
+    for script in [format!("{limit} {kernels}"), format!("{kernels} {limit}")] {
+        let sandbox = Sandbox::new();
+        host(&sandbox, &format!("init {script} finalize")).succeeds();
+        let profile = sound(sandbox.profile());
+        let calls = children(&profile["tree"])
             .iter()
-            .map(|node| number(&node["calls"]))
-            .sum::<f64>(),
-        50_000.0
-    );
+            .map(|node| number(&node["calls"]));
+        assert_eq!(calls.sum::<f64>(), 20_000.0);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 mod endings;
 mod fences;
+mod forks;
 mod harmless;
 mod hooks;
 mod limits;

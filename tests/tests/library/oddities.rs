@@ -88,6 +88,65 @@ fn ends_out_of_turn() {
 }
 
 #[test]
+fn a_warning_says_where_it_happened() {
+    let [profile, _] = profiles_of(
+        "init push a pop push b pop pop push c end-id 7 pop section 0 s stop 0 finalize",
+    );
+    for (code, place) in [
+        ("unmatched_pop", "after the end of `b`"),
+        ("unmatched_end", "in `c`"),
+        ("unmatched_section", "`s`"),
+    ] {
+        let message = profile.warning(code).unwrap()["message"].as_str().unwrap();
+        assert!(message.contains(place), "{message}");
+    }
+}
+
+#[test]
+fn calls_that_end_on_another_thread_keep_their_time() {
+    let kernel = "for moved suspend sleep 10 thread { end-suspended } join";
+    let copy = "copy Host sleep 10 thread { end-copy } join";
+    let script = format!(
+        "init repeat 2 {{ {kernel} {copy} }} sleep 400 for later end {kernel} sleep 400 finalize"
+    );
+    for profile in profiles_of(&script) {
+        for (label, calls) in [("moved", 3.0), ("to <- from", 2.0)] {
+            let node = profile.at(&[label]);
+            assert_eq!(number(&node["calls"]), calls);
+            assert!((calls * 0.01..0.4).contains(&seconds(node)), "{node}");
+        }
+        assert_eq!(profile.at(&["later"])["calls"], 1);
+        assert_eq!(
+            ["unmatched_end", "unfinished_call"].map(|it| warnings(&profile, it)),
+            [0, 0]
+        );
+    }
+}
+
+#[test]
+fn unlabelled_lambdas_of_one_function_are_different_kernels() {
+    for (level, all) in [("-O0", false), ("-O2", false), ("-O2", true)] {
+        let program = Program::kokkos(Kokkos::V5, "tests/programs/library/scenarios.cpp");
+        let program = if level == "-O0" {
+            program.flags([level])
+        } else {
+            program
+        };
+        let sandbox = Sandbox::new();
+        sandbox
+            .profiled(Kokkos::V5, program.build())
+            .arg("unnamed")
+            .everything(all)
+            .succeeds();
+        let profile = sound(sandbox.profile());
+        let is_unnamed = |node: &&Value| node["label"].as_str().unwrap().contains("<lambda(");
+        let lambdas = children(&profile["tree"]).iter().filter(is_unnamed);
+        let calls: Vec<_> = lambdas.map(|node| number(&node["calls"])).collect();
+        assert_eq!(calls, [10.0, 20.0, 5.0], "{}", profile.outline());
+    }
+}
+
+#[test]
 fn sections_overlap_each_other_and_regions() {
     let script = "init section 0 a section 1 b start 0 push r sleep 20 start 1 start 1 pop sleep 20 stop 0 stop 0 sleep 20 finalize";
     for profile in profiles_of(script) {

@@ -194,7 +194,7 @@ fn a_signal_at_any_moment_leaves_a_valid_profile() {
             profile["ended_by"].as_str(),
         );
         let expected = if seed % 5 == 1 {
-            (None, Some(signal + 40), Some("exit"))
+            (None, Some(signal + 40), Some(name))
         } else {
             (Some(signal), None, Some(name))
         };

@@ -11,7 +11,7 @@ mod roofline;
 mod runtime;
 mod settings;
 
-use kroof_core::component::{DEFAULT_GROUP, Descriptor};
+use kroof_core::component::{DEFAULT_GROUP, Descriptor, Reach};
 use kroof_cuda::Driver;
 
 use super::session::KERNELS;
@@ -21,6 +21,7 @@ use settings::*;
 pub(crate) static ACTIVITY: Descriptor = Descriptor {
     groups: &[DEFAULT_GROUP, "roofline"],
     applies: uses_cuda,
+    reach: Reach::Library,
     settings: &[LIBRARY, KERNELS],
     check: doctor::check_activity,
     ..Descriptor::new(
@@ -32,6 +33,7 @@ pub(crate) static ACTIVITY: Descriptor = Descriptor {
 
 pub(crate) static METRICS: Descriptor = Descriptor {
     applies: uses_cuda,
+    reach: Reach::Library,
     settings: &[METRIC_NAMES, EXACT, BUDGET, MINOR, REPLAY, LIBRARY],
     enabled_by: Some(&METRIC_NAMES),
     check: doctor::check_metrics,
@@ -46,6 +48,7 @@ pub(crate) static METRICS: Descriptor = Descriptor {
 pub(crate) static ROOFLINE: Descriptor = Descriptor {
     groups: &["roofline"],
     applies: uses_cuda,
+    reach: Reach::Library,
     settings: &[FP16, BUDGET, MINOR, REPLAY, LIBRARY],
     check: doctor::check_roofline,
     ..Descriptor::new(

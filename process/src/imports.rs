@@ -1,0 +1,128 @@
+//! Has the loaded modules call a function of ours in place of one of the C library's.
+//!
+//! A library that is loaded with `dlopen` cannot interpose by name, so this rewrites the entries of
+//! the modules' global offset tables. Our own module keeps the real functions.
+
+use std::ffi::{CStr, c_char};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::modules::{self, Module};
+use crate::procfs;
+
+/// The relocations that fill in a function's address: `GLOB_DAT` and `JUMP_SLOT`.
+#[cfg(target_arch = "x86_64")]
+const ADDRESS_RELOCATIONS: [u32; 2] = [6, 7];
+#[cfg(target_arch = "aarch64")]
+const ADDRESS_RELOCATIONS: [u32; 2] = [1025, 1026];
+
+const DT_PLTRELSZ: u64 = 2;
+const DT_STRTAB: u64 = 5;
+const DT_SYMTAB: u64 = 6;
+const DT_RELA: u64 = 7;
+const DT_RELASZ: u64 = 8;
+const DT_JMPREL: u64 = 23;
+/// How many relocations, at the start of `DT_RELA`, name no symbol.
+const DT_RELACOUNT: u64 = 0x6fff_fff9;
+
+/// A function, and what is to be called in its place.
+pub struct Replacement {
+    /// Its symbol.
+    pub name: &'static CStr,
+    /// Its address.
+    pub original: usize,
+    /// That of a function with the same signature.
+    pub ours: usize,
+}
+
+/// Makes the replacements, but for entries that another tool has already replaced.
+///
+/// # Safety
+/// Each of ours must serve every caller of its original, and must stay loaded.
+pub unsafe fn replace(replacements: &[Replacement]) {
+    let memory = own_memory();
+    modules::find_map(|module| {
+        if !module.holds(replace as *const () as u64) {
+            replace_in(module, replacements, memory.as_ref());
+        }
+        None::<()>
+    });
+}
+
+/// Makes a replacement in our own module, and returns whether that worked.
+///
+/// # Safety
+/// The same.
+pub unsafe fn replace_own(replacement: Replacement) -> bool {
+    modules::with_own(|own| replace_in(own, &[replacement], own_memory().as_ref()))
+}
+
+/// Through this file, a page that the loader has made read-only keeps its protection.
+fn own_memory() -> Option<File> {
+    File::options().write(true).open(procfs::own("mem")).ok()
+}
+
+/// Returns false if an entry could not be written.
+fn replace_in(module: &Module, replacements: &[Replacement], memory: Option<&File>) -> bool {
+    let mut is_done = true;
+    for (entry, name) in imports(module).into_iter().flatten() {
+        let Some(Replacement { original, ours, .. }) =
+            replacements.iter().find(|it| it.name == name)
+        else {
+            continue;
+        };
+        let (address, target) = (entry.as_ptr() as u64, entry.load(Relaxed));
+        if module.has_in(libc::PT_GNU_RELRO, address) {
+            let write = |memory: &File| memory.write_all_at(&ours.to_ne_bytes(), address).is_ok();
+            is_done &= target != *original || memory.is_some_and(write);
+        // Until its first call, a lazy entry leads into its own module.
+        } else if target == *original || module.holds(target as u64) {
+            entry.store(*ours, Relaxed);
+        }
+    }
+    is_done
+}
+
+/// The entries through which `module` reaches other modules' symbols, with their names.
+fn imports<'a>(module: &'a Module) -> Option<impl Iterator<Item = (&'a AtomicUsize, &'a CStr)>> {
+    let (bias, dynamic) = (module.bias(), module.segments(libc::PT_DYNAMIC).next()?);
+    let (start, count) = ((bias + dynamic.p_vaddr) as *const _, dynamic.p_memsz / 16);
+    // SAFETY: the segment is loaded, and holds pairs of a tag and a value.
+    let tags: &[[u64; 2]] = unsafe { std::slice::from_raw_parts(start, count as usize) };
+    let value = |tag| {
+        Some(
+            tags.iter()
+                .take_while(|it| it[0] != 0)
+                .find(|it| it[0] == tag)?[1],
+        )
+    };
+    // The loader adds the bias in place, unless the segment is read-only.
+    let address = |tag| value(tag).map(|it| if module.holds(it) { it } else { it + bias });
+    let table = |tag, size_tag, skipped: u64| {
+        let count = (value(size_tag)? / size_of::<libc::Elf64_Rela>() as u64) as usize;
+        // SAFETY: the loader has used this table, of this size.
+        let all: &[libc::Elf64_Rela] =
+            unsafe { std::slice::from_raw_parts(address(tag)? as *const _, count) };
+        all.get(skipped as usize..)
+    };
+    let tables = [
+        table(DT_JMPREL, DT_PLTRELSZ, 0),
+        table(DT_RELA, DT_RELASZ, value(DT_RELACOUNT).unwrap_or(0)),
+    ];
+    let symbols = address(DT_SYMTAB)? as *const libc::Elf64_Sym;
+    let names = address(DT_STRTAB)? as *const c_char;
+    let relocations = tables.into_iter().flatten().flatten();
+    let of_addresses = relocations.filter(|it| ADDRESS_RELOCATIONS.contains(&(it.r_info as u32)));
+    Some(of_addresses.filter_map(move |relocation| {
+        // SAFETY: a relocation names a symbol of the table, and an aligned word of the module.
+        unsafe {
+            let symbol = &*symbols.add((relocation.r_info >> 32) as usize);
+            // With a value, the entry stands for the function in all modules, ours included.
+            (symbol.st_value == 0).then(|| {
+                let entry = AtomicUsize::from_ptr((bias + relocation.r_offset) as *mut usize);
+                (entry, CStr::from_ptr(names.add(symbol.st_name as usize)))
+            })
+        }
+    }))
+}
