@@ -13,6 +13,7 @@ pub mod export;
 pub mod findings;
 pub mod hotspots;
 pub mod idle;
+pub mod import;
 pub mod merge;
 mod pairing;
 mod program;

@@ -137,7 +137,7 @@ fn too_large(path: &Path) -> Error {
     )
 }
 
-fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     let file = open(path)?;
     let mut bytes = Vec::with_capacity(
         file.metadata()
@@ -156,7 +156,7 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
 }
 
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let without_mark = match bytes {
         [0x1f, 0x8b, ..] => return Err("it is compressed: run gunzip on it first".into()),
         [1..=0x7f, 0, ..] => encoding_rs::UTF_16LE,
@@ -263,11 +263,17 @@ fn explain(json: &str, error: &serde_json::Error) -> String {
         )
         .err()
         .unwrap_or_else(|| format!("damaged: {error}")),
-        Err(error) if error.is_eof() => {
-            "damaged: the JSON is cut short, as by a full disk or an interrupted copy".into()
-        }
-        Err(error) if error.is_syntax() => format!("damaged: not valid JSON: {error}"),
-        Err(error) => format!("damaged: {error}"),
+        Err(error) => explain_json(&error),
+    }
+}
+
+pub(crate) fn explain_json(error: &serde_json::Error) -> String {
+    if error.is_eof() {
+        "damaged: the JSON is cut short, as by a full disk or an interrupted copy".into()
+    } else if error.is_syntax() {
+        format!("damaged: not valid JSON: {error}")
+    } else {
+        format!("damaged: {error}")
     }
 }
 
@@ -287,7 +293,7 @@ fn check_claim(format: Option<&str>, version: u64) -> Result<(), String> {
     }
 }
 
-fn check(profile: &Profile) -> Result<(), String> {
+pub(crate) fn check(profile: &Profile) -> Result<(), String> {
     check_claim(Some(&profile.format), profile.version.into())?;
     if profile.metadata.ranks.max(profile.metadata.rank) > Some(MAX_RANKS) {
         return Err(format!("damaged: the limit for a run is {MAX_RANKS} ranks"));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::sync_channel;
 use std::time::UNIX_EPOCH;
 
-use kroof_core::profile::{Metadata, Profile};
+use kroof_core::profile::{Metadata, Origin, Profile};
 use kroof_core::text::printable;
 
 use crate::merge::Merger;
@@ -42,6 +42,7 @@ struct Part {
     started: f64,
     modified: f64,
     is_checkpoint: bool,
+    imported: Option<Origin>,
     /// The content of a pipe, which can be read only once.
     piped: Option<Box<Profile>>,
 }
@@ -103,6 +104,11 @@ impl Run {
     /// The value of `metadata.run`.
     pub fn id(&self) -> &str {
         &self.parts[0].run
+    }
+
+    /// The other tool that measured it, if it was imported.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.parts[0].imported.as_ref()
     }
 
     /// Its files, in the order of their ranks.
@@ -208,6 +214,7 @@ impl Part {
             forked_from,
             initialisation,
             started,
+            imported,
             ..
         } = metadata;
         let (modified, is_checkpoint) = (modified(&path), ended_by == "checkpoint");
@@ -223,6 +230,7 @@ impl Part {
             started,
             modified,
             is_checkpoint,
+            imported,
             piped,
         })
     }
@@ -267,8 +275,9 @@ fn list_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
             .map_err(|error| Error::new(path, error))?
             .is_dir()
         {
-            list_folder(path, MAX_FOLDER_DEPTH, &mut files)
-                .map_err(|error| Error::new(path, error))?;
+            files.extend(files_in(path, |name| {
+                name.starts_with("profile") && name.ends_with(".json")
+            })?);
         } else {
             files.push(path.clone());
         }
@@ -285,7 +294,20 @@ fn list_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     Ok(files)
 }
 
-fn list_folder(folder: &Path, levels: usize, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+/// The files beneath `folder` whose name, in lower case, `is_wanted`.
+pub(crate) fn files_in(folder: &Path, is_wanted: fn(&str) -> bool) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    list_folder(folder, MAX_FOLDER_DEPTH, is_wanted, &mut files)
+        .map_err(|error| Error::new(folder, error))?;
+    Ok(files)
+}
+
+fn list_folder(
+    folder: &Path,
+    levels: usize,
+    is_wanted: fn(&str) -> bool,
+    files: &mut Vec<PathBuf>,
+) -> std::io::Result<()> {
     let mut entries = folder.read_dir()?.collect::<Result<Vec<_>, _>>()?;
     entries.sort_by_key(|entry| entry.file_name());
     for entry in entries {
@@ -293,10 +315,10 @@ fn list_folder(folder: &Path, levels: usize, files: &mut Vec<PathBuf>) -> std::i
             entry.file_name().to_string_lossy().to_ascii_lowercase(),
             entry.path(),
         );
-        if name.starts_with("profile") && name.ends_with(".json") && path.is_file() {
+        if is_wanted(&name) && path.is_file() {
             files.push(path);
         } else if levels > 1 && !name.starts_with('.') && path.is_dir() {
-            match list_folder(&path, levels - 1, files) {
+            match list_folder(&path, levels - 1, is_wanted, files) {
                 // A shared folder can hold other users' runs.
                 Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {}
                 other => other?,

@@ -178,7 +178,8 @@ impl Breakdown {
                     .map(|child| (child, if is_scope(owner) { child } else { owner })),
             );
         }
-        parts.run = wall_seconds(root).unwrap_or_else(|| parts.whole());
+        // An imported run may have no time of its own, or nothing but a GPU's kernels.
+        parts.run = wall_seconds(root).unwrap_or_else(|| parts.whole().max(kernel_seconds(root)));
         parts
     }
 

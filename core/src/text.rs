@@ -1,5 +1,19 @@
 //! Keeps users' text as text: in a terminal, markup, CSV and Markdown.
 
+use std::fmt::Write;
+
+/// `bytes` as text, with those that are not UTF-8 written as `\xNN`.
+pub fn of_bytes(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}
+
 /// `text` with its control characters spelt out, so that a terminal does not act on them.
 ///
 /// That includes the characters that reorder or break a line, and those that XML forbids.

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use kroof_analysis::diff::{Diff, Sample, match_levels};
+use kroof_analysis::import::CommonGround;
 use kroof_analysis::roofline::Roofline;
-use kroof_analysis::runs::find_runs;
+use kroof_analysis::runs::{Run, find_runs};
 use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_plot::RooflinePlot;
@@ -61,9 +62,12 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut reader = Reader::new(args.source);
-    let mut before = Side::read(&args.before, &mut reader)?;
-    let after = Side::read(&args.after, &mut reader)?;
-    let diff = Diff::of(before.samples, after.samples);
+    let (before, after) = (find_runs(&[args.before])?, find_runs(&[args.after])?);
+    let ground = CommonGround::of([&before, &after]);
+    let mut before = Side::read(&before, &ground, &mut reader)?;
+    let after = Side::read(&after, &ground, &mut reader)?;
+    let mut diff = Diff::of(before.samples, after.samples);
+    ground.amend(&mut diff);
     if let Some((roofline, _)) = &mut before.roofline {
         diff.follow_labels(roofline);
     }
@@ -117,14 +121,15 @@ struct Side {
 }
 
 impl Side {
-    fn read(path: &Path, reader: &mut Reader) -> Result<Self> {
+    fn read(runs: &[Run], ground: &CommonGround, reader: &mut Reader) -> Result<Self> {
         let mut side = Self {
             samples: Vec::new(),
             roofline: None,
         };
-        for run in find_runs(&[path.to_owned()])? {
-            let profile = reader.load(&run)?;
+        for run in runs {
+            let mut profile = reader.load(run)?;
             let roofline = Roofline::of(&profile);
+            ground.reduce(&mut profile);
             side.samples
                 .push(Sample::of(&profile).with_causes(&roofline));
             if roofline.has_counts() {

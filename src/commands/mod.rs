@@ -7,6 +7,7 @@ pub mod diff;
 pub mod doctor;
 pub mod explain;
 pub mod export;
+pub mod import;
 pub mod lib_path;
 pub mod list;
 pub mod merge;
@@ -33,6 +34,8 @@ pub enum Command {
     Merge(merge::Args),
     /// Write a profile for another tool
     Export(export::Args),
+    /// Turn the results of timemory, kokkos-tools or rocprofv3 into profiles
+    Import(import::Args),
     /// Measure this machine's roofs
     Ceilings(ceilings::Args),
     /// Say what works on this machine, why not, and the remedy
@@ -59,6 +62,7 @@ impl Command {
             Self::Diff(args) => diff::run(args),
             Self::Merge(args) => merge::run(args),
             Self::Export(args) => export::run(args),
+            Self::Import(args) => import::run(args),
             Self::Ceilings(args) => ceilings::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::List(args) => list::run(args),

@@ -21,8 +21,8 @@ pub(super) struct Conditions {
     identity: (String, u64),
     /// Each condition's name in the plural, and its value; empty where the profile does not say.
     values: [(&'static str, String); 9],
-    /// What Kokkos and the program declared.
-    declared: BTreeMap<String, String>,
+    /// What Kokkos and the program declared; none where another tool measured the run.
+    declared: Option<BTreeMap<String, String>>,
     /// Why the profile does not hold the whole run.
     pub shortfall: Option<String>,
 }
@@ -38,6 +38,12 @@ impl Conditions {
             .timing
             .iter()
             .map(|(backend, timing)| format!("{backend} {timing}"));
+        // Other tools' files are silent on much, which is not to say that it was absent.
+        let if_recorded = |value: String| match metadata.imported {
+            Some(_) => String::new(),
+            None => value,
+        };
+        let ranks = (metadata.ranks).or(profile.ranks.as_ref().map(|ranks| ranks.count));
         let values = [
             ("machines", metadata.host.clone()),
             (
@@ -51,7 +57,7 @@ impl Conditions {
                 hardware
                     .gpu
                     .as_ref()
-                    .map_or("none".into(), |gpu| gpu.model.clone()),
+                    .map_or(if_recorded("none".into()), |gpu| gpu.model.clone()),
             ),
             (
                 "thread counts",
@@ -62,11 +68,7 @@ impl Conditions {
             ),
             (
                 "rank counts",
-                metadata
-                    .ranks
-                    .or(profile.ranks.as_ref().map(|ranks| ranks.count))
-                    .unwrap_or(1)
-                    .to_string(),
+                ranks.map_or(if_recorded("1".into()), |ranks| ranks.to_string()),
             ),
             (
                 "arguments",
@@ -86,12 +88,14 @@ impl Conditions {
             ),
             (
                 "components",
-                Vec::from_iter(
-                    active
-                        .map(|component| component.name.as_str())
-                        .collect::<BTreeSet<_>>(),
-                )
-                .join(", "),
+                if_recorded(
+                    Vec::from_iter(
+                        active
+                            .map(|component| component.name.as_str())
+                            .collect::<BTreeSet<_>>(),
+                    )
+                    .join(", "),
+                ),
             ),
         ];
         let missing = profile
@@ -105,7 +109,7 @@ impl Conditions {
             program: profile.tree.name.clone(),
             identity: (metadata.run.clone(), metadata.started.to_bits()),
             values,
-            declared: metadata.declared.clone(),
+            declared: (metadata.imported.is_none()).then(|| metadata.declared.clone()),
             shortfall: ending
                 .or(missing.map(|ranks| format!("lacks {}", crate::units::ranks(&ranks.missing)))),
         }
@@ -138,7 +142,8 @@ pub(super) fn differences(before: &[Sample], after: &[Sample]) -> Vec<String> {
 
 /// The same for declared metadata. The program's keys come before the many of Kokkos's build.
 fn declared(sides: [&[Sample]; 2]) -> Vec<String> {
-    let keys = (sides.into_iter().flatten()).flat_map(|run| run.conditions.declared.keys());
+    let keys = (sides.into_iter().flatten())
+        .flat_map(|run| run.conditions.declared.iter().flat_map(BTreeMap::keys));
     let keys: BTreeSet<_> = keys
         .filter(|&key| key != KOKKOS_VERSION)
         .map(|key| (key.starts_with("KOKKOS_"), key))
@@ -155,7 +160,7 @@ fn declared(sides: [&[Sample]; 2]) -> Vec<String> {
 }
 
 fn declared_value<'a>(run: &'a Conditions, key: &str) -> Option<&'a str> {
-    Some(match run.declared.get(key) {
+    Some(match run.declared.as_ref()?.get(key) {
         Some(value) if value.is_empty() => "(empty)",
         Some(value) => value,
         None => "(not declared)",

@@ -14,6 +14,13 @@ const INTERRUPTION_SECONDS: f64 = 0.02;
 /// Where a larger share of the calls is that long, they are a second kind of call.
 const MOST_OUTLIERS: f64 = 0.05;
 
+/// What [`median`] gives: a profile without percentiles has only the mean.
+fn median_or_mean(node: &Node) -> &'static str {
+    per_call(node)
+        .and_then(|time| time.p50)
+        .map_or("mean", |_| "median")
+}
+
 pub(super) fn launch_bound(run: &Evidence) -> Option<Finding> {
     let kernels = &run.overheads.short_kernels;
     let &(worst, _) = kernels.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
@@ -30,10 +37,11 @@ pub(super) fn launch_bound(run: &Evidence) -> Option<Finding> {
     Some(Finding {
         title: format!("Launch-bound kernels, above all {}", worst.name),
         evidence: format!(
-            "{} launches are so short that making them is much of their cost: {} is launched {} times, for a median of {}.{}",
+            "{} launches are so short that making them is much of their cost: {} is launched {} times, for a {} of {}.{}",
             units::count(launches),
             worst.name,
             units::count(worst.calls as f64),
+            median_or_mean(worst),
             units::seconds(median(worst)?),
             run.idle_gpu()
         ),
@@ -94,7 +102,7 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
         Some(Finding {
             title: format!("Outlier calls of {}", node.name),
             evidence: format!(
-                "{}{} of its {} calls took {} or more, where the median is {}; the longest took {}.",
+                "{}{} of its {} calls took {} or more, where the {} is {}; the longest took {}.",
                 if time.histogram.is_empty() {
                     "At least "
                 } else {
@@ -102,8 +110,7 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
                 },
                 units::count(slow),
                 units::count(calls),
-                units::seconds(least),
-                units::seconds(median),
+                units::seconds(least), median_or_mean(node), units::seconds(median),
                 units::seconds(longest)
             ),
             advice: "Look for first-touch page faults, one-off work, or other jobs on the same cores; the trace component shows when they happen. If these calls do more work, give them a label of their own.".into(),

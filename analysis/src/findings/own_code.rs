@@ -1,6 +1,6 @@
 //! Findings about the time in no kernel: by its activity and function where it was sampled.
 
-use kroof_core::profile::{Activity, Hotspot, Kind, Warning};
+use kroof_core::profile::{Activity, Hotspot, Kind, Lack, Warning};
 
 use super::evidence::{DOMINANT, Evidence, Finding, NOTABLE};
 use super::shares::rank_imbalance;
@@ -89,6 +89,10 @@ fn sampled(
 }
 
 fn unsampled(run: &Evidence) -> Option<Finding> {
+    // The time may then be that of copies.
+    if run.lacks(Lack::Copies) {
+        return None;
+    }
     let worst = (run.ranking.iter()).max_by(|a, b| a.outside.total_cmp(&b.outside))?;
     // What another finding explains is not found again.
     let is_kernel = |label: &String| {

@@ -8,6 +8,7 @@ mod pattern;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use kroof_core::names::demangled;
 use kroof_core::profile::{Kind, Profile};
 
 use self::pattern::{Pattern, without_types};
@@ -153,6 +154,8 @@ impl Pairing {
             self.later
                 .insert(key.clone(), successor.map(|it| it.1.clone()));
             match successor {
+                // Some other tools demangle labels, which is no change.
+                Some(successor) if demangled(&successor.1) == demangled(&key.1) => {}
                 Some(successor) => drop(self.earlier.insert(successor.clone(), key.1.clone())),
                 None if !is_clear && has_spare => drop(self.doubtful.insert(key.clone())),
                 None => {}

@@ -1,6 +1,6 @@
 //! The sections about the run as a whole.
 
-use kroof_core::profile::{ComponentStatus, Kind, Status};
+use kroof_core::profile::{ComponentStatus, Kind, Lack, Status};
 
 use crate::explain::Conditions;
 use crate::hotspots::{self, sums};
@@ -118,6 +118,7 @@ fn parts_outside<'a>(view: &'a View) -> Vec<(&'a str, f64)> {
     let functions = view.own_code();
     let regions = view.ranking.iter().filter(|entry| entry.outside > 0.0);
     match functions.is_empty() {
+        true if view.lacks(Lack::Nesting) => Vec::new(),
         false => sums(
             functions
                 .iter()

@@ -14,7 +14,12 @@ const ROWS: usize = 10;
 /// Empty for a run of one rank.
 pub fn section(view: &View, detail: Detail) -> Section {
     let mut section = Section::default();
-    let Some(ranks) = &view.profile.ranks else {
+    let Some(ranks) = view
+        .profile
+        .ranks
+        .as_ref()
+        .filter(|it| !it.each.is_empty() || !it.missing.is_empty())
+    else {
         return section;
     };
     section.heading("Ranks");

@@ -49,6 +49,8 @@ pub(super) struct Kernel {
     ranks: Vec<OnRank>,
     /// What a merged profile says of the ranks.
     merged: Option<AcrossRanks>,
+    /// The ranks that another tool has added up, without keeping their spread.
+    pub summed_ranks: Option<u32>,
 }
 
 /// One rank's part, kept small: there may be millions.
@@ -91,6 +93,7 @@ impl Kernel {
             has_native_calls: false,
             ranks: Vec::new(),
             merged: None,
+            summed_ranks: None,
         }
     }
 
@@ -167,7 +170,9 @@ impl Kernel {
         let ranks = self
             .merged
             .as_ref()
-            .map_or(self.ranks.len() as u32, |merged| merged.count)
+            .map(|merged| merged.count)
+            .or(self.summed_ranks)
+            .unwrap_or(self.ranks.len() as u32)
             .max(1);
         let per_rank = |amount: f64| amount / f64::from(ranks);
         let per_rank_calls = |calls: u64| calls.div_ceil(u64::from(ranks));
@@ -267,7 +272,7 @@ impl Kernel {
                 .and_then(|used| idle_threads(&point, used, roofs));
             point.notes.extend(note.map(Note::from));
         }
-        if run_ranks > 1 {
+        if run_ranks > 1 && self.summed_ranks.is_none() {
             point.ranks = self
                 .merged
                 .take()

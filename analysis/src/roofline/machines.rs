@@ -22,6 +22,8 @@ pub struct Machine {
     pub latencies: Option<Latencies>,
     /// The devices on which work was counted.
     pub counted_on: BTreeSet<Device>,
+    /// Whether another tool measured the run, so that kroof cannot supply its roofs.
+    pub is_imported: bool,
 }
 
 impl Machine {
@@ -33,6 +35,7 @@ impl Machine {
             roofs: Vec::new(),
             latencies: None,
             counted_on: BTreeSet::new(),
+            is_imported: false,
         }
     }
 }
@@ -109,6 +112,7 @@ impl Machines {
             });
         }
         let machine = &mut self.machines[index];
+        machine.is_imported |= metadata.imported.is_some();
         if machine.latencies.is_none() && machine.hardware.cpu == hardware.cpu {
             machine.latencies = profile.latencies.clone().filter(Latencies::is_sound);
         }

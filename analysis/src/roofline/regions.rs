@@ -6,7 +6,7 @@ use kroof_core::profile::{Device, Kind, Node};
 use serde::Serialize;
 
 use crate::table::Table;
-use crate::times::{is_scope, wall_seconds};
+use crate::times::{Breakdown, is_scope, wall_seconds};
 use crate::totals::{Sums, Total};
 use crate::units::{self, NOT_MEASURED, significant};
 
@@ -64,7 +64,7 @@ impl Regions {
                     .0
                     .entry(key)
                     .or_insert_with(|| (names(), 0.0, Sums::default()));
-                entry.1 += wall_seconds(node).unwrap_or(0.0);
+                entry.1 += wall_seconds(node).unwrap_or_else(|| Breakdown::of(node).run);
                 entry.2.absorb(&sums);
             }
             around.push(node);

@@ -76,11 +76,16 @@ impl Survey {
         let spreads: HashMap<_, _> = labels
             .map(|entry| ((entry.kind, &entry.label), &entry.spread))
             .collect();
+        let summed = profile
+            .ranks
+            .as_ref()
+            .filter(|it| it.each.is_empty() && spreads.is_empty());
         let mut pending = vec![&profile.tree];
         while let Some(node) = pending.pop() {
             if node.work.is_some() || node.kind.is_kernel() || node.kind == Kind::GpuKernel {
                 let kernel = self.kernel(node);
                 kernel.add(node, rank);
+                kernel.summed_ranks = summed.map(|ranks| ranks.count);
                 if let Some(spread) = spreads.get(&(node.kind, &node.label)) {
                     kernel.set_spread(spread);
                 }

@@ -86,6 +86,7 @@ impl Roofline {
             Source::Perf => "hardware counters (perf_event)",
             Source::Papi => "hardware counters (PAPI)",
             Source::Cupti => "hardware counters (CUPTI)",
+            Source::Rocprof => "hardware counters (rocprofv3)",
             Source::Other(_) => source.as_str(),
         };
         let sources = sources

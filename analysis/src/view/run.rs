@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use kroof_core::profile::{
-    Hotspot, Kind, Node, Omission, Owner, Profile, Spot, TOOL_TIME, ThreadTime,
+    Hotspot, Kind, Lack, Node, Omission, Owner, Profile, Spot, TOOL_TIME, ThreadTime,
 };
 
 use super::Row;
@@ -199,7 +199,13 @@ impl<'a> View<'a> {
     pub fn run_seconds(&self) -> f64 {
         let ranks = self.profile.ranks.iter().flat_map(|ranks| &ranks.each);
         let longest = ranks.map(|rank| rank.seconds).reduce(f64::max);
-        longest.unwrap_or(self.parts.run)
+        longest.unwrap_or(self.parts.run / self.ranks())
+    }
+
+    /// Whether the run was imported from files that do not hold this.
+    pub fn lacks(&self, lack: Lack) -> bool {
+        let origin = self.profile.metadata.imported.as_ref();
+        origin.is_some_and(|it| it.lacks.contains_key(&lack))
     }
 
     /// `seconds` as a share of the run, such as `12.5%`.
@@ -217,6 +223,10 @@ impl<'a> View<'a> {
     /// What a reader must know of the run's times, a sentence each.
     pub fn caveats(&self) -> Vec<String> {
         let mut lines = Vec::new();
+        if let Some(origin) = &self.profile.metadata.imported {
+            let lacks = Vec::from_iter(origin.lacks.values().map(String::as_str)).join(" ");
+            lines.push(format!("Imported from {}. {lacks}", origin.tool));
+        }
         if self.ranks() > 1.0 {
             let ranks = self.ranks();
             lines.push(format!("Calls and times are sums over the {ranks} ranks."));

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::origin::Origin;
+
 /// What ran, where and when.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -52,4 +54,7 @@ pub struct Metadata {
     pub settings: BTreeMap<String, String>,
     /// What Kokkos and the program declared through `declare_metadata`.
     pub declared: BTreeMap<String, String>,
+    /// The other tool that measured the run, in a profile from `kroof import`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Origin>,
 }

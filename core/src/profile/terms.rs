@@ -19,6 +19,7 @@ vocabulary! {
         Perf = "perf",
         Papi = "papi",
         Cupti = "cupti",
+        Rocprof = "rocprofv3",
     }
 }
 

@@ -17,7 +17,7 @@ pub struct Work {
     #[serde(with = "or_empty")]
     #[schemars(with = "String")]
     pub device: Option<Device>,
-    /// Where the counts come from: `instructions`, `perf`, `papi` or `cupti`.
+    /// Where the counts come from: `instructions`, `perf`, `papi`, `cupti` or `rocprofv3`.
     #[serde(with = "or_empty")]
     #[schemars(with = "String")]
     pub source: Option<Source>,

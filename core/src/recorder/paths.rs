@@ -1,7 +1,6 @@
 //! The paths that any thread has visited, and the memory that they may take.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use crate::component::{Backend, PathId};
@@ -76,12 +75,5 @@ impl Paths {
 
 /// `bytes` as text, with those that are not UTF-8 written as `\xNN`.
 pub(super) fn label_text(bytes: &[u8]) -> Arc<str> {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        for byte in chunk.invalid() {
-            let _ = write!(text, "\\x{byte:02x}");
-        }
-    }
-    text.into()
+    crate::text::of_bytes(bytes).into()
 }

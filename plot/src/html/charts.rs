@@ -41,7 +41,7 @@ fn history(space: &MemorySpace) -> String {
 
 /// Empty unless the profile holds several ranks.
 pub(super) fn ranks(view: &View) -> String {
-    let Some(ranks) = &view.profile.ranks else {
+    let Some(ranks) = view.profile.ranks.as_ref().filter(|it| !it.each.is_empty()) else {
         return String::new();
     };
     let each = blocks(&report::ranks::each(ranks, Detail::Page).0);

@@ -45,6 +45,11 @@ impl Supplier {
 
     /// Adds what `machine` lacks, and replaces roofs that were contended once better ones are cached.
     pub fn supply(&mut self, machine: &mut Machine) {
+        if machine.is_imported {
+            let advice = "The imported files hold no roofs, and kroof cannot measure those of another tool's run. For an AMD GPU, import rocprof-compute's roofline.csv with them.";
+            let lacks_roofs = machine.roofs.is_empty() && !machine.counted_on.is_empty();
+            return self.notes.extend(lacks_roofs.then(|| advice.into()));
+        }
         for device in machine.counted_on.clone() {
             let own = || machine.roofs.iter().filter(|roof| roof.device == device);
             let roofs = match own().next() {

@@ -4,6 +4,7 @@ mod commands;
 mod consistency;
 mod exports;
 mod findings;
+mod import;
 mod version_1;
 
 use std::path::PathBuf;
