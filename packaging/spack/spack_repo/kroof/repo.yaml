@@ -1,0 +1,3 @@
+repo:
+  namespace: kroof
+  api: v2.0
