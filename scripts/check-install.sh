@@ -20,6 +20,13 @@ case "$*" in
         scripts/wheel.sh --config profile.release.opt-level=0 --config profile.release.lto=false
         python3 -m venv "$prefix"
         "$prefix/bin/pip" install --quiet --no-index dist/kroof-*.whl
+        # With no pandas, and with its command not on PATH.
+        (cd "$prefix" && KROOF_CACHE_DIR=cache bin/python -W ignore -c '
+import importlib.resources, kroof
+assert importlib.resources.files(kroof).joinpath("py.typed").is_file()
+with kroof.profile("wall_clock") as p, kroof.region("installed"):
+    pass
+assert p.rows("tree")[1]["label"] == "installed"')
         filter=()
         ;;
     path) cargo install --quiet --locked --root "$prefix" --path . ;;

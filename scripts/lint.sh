@@ -21,8 +21,8 @@ on_files() {
 say "shell"
 on_files shellcheck --external-sources -- '*.sh' .ci/run
 say "Python"
-on_files "$tools/ruff" format --check --no-cache -- '*.py'
-on_files "$tools/ruff" check --no-cache -- '*.py'
+on_files "$tools/ruff" format --check --no-cache -- '*.py' '*.ipynb'
+on_files "$tools/ruff" check --no-cache -- '*.py' '*.ipynb'
 on_files "$tools/mypy" --cache-dir=/dev/null -- '*.py' ':!tests/'
 say "Rust"
 cargo fmt --all --check

@@ -7,7 +7,7 @@ use kroof_core::component::{Backend, Space};
 use kroof_core::recorder::Label;
 
 /// The first interface version (Kokkos 3.6) whose device ids hold the device's number.
-const WITH_DEVICE_NUMBER: u64 = 20_211_015;
+pub const WITH_DEVICE_NUMBER: u64 = 20_211_015;
 
 pub type Fence = unsafe extern "C" fn(u32);
 

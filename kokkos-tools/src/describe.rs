@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use kroof_ceilings::RoofCache;
@@ -20,6 +20,8 @@ const MAX_DECLARED_BYTES: usize = 16 << 10;
 /// Events that came while their thread was inside another.
 pub static LOST_EVENTS: AtomicU64 = AtomicU64::new(0);
 pub static EVENTS_OUTSIDE_RUN: AtomicU64 = AtomicU64::new(0);
+/// Whether the program begins and ends the sessions, so that the time before one is no part of its run.
+pub static STANDS_BY: AtomicBool = AtomicBool::new(false);
 
 pub struct Description {
     pub command: Vec<String>,
@@ -27,15 +29,19 @@ pub struct Description {
     started: f64,
     seconds_before: Option<f64>,
     initialisation: u32,
-    openmp_threads: Option<u32>,
-    /// The process's threads at the start, when those of Kokkos's own pool already exist.
-    threads_at_start: Option<u32>,
+    threads: Mutex<Threads>,
     declared: Mutex<BTreeMap<String, String>>,
 }
 
-impl Description {
-    /// On the thread that initialises `kokkos`.
-    pub fn new(kokkos: Library, initialisation: u32) -> Self {
+#[derive(Clone, Copy)]
+struct Threads {
+    openmp: Option<u32>,
+    /// The process's threads at the start, when those of Kokkos's own pool already exist.
+    at_start: Option<u32>,
+}
+
+impl Threads {
+    fn of(kokkos: Library) -> Self {
         let variable = |name| {
             std::env::var(name)
                 .ok()?
@@ -47,22 +53,37 @@ impl Description {
         };
         let pool = variable("KOKKOS_NUM_THREADS");
         Self {
+            openmp: kokkos
+                .openmp_threads()
+                .or_else(|| Library::program().openmp_threads())
+                .or(pool)
+                .or(variable("OMP_NUM_THREADS")),
+            at_start: pool.or_else(kroof_process::threads::count),
+        }
+    }
+}
+
+impl Description {
+    /// On the thread that initialises `kokkos`.
+    pub fn new(kokkos: Library, initialisation: u32) -> Self {
+        let is_first = initialisation == 0 && !STANDS_BY.load(Relaxed);
+        Self {
             command: process::command_line(),
             pid: std::process::id(),
             started: SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
                 .as_secs_f64(),
-            seconds_before: kroof_process::clocks::process_age().filter(|_| initialisation == 0),
+            seconds_before: kroof_process::clocks::process_age().filter(|_| is_first),
             initialisation,
-            openmp_threads: kokkos
-                .openmp_threads()
-                .or_else(|| Library::program().openmp_threads())
-                .or(pool)
-                .or(variable("OMP_NUM_THREADS")),
-            threads_at_start: pool.or_else(kroof_process::threads::count),
+            threads: Mutex::new(Threads::of(kokkos)),
             declared: Mutex::default(),
         }
+    }
+
+    /// For a `kokkos` that is initialised after the session began.
+    pub fn count_threads(&self, kokkos: Library) {
+        *lock(&self.threads) = Threads::of(kokkos);
     }
 
     /// The program's file name.
@@ -91,7 +112,7 @@ impl Description {
 
     /// Whether the program had more than one thread at the start.
     pub fn began_with_threads(&self) -> bool {
-        self.threads_at_start > Some(1)
+        lock(&self.threads).at_start > Some(1)
     }
 
     /// Fills in the metadata and the hardware, for the components to add to.
@@ -99,13 +120,11 @@ impl Description {
         let Context { job, settings, .. } = context;
         let metadata = &mut profile.metadata;
         let ran = |backend: Backend| metadata.timing.contains_key(backend.as_str());
+        let Threads { openmp, at_start } = *lock(&self.threads);
         let threads = [
-            (
-                Backend::OpenMp,
-                self.openmp_threads.or(self.threads_at_start),
-            ),
-            (Backend::Threads, self.threads_at_start),
-            (Backend::Hpx, self.threads_at_start),
+            (Backend::OpenMp, openmp.or(at_start)),
+            (Backend::Threads, at_start),
+            (Backend::Hpx, at_start),
             (Backend::Serial, Some(1)),
         ];
         metadata.threads = threads

@@ -3,17 +3,19 @@
 use std::ffi::{c_int, c_void};
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 
 use kroof_core::component::DeepCopy;
 use kroof_core::panics::{self, shield};
 use kroof_core::profile::Kind;
 use kroof_process::Errno;
 
-use crate::abi::{Interface, SpaceHandle, Text, ToolSettings};
+use crate::abi::{Interface, SpaceHandle, Text, ToolSettings, WITH_DEVICE_NUMBER};
+use crate::describe::STANDS_BY;
 use crate::forward::{self, Hook};
 use crate::session::Host;
-use crate::sys::{loader::Library, process, standard_error, static_program};
-use crate::{arguments, events, fork, life_cycle, pauses};
+use crate::sys::{loader::Library, offer, process, standard_error, static_program};
+use crate::{arguments, blocks, events, fork, life_cycle, pauses};
 
 /// Defines hooks that never unwind, and after which a counted launch goes on being counted.
 ///
@@ -59,7 +61,8 @@ hooks! {
         }
         events::resume_after_fork();
         let kokkos = Library::holding(caller).unwrap_or(Library::program());
-        life_cycle::initialize(Host { interface_version: version, kokkos, at_exit, vanish });
+        let initialize = if blocks::stands_by() { blocks::initialize } else { life_cycle::initialize };
+        initialize(Host { interface_version: version, kokkos, at_exit, vanish });
         pauses::watch(caller, kokkosp_begin_parallel_for as *const () as usize);
         forward::initialize(position, (version, devices, details));
         begin_session();
@@ -68,7 +71,7 @@ hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_finalize_library() ["rdi"] {
         fork::renounce();
-        life_cycle::finalize();
+        if blocks::stands_by() { blocks::finalize() } else { life_cycle::finalize() }
         forward::send(Hook::Finalize, ());
     }
 
@@ -93,12 +96,13 @@ hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_provide_tool_programming_interface(count: u32, interface: Interface) ["rsi"] {
         life_cycle::with(|session| session.fencing.set_function(interface.fence));
+        blocks::note_fence(interface.fence);
         forward::send(Hook::ProvideInterface, (count, interface));
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_parse_args(count: c_int, words: *const Text) ["rdx"] {
-        if !words.is_null() {
+        if !words.is_null() && !blocks::stands_by() {
             // SAFETY: Kokkos passes `count` strings.
             let words = unsafe { std::slice::from_raw_parts(words, count.max(0) as usize) };
             let decoded: Vec<_> = words.iter().map(Text::decoded).collect();
@@ -118,6 +122,7 @@ hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_declare_metadata(key: Text, value: Text) ["rdx"] {
         life_cycle::with(|session| session.description.declare(&key.decoded(), &value.decoded()));
+        blocks::note_declared(&key.decoded(), &value.decoded());
         forward::send(Hook::DeclareMetadata, (key, value));
     }
 
@@ -275,3 +280,63 @@ fn begin_session() {
 /// Tells a copy of kroof from other tools, so that two listed copies do not both profile.
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_is_kroof() {}
+
+// The rest is for the Python package, which comes with the library and so may change with it.
+
+/// Has each Kokkos that is loaded by now, and not yet initialised, take the library. From now on the program begins the sessions.
+#[unsafe(no_mangle)]
+extern "C" fn kokkosp_kroof_stand_by() {
+    shield(|| {
+        if prepare_process() {
+            STANDS_BY.store(true, Relaxed);
+            offer::to_new_modules();
+        }
+    });
+}
+
+/// Begins a session with `count` variables, each as `NAME=value`; or else calls `refuse` with the reason.
+#[unsafe(no_mangle)]
+extern "C" fn kokkosp_kroof_begin(
+    count: usize,
+    variables: *const Text,
+    refuse: extern "C" fn(*const u8, usize),
+) {
+    shield(|| {
+        // SAFETY: the package passes `count` strings.
+        let variables = unsafe { std::slice::from_raw_parts(variables, count) };
+        let split = |text: &Text| {
+            let text = text.decoded();
+            text.split_once('=')
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        };
+        let stand_in = Host {
+            interface_version: WITH_DEVICE_NUMBER,
+            kokkos: Library::program(),
+            at_exit,
+            vanish,
+        };
+        match blocks::begin(variables.iter().filter_map(split).collect(), stand_in) {
+            Ok(()) => begin_session(),
+            Err(why) => refuse(why.as_ptr(), why.len()),
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn kokkosp_kroof_end() {
+    shield(blocks::end);
+}
+
+/// A number that tells the running session from the others, or 0 if none runs.
+#[unsafe(no_mangle)]
+extern "C" fn kokkosp_kroof_session() -> u64 {
+    let mut start = 0;
+    shield(events::resume_after_fork);
+    life_cycle::with(|session| start = session.start.max(1));
+    start
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn kokkosp_kroof_kokkos_starts() -> u32 {
+    blocks::KOKKOS_STARTS.load(Relaxed)
+}

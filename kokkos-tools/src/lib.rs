@@ -7,6 +7,7 @@
 
 mod abi;
 mod arguments;
+mod blocks;
 mod deferred;
 mod describe;
 mod events;

@@ -34,7 +34,7 @@ static OPEN: PerProcess<u32> = PerProcess::new();
 static IN_SESSION: AtomicU32 = AtomicU32::new(0);
 
 /// Runs a step of the life cycle, during which signals are deferred.
-fn step(action: impl FnOnce(&mut u32)) {
+pub fn step(action: impl FnOnce(&mut u32)) {
     let _state = ProgramState::save();
     let Some(slot) = Slot::mine().filter(|slot| !slot.is_inside()) else {
         return;
@@ -84,6 +84,13 @@ pub fn resume(claim: impl FnOnce() -> Option<(Arc<Session>, bool)>) {
     });
 }
 
+/// Those of the environment, with `arguments` on top.
+pub fn settings(arguments: &[(String, String)]) -> Settings {
+    let given =
+        (arguments.iter()).map(|(name, value)| (OsString::from(name), OsString::from(value)));
+    Settings::from_variables(std::env::vars_os().chain(given), REGISTRY)
+}
+
 /// The settings and the place of this process, and what its components must do without.
 fn context(arguments: &[(String, String)], parent: Option<(&Session, Reach)>) -> Context {
     let warnings = Arc::new(Warnings::announced_by(messages::inform));
@@ -107,12 +114,7 @@ fn context(arguments: &[(String, String)], parent: Option<(&Session, Reach)>) ->
             ..context
         };
     }
-    let given =
-        (arguments.iter()).map(|(name, value)| (OsString::from(name), OsString::from(value)));
-    let settings = Arc::new(Settings::from_variables(
-        std::env::vars_os().chain(given),
-        REGISTRY,
-    ));
+    let settings = Arc::new(settings(arguments));
     let why = || {
         Unavailable::new(
             "the program is linked statically",
@@ -127,7 +129,7 @@ fn context(arguments: &[(String, String)], parent: Option<(&Session, Reach)>) ->
     }
 }
 
-fn start(
+pub fn start(
     host: Host,
     arguments: Vec<(String, String)>,
     parent: Option<(&Session, Reach)>,
@@ -234,12 +236,12 @@ pub fn discard() {
 }
 
 #[derive(PartialEq, Eq)]
-enum Ending {
+pub enum Ending {
     Save,
     Discard,
 }
 
-fn end(session: &Arc<Session>, ending: Ending) {
+pub fn end(session: &Arc<Session>, ending: Ending) {
     saver::pin(Some(Arc::clone(session)));
     // From here on no thread attaches, and none that is attached goes unvisited.
     *CURRENT.lock() = None;

@@ -32,6 +32,11 @@ pub fn watch(caller: usize, hook: usize) {
     requests::ring();
 }
 
+/// Kokkos clears its table as it ends, which is no pause.
+pub fn unwatch() {
+    ENTRY.store(0, Relaxed);
+}
+
 /// The saver's side.
 pub struct Pauses {
     began: Instant,

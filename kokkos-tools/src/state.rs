@@ -61,7 +61,9 @@ impl State {
                 |session: &Arc<Session>| Recorder::new(Arc::clone(&session.run), session.clock);
             self.recorder = self.session.as_ref().map(open);
         }
-        signal_stack::provide();
+        if self.recorder.is_some() {
+            signal_stack::provide();
+        }
     }
 
     #[inline(always)]

@@ -41,9 +41,19 @@ pub struct Replacement {
 /// # Safety
 /// Each of ours must serve every caller of its original, and must stay loaded.
 pub unsafe fn replace(replacements: &[Replacement]) {
-    let memory = own_memory();
+    // SAFETY: the caller's promise.
+    unsafe { replace_after(0, replacements) }
+}
+
+/// The same, but for the `skipped` modules that were loaded first.
+///
+/// # Safety
+/// The same.
+pub unsafe fn replace_after(skipped: usize, replacements: &[Replacement]) {
+    let (memory, mut seen) = (own_memory(), 0);
     modules::find_map(|module| {
-        if !module.holds(replace as *const () as u64) {
+        seen += 1;
+        if seen > skipped && !module.holds(replace as *const () as u64) {
             replace_in(module, replacements, memory.as_ref());
         }
         None::<()>

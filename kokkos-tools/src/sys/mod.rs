@@ -4,6 +4,7 @@ pub mod clock;
 pub mod heap;
 pub mod launch_site;
 pub mod loader;
+pub mod offer;
 pub mod per_process;
 pub mod process;
 pub mod program_state;
