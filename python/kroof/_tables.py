@@ -14,7 +14,7 @@ Row = dict[str, Any]
 LEADING = {
     "tree": ["id", "parent", "depth", "name", "label", "kind", "calls"],
     "points": ["name", "label", "kind", "device", "calls", "seconds", "share_of_run", "flops"],
-    "diagnoses": ["name", "label", "device", "share_of_run", "cause", "view", "remedy"],
+    "diagnoses": ["name", "label", "kind", "device", "share_of_run", "cause", "view", "remedy"],
     "roofs": ["name", "device", "kind", "value"],
     "changes": ["name", "label", "kind", "verdict", "before", "after"],
 }
@@ -60,7 +60,7 @@ def diagnoses(roofline: Row) -> list[Row]:
     for point in roofline["points"]:
         if diagnosis := point.get("diagnosis"):
             hottest: Row = next(iter(diagnosis["lines"]), {})
-            row = {name: point[name] for name in ["name", "label", "device", "share_of_run"]}
+            row = {it: point[it] for it in ["name", "label", "kind", "device", "share_of_run"]}
             place = {name: hottest.get(name) for name in ["file", "line", "function"]}
             speedup = diagnosis.get("speedup") or {"low": None, "high": None}
             rows.append(flat({**row, **diagnosis, "speedup": speedup, **place}))

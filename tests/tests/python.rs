@@ -84,15 +84,15 @@ fn the_notebook_profiles_a_circuit_twice_and_compares() {
         assert!(shown(0).contains("<img") && shown(2).contains("<img"));
     }
 
-    // One call of the circuit each, with an RX gate for each of 16 qubits in each of 6 layers.
+    // Three calls of a circuit with 16 qubits and 3 layers, with two RX gates for each and then one.
     let profiles = sandbox.profiles();
     assert_eq!(profiles.len(), 2);
-    for (profile, precision) in profiles.iter().zip(["double", "float"]) {
+    for (profile, gates) in profiles.iter().zip([2, 1]) {
         let kernels = profile.node("circuit")["children"].as_array().unwrap();
         let is_rx = |it: &&serde_json::Value| it["name"].as_str().unwrap().contains("applyNCRX");
-        let rx = kernels.iter().find(is_rx).unwrap();
-        assert_eq!(rx["calls"], 16 * 6);
-        let label = rx["label"].as_str().unwrap();
-        assert_eq!(label.contains("FunctorIf"), precision == "float", "{label}");
+        assert_eq!(
+            kernels.iter().find(is_rx).unwrap()["calls"],
+            3 * 16 * 3 * gates
+        );
     }
 }

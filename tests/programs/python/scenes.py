@@ -216,7 +216,7 @@ def tables():
     for count in 3, 4:
         with kroof.profile(roofline_exact=True) as result, kroof.region(label):
             module.axpy(label.encode(), 1_000_000, count)
-        point = result.points.set_index("label").loc[label]
+        point = result.points.set_index(["label", "kind"]).loc[label, "parallel_for"]
         assert (point["calls"], point["flops"]) == (count, 2e6 * count), point
     loaded = kroof.load(result.path)
     tree = loaded.tree
