@@ -11,7 +11,7 @@ use super::point::{AcrossRanks, Point, Range};
 use crate::diagnosis::gpu::{self, Inspected};
 use crate::diagnosis::{Host, Recorded, diagnose};
 use crate::program::Program;
-use crate::times::{is_on_device, is_slowed, kernel_seconds, self_seconds, wall_seconds};
+use crate::times::{is_on_device, is_slowed, self_seconds, wall_seconds};
 use crate::units::percent;
 
 /// A kernel with less of the run is not worth a note on its threads, nor is less of a kernel in MPI.
@@ -67,12 +67,21 @@ struct OnRank {
 /// A kernel's work takes in all that happens inside it but for nested kernels.
 pub(super) fn measured_and_native_seconds(node: &Node) -> [f64; 2] {
     let measured = if node.kind.is_kernel() && !is_on_device(node) {
-        wall_seconds(node).map(|wall| wall - node.children.iter().map(kernel_seconds).sum::<f64>())
+        wall_seconds(node).map(|wall| wall - in_nested_kernels(node))
     } else {
         self_seconds(node)
     };
     let native = node.work.as_ref().and_then(|work| work.seconds);
     [measured.or(native), native.or(measured)].map(|seconds| seconds.unwrap_or(0.0).max(0.0))
+}
+
+/// The host's time in the kernels beneath `node`. Of one on a device, that is the launch alone.
+fn in_nested_kernels(node: &Node) -> f64 {
+    let of_child = |child: &Node| match child.kind.is_kernel() {
+        true => wall_seconds(child).unwrap_or(0.0),
+        false => in_nested_kernels(child),
+    };
+    node.children.iter().map(of_child).sum()
 }
 
 impl Kernel {

@@ -31,6 +31,25 @@ fn remarks(profile: &Profile) -> String {
 }
 
 #[test]
+fn a_host_kernel_loses_only_the_launch_of_a_device_kernel() {
+    use kroof_core::profile::Kind;
+    // The launches take 0.5 ms of the host, and 5 s on the device.
+    let with = |work| {
+        run(
+            0.0,
+            [Node {
+                work,
+                ..around(Kind::ParallelFor, "a", 1.0, [gpu_kernel("b", 5.0)])
+            }],
+        )
+    };
+    let mut timed = with(None);
+    kroof_analysis::roofline::add_counts(&mut timed, &with(counted(Work::default()).work));
+    assert_close(point(&timed).seconds, 1.0);
+    assert_close(point(&timed).measured_seconds, 1.0);
+}
+
+#[test]
 fn only_a_point_whose_every_call_was_counted_says_so() {
     let with = |counted_calls, notes: &[Note]| {
         counted(Work {
