@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use kroof_analysis::diff::{Diff, Sample, match_levels};
+use kroof_analysis::diff::{CountDiff, Diff, Document, Sample, match_levels};
 use kroof_analysis::import::CommonGround;
 use kroof_analysis::roofline::Roofline;
 use kroof_analysis::runs::{Run, find_runs};
 use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::Terminal;
 use kroof_plot::RooflinePlot;
+use serde::Serialize;
 
 use crate::resolve::{Reader, SourceArgs};
 use crate::stderr::say;
@@ -25,20 +26,38 @@ pub struct Args {
     before: PathBuf,
     /// The same, after the change
     after: PathBuf,
-    /// Exit with 1 if a region or kernel with 1% of the run is slower by over PERCENT, beyond the noise
+    /// What to compare
+    #[arg(long, default_value = "time", ignore_case = true)]
+    by: Quantity,
+    #[command(flatten)]
+    verdict: VerdictArgs,
+    /// Where to write roofline-diff.svg and .png, if both sides have roofline data [default: beside AFTER's profiles]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Quantity {
+    /// Times, against their noise
+    Time,
+    /// Counted work, which has no noise; it takes a run of `kroof roofline` on both sides
+    Instructions,
+}
+
+/// How a comparison is printed and judged.
+#[derive(Debug, clap::Args)]
+pub struct VerdictArgs {
+    /// Exit with 1 if a region or kernel with 1% of the run is worse by over PERCENT, beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_hyphen_values = true)]
-    fail_above: Option<f64>,
+    pub fail_above: Option<f64>,
     /// How to print the comparison
     #[arg(long, default_value = "text", ignore_case = true)]
     format: Format,
     /// Show every row, also those with no difference
     #[arg(long)]
     all: bool,
-    /// Where to write roofline-diff.svg and .png, if both sides have roofline data [default: beside AFTER's profiles]
-    #[arg(short, long, value_name = "DIR")]
-    output: Option<PathBuf>,
-    #[command(flatten)]
-    source: SourceArgs,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -60,9 +79,71 @@ fn parse_percent(text: &str) -> Result<f64, String> {
     }
 }
 
+impl VerdictArgs {
+    /// Prints `json`, or the `document` for a level of detail and a limit.
+    pub fn print(
+        &self,
+        json: &impl Serialize,
+        document: impl FnOnce(Detail, Option<f64>) -> Document,
+    ) -> Result<()> {
+        let detail = if self.all {
+            Detail::All
+        } else {
+            Detail::Largest
+        };
+        let text = match self.format {
+            Format::Text => document(detail, self.fail_above).render(Terminal::of(io::stdout())),
+            Format::Markdown => document(detail, self.fail_above).markdown(),
+            Format::Json => serde_json::to_string_pretty(json)? + "\n",
+        };
+        match io::stdout().write_all(text.as_bytes()) {
+            // A reader that stops early must not turn a failure into a pass.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(error).context("cannot print the comparison")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The status to end with, if something `exceeds` the limit or not.
+    pub fn status(
+        &self,
+        obstacle: Option<&str>,
+        exceeds: impl FnOnce(f64) -> bool,
+    ) -> Result<ExitCode> {
+        let Some(limit) = self.fail_above else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        if let Some(obstacle) = obstacle {
+            bail!("--fail-above cannot be judged: {obstacle}");
+        }
+        Ok(if exceeds(limit) {
+            ExitCode::from(TOO_SLOW)
+        } else {
+            ExitCode::SUCCESS
+        })
+    }
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut reader = Reader::new(args.source);
     let (before, after) = (find_runs(&[args.before])?, find_runs(&[args.after])?);
+    let verdict = &args.verdict;
+    if let Quantity::Instructions = args.by {
+        if args.output.is_some() {
+            say("nothing to draw: the arrows show times, so leave out --by instructions".into());
+        }
+        let mut read = |runs: &[Run]| -> Result<Vec<Sample>> {
+            runs.iter()
+                .map(|run| Ok(Sample::of(&reader.load_lines(run)?)))
+                .collect()
+        };
+        let diff = CountDiff::of(read(&before)?, read(&after)?)?;
+        verdict.print(&diff, |detail, limit| diff.document(detail, limit))?;
+        return verdict.status(diff.obstacle.as_deref(), |limit| {
+            diff.regressions(limit).next().is_some()
+        });
+    }
     let ground = CommonGround::of([&before, &after]);
     let mut before = Side::read(&before, &ground, &mut reader)?;
     let after = Side::read(&after, &ground, &mut reader)?;
@@ -71,23 +152,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some((roofline, _)) = &mut before.roofline {
         diff.follow_labels(roofline);
     }
-    let detail = if args.all {
-        Detail::All
-    } else {
-        Detail::Largest
-    };
-    let text = match args.format {
-        Format::Text => diff.render(Terminal::of(io::stdout()), detail, args.fail_above),
-        Format::Markdown => diff.markdown(detail, args.fail_above),
-        Format::Json => serde_json::to_string_pretty(&diff)? + "\n",
-    };
-    match io::stdout().write_all(text.as_bytes()) {
-        // A reader that stops early must not turn a failure into a pass.
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            return Err(error).context("cannot print the comparison");
-        }
-        _ => {}
-    }
+    verdict.print(&diff, |detail, limit| diff.document(detail, limit))?;
 
     match (before.roofline.zip(after.roofline), &args.output) {
         (Some(((before, _), (after, _))), Some(folder)) => draw(before, &after, folder)?,
@@ -101,16 +166,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (None, None) => {}
     }
 
-    let Some(limit) = args.fail_above else {
-        return Ok(ExitCode::SUCCESS);
-    };
-    if let Some(obstacle) = &diff.obstacle {
-        bail!("--fail-above cannot be judged: {obstacle}");
-    }
-    Ok(if diff.regressions(limit).next().is_some() {
-        ExitCode::from(TOO_SLOW)
-    } else {
-        ExitCode::SUCCESS
+    verdict.status(diff.obstacle.as_deref(), |limit| {
+        diff.regressions(limit).next().is_some()
     })
 }
 

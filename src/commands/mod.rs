@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 pub mod ceilings;
+pub mod compare;
 pub mod completions;
 pub mod demo;
 pub mod diff;
@@ -30,6 +31,8 @@ pub enum Command {
     Report(report::Args),
     /// Say what changed between two runs, against the noise
     Diff(diff::Args),
+    /// Run two commands in turn until it is clear which is faster
+    Compare(compare::Args),
     /// Join the ranks of one run into one profile
     Merge(merge::Args),
     /// Write a profile for another tool
@@ -60,6 +63,7 @@ impl Command {
             Self::Roofline(args) => roofline::run(args),
             Self::Report(args) => report::run(args),
             Self::Diff(args) => diff::run(args),
+            Self::Compare(args) => compare::run(args),
             Self::Merge(args) => merge::run(args),
             Self::Export(args) => export::run(args),
             Self::Import(args) => import::run(args),

@@ -4,6 +4,7 @@
 //! for each rank (`mpirun kroof run -- …`). Either way one process reports, when all ranks are done.
 
 mod environment;
+mod input;
 mod kokkos_variables;
 mod last_rank;
 mod messages;
@@ -13,6 +14,7 @@ mod sys;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
@@ -27,8 +29,10 @@ use kroof_core::text::printable;
 
 use crate::stderr::{say, shown};
 use crate::tool_library;
+pub use input::Input;
 pub use kokkos_variables::{CURRENT as TOOLS_VARIABLE, OLD as OLD_TOOLS_VARIABLE};
 pub use part::PartArgs;
+pub use signals::hold_stop_signals;
 use signals::{Heard, Relay};
 
 /// A program to profile, and how.
@@ -44,6 +48,8 @@ pub struct Launch<'a> {
     pub also: &'a [&'a str],
     /// Further variables for the program.
     pub variables: &'a [(&'a str, &'a str)],
+    /// Takes the program's output and errors, in place of the command's own.
+    pub log: Option<&'a File>,
 }
 
 /// What a launch left behind.
@@ -62,6 +68,11 @@ impl Finished {
     /// Whether the program exited with 0.
     pub fn succeeded(&self) -> bool {
         self.status.success()
+    }
+
+    /// How it ended, such as `exit status: 3`.
+    pub fn status(&self) -> ExitStatus {
+        self.status
     }
 
     /// Whether a signal asked the job to end, even if the program then exited with 0.
@@ -134,6 +145,9 @@ impl Launch<'_> {
 
         let mut command = Command::new(program);
         command.args(arguments).envs(variables);
+        if let Some(log) = self.log {
+            command.stdout(log.try_clone()?).stderr(log.try_clone()?);
+        }
         environment::prepare(&mut command, self.command, &library);
 
         let mut relay = Relay::new().context("cannot watch for signals")?;

@@ -22,6 +22,16 @@ const PASSED_ON: [c_int; 8] = [
 /// A batch system signals a job's processes one by one; this lets it get to all of them.
 const DELIVERY_TIME: Duration = Duration::from_millis(20);
 
+/// Whether signals between runs are left to the caller of [`hold_stop_signals`].
+static HELD: AtomicBool = AtomicBool::new(false);
+
+/// From now on a request to stop does not end the command between two runs, but shows in what is returned.
+pub fn hold_stop_signals() -> io::Result<Signals> {
+    HELD.store(true, Ordering::SeqCst);
+    let stops = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU];
+    Signals::new(stops.into_iter().filter(|&signal| !sys::is_ignored(signal)))
+}
+
 /// While it lives, the signals of [`PASSED_ON`] do not end the command.
 pub struct Relay {
     signals: Signals,
@@ -102,7 +112,8 @@ impl Relay {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        self.idle.store(true, Ordering::SeqCst);
+        self.idle
+            .store(!HELD.load(Ordering::SeqCst), Ordering::SeqCst);
     }
 }
 

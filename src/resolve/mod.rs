@@ -91,6 +91,21 @@ impl Reader {
         Ok(profile)
     }
 
+    /// `run` with its lines and their text, but without the diagnoses, which take far longer. Nothing is saved.
+    pub fn load_lines(&mut self, run: &Run) -> Result<Profile> {
+        let mut profile = run.load()?;
+        self.resolver.resolve(&mut profile.code, []);
+        if self.with_text.unwrap_or(allows_text(&profile)) {
+            let lines = profile.code.locations.iter();
+            let lines = Vec::from_iter(lines.filter_map(|it| it.place.line.clone()));
+            let lines = lines.iter().map(|it| (it.file.as_str(), it.line));
+            self.resolver.add_source_text(&mut profile.code, lines);
+        } else {
+            profile.code.sources.clear();
+        }
+        Ok(profile)
+    }
+
     /// `run` as one profile, with the names that a file has.
     pub fn load_as_saved(&mut self, run: &Run) -> Result<(Profile, Unnamed)> {
         let mut profile = run.load()?;

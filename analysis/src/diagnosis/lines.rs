@@ -7,7 +7,7 @@ use kroof_core::profile::{Activity, Address, Operation, Owner, SourceLine};
 use super::answer::Line;
 use super::facts::Facts;
 use super::listing::{Listing, Step, frames, own_line};
-use super::roles::Role;
+use super::roles::{LibraryCall, Role};
 use crate::program::Program;
 
 const MOST_LINES: usize = 12;
@@ -25,11 +25,11 @@ pub(super) fn of(facts: &Facts) -> Vec<Line> {
     }
     let (listing, program) = (&facts.listing, facts.program);
     let (mut by_step, elsewhere) = with_time_in_the_system(facts);
-    charge_callers(facts, &mut by_step);
+    charge_callers(listing, &facts.roles, &facts.library_calls, &mut by_step);
     let counted = (by_step.iter().enumerate().filter(|it| *it.1 > 0.0)).map(|(number, &share)| {
         let step = &listing[number];
         let line = match facts.roles[number] == Role::Barrier && step.place.line.is_some()
-            || calls_barrier(facts, step)
+            || calls_barrier(&facts.roles, step)
         {
             true => step.place.line.as_ref(),
             false => line_for(listing, number),
@@ -183,8 +183,12 @@ fn with_time_in_the_system(facts: &Facts) -> (Vec<f64>, Vec<(Address, f64)>) {
 }
 
 /// Moves the time of libraries, and of functions that have no line of the user's, to their callers.
-fn charge_callers(facts: &Facts, by_step: &mut [f64]) {
-    let listing = &facts.listing;
+pub(super) fn charge_callers(
+    listing: &Listing,
+    roles: &[Role],
+    library_calls: &[LibraryCall],
+    by_step: &mut [f64],
+) {
     let has_line = |number: usize| own_line(listing[number].place).is_some();
     let lineless = listing
         .steps
@@ -192,14 +196,13 @@ fn charge_callers(facts: &Facts, by_step: &mut [f64]) {
         .enumerate()
         .filter_map(|(number, step)| {
             let is_call = matches!(step.operation(), Operation::Call | Operation::Jump)
-                && (has_line(number) || calls_barrier(facts, step));
+                && (has_line(number) || calls_barrier(roles, step));
             let entry = step
                 .target
                 .filter(|&entry| is_call && listing[entry].place.symbol != step.place.symbol)?;
             Some((number, listing.reach(entry, has_line)))
         });
-    let libraries = facts
-        .library_calls
+    let libraries = library_calls
         .iter()
         .map(|call| (call.step, call.reach.clone()));
     // Without lines, a library's function says more than its caller's name would.
@@ -215,15 +218,15 @@ fn charge_callers(facts: &Facts, by_step: &mut [f64]) {
     }
 }
 
-fn calls_barrier(facts: &Facts, step: &Step) -> bool {
+fn calls_barrier(roles: &[Role], step: &Step) -> bool {
     step.place.line.is_some()
         && step
             .target
-            .is_some_and(|entry| facts.roles[entry] == Role::Barrier)
+            .is_some_and(|entry| roles[entry] == Role::Barrier)
 }
 
 /// The line that a step works for: its own, or else the nearest in its block or the next.
-fn line_for<'a>(listing: &Listing<'a>, number: usize) -> Option<&'a SourceLine> {
+pub(super) fn line_for<'a>(listing: &Listing<'a>, number: usize) -> Option<&'a SourceLine> {
     let before = (0..number)
         .rev()
         .take_while(|&it| !listing[it].ends_block && listing[it].next.is_some());

@@ -112,6 +112,12 @@ impl<'a> Step<'a> {
         frames(self.place)
     }
 
+    /// The steps that can run after it.
+    pub fn successors(&self) -> impl Iterator<Item = usize> {
+        let next = self.next.filter(|_| self.falls_through());
+        next.into_iter().chain(self.target)
+    }
+
     fn falls_through(&self) -> bool {
         !matches!(self.operation(), Operation::Jump | Operation::Return)
     }
@@ -251,10 +257,8 @@ impl<'a> Listing<'a> {
         let (mut reached, mut pending) = (Vec::new(), vec![entry]);
         while let Some(number) = pending.pop() {
             if !std::mem::replace(&mut seen[number], true) && !stop(number) {
-                let step = &self[number];
                 reached.push(number);
-                pending.extend(step.next.filter(|_| step.falls_through()));
-                pending.extend(step.target);
+                pending.extend(self[number].successors());
             }
         }
         reached

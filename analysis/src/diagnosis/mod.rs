@@ -24,11 +24,13 @@ mod notes;
 mod recorded;
 mod roles;
 mod rules;
+mod spinning;
 mod team;
 mod times;
 mod traffic;
 mod views;
 mod walk;
+mod working;
 
 pub use answer::{Basis, Diagnosis, Line, Pattern, Speedup, ViewUse};
 pub use cause::Cause;
@@ -36,3 +38,4 @@ pub(crate) use cpu::diagnose;
 pub(crate) use host::Host;
 pub(crate) use recorded::Recorded;
 pub(crate) use traffic::Traffic;
+pub(crate) use working::{Origin, Working};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use kroof_core::profile::{Kind, Level};
 
+use super::counts;
 use super::noise::Judgement;
 use super::sample::{Measure, Subject};
 use crate::diagnosis::Cause;
@@ -15,7 +16,7 @@ const SAME: f64 = 0.02;
 /// One subject's measures in the runs of each side; a run that lacks it has an empty one.
 pub(super) type Sides<'a> = [Vec<&'a Measure>; 2];
 
-fn mean(sides: &Sides, value: impl Fn(&Measure) -> Option<f64>) -> Option<[f64; 2]> {
+pub(super) fn mean(sides: &Sides, value: impl Fn(&Measure) -> Option<f64>) -> Option<[f64; 2]> {
     let of_side = |side: &[&Measure]| {
         let values: Vec<f64> = side.iter().filter_map(|measure| value(measure)).collect();
         (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
@@ -75,6 +76,21 @@ pub(super) fn change_of_cause([before, after]: [Cause; 2]) -> Option<String> {
     })
 }
 
+/// Such as `2.0% more instructions`, if both sides' counts differ.
+pub(super) fn instructions(subject: &Subject, sides: &Sides) -> Option<String> {
+    let count = counts::instructions(&counts::tallies(sides).ok()?, subject.kind.is_kernel());
+    let way = if count.after > count.before {
+        "more"
+    } else {
+        "fewer"
+    };
+    let part = units::about(
+        count.relative_margin() > SAME,
+        units::percent(count.growth().abs()),
+    );
+    (count.differs() && count.before > 0.0).then(|| format!("{part} {way} instructions"))
+}
+
 /// The causes of a real change. `name` gives the name of a part of a region.
 pub(super) fn causes(
     subject: &Subject,
@@ -100,6 +116,7 @@ pub(super) fn causes(
     } else if causes.is_empty() || (each[1] / each[0]).ln().abs() > time.noise {
         causes.push(phrase(["faster", "slower"], "calls", each, units::seconds));
     }
+    causes.extend(instructions(subject, sides).filter(|_| !differ(calls)));
     let for_each_call = |amount: &dyn Fn(&Measure) -> Option<f64>| {
         mean(sides, |measure| {
             amount(measure)

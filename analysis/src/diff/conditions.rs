@@ -14,7 +14,7 @@ const MOST_DECLARED: usize = 8;
 /// A condition of its own.
 const KOKKOS_VERSION: &str = "Kokkos Version";
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Conditions {
     pub program: String,
     /// The run's id and start.
@@ -25,6 +25,8 @@ pub(super) struct Conditions {
     declared: Option<BTreeMap<String, String>>,
     /// Why the profile does not hold the whole run.
     pub shortfall: Option<String>,
+    /// Why a component that counts work did not, and the remedy.
+    pub uncounted: Option<String>,
 }
 
 impl Conditions {
@@ -105,7 +107,21 @@ impl Conditions {
         // A program that never finalizes Kokkos has still run to its end.
         let ending = (!profile.complete && profile.ended_by != "exit")
             .then(|| format!("is incomplete ({})", profile.ended_by));
+        let mut counting = profile
+            .components
+            .iter()
+            .filter(|it| it.name.ends_with("_roofline"));
+        let uncounted = counting
+            .rfind(|it| it.name.starts_with("cpu") || profile.gpu.is_some())
+            .and_then(|it| {
+                let remedy = it
+                    .remedy
+                    .as_ref()
+                    .map_or(String::new(), |it| format!("; {it}"));
+                Some(format!("{}{remedy}", it.reason.as_ref()?))
+            });
         Self {
+            uncounted,
             program: profile.tree.name.clone(),
             identity: (metadata.run.clone(), metadata.started.to_bits()),
             values,

@@ -3,8 +3,13 @@
 mod arrows;
 mod cause;
 mod conditions;
+mod controls;
+mod counts;
 mod noise;
+mod paired;
 mod sample;
+mod sequential;
+mod tally;
 mod text;
 
 use std::collections::{BTreeMap, HashMap};
@@ -15,12 +20,16 @@ use serde::Serialize;
 
 pub use self::arrows::match_levels;
 use self::cause::Sides;
-use self::noise::{DRIFT, Judgement, Reading};
+use self::controls::{Controls, ENOUGH_RUNS};
+pub use self::counts::{Count, CountChange, CountDiff, CountVerdict, LineChange, NoCounts};
+use self::noise::{DRIFT, Judgement, Reading, SMALLEST};
+use self::paired::Paired;
 pub use self::sample::Sample;
 use self::sample::{Measure, Subject};
+pub use self::sequential::FIRST_LOOK;
+pub use self::text::Document;
 use crate::pairing::Pairing;
 use crate::roofline::Roofline;
-use crate::units;
 
 /// The least share of the run, on either side, that is judged.
 const REAL_SHARE: f64 = 0.01;
@@ -32,6 +41,18 @@ const INTERRUPTION: (f64, f64) = (0.02, 0.005);
 const LONG_INTERRUPTION: f64 = 0.02;
 /// The number of calls accounts for a change if it leaves no more than this part of it over.
 const UNEXPLAINED: f64 = 0.25;
+/// Runs in turn have shown no difference once they rule out a change of this fraction of a row, or of
+/// its real share of the run.
+pub const RESOLUTION: f64 = 0.05;
+
+/// How the runs were made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Design {
+    /// Their number was chosen beforehand.
+    Fixed,
+    /// In turn, until the answer was clear.
+    Sequential,
+}
 
 /// How a time changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -66,13 +87,15 @@ pub struct Change {
     pub inclusive: bool,
     /// How it changed.
     pub verdict: Verdict,
+    /// Whether there is no difference only because the runs are too few to tell one from noise.
+    pub cannot_tell: bool,
     /// Its seconds before.
     pub before: f64,
     /// Its seconds after.
     pub after: f64,
     /// Whether those are estimates from typical calls, because interruptions blurred the sums.
     pub estimate: bool,
-    /// The fraction by which noise alone could change it in the direction that it did; null if a side has no time for it.
+    /// The fraction by which noise alone could change it in the direction that it did; null if that is not known.
     pub noise: Option<f64>,
     /// Its calls before and after.
     pub calls: [f64; 2],
@@ -83,6 +106,9 @@ pub struct Change {
     /// Whether it is a region or kernel with a real share of the run.
     #[serde(skip)]
     is_gated: bool,
+    /// The least and the most fraction by which it may be slower.
+    #[serde(skip)]
+    bounds: [f64; 2],
 }
 
 impl Change {
@@ -109,6 +135,8 @@ pub struct Diff {
     pub changes: Vec<Change>,
     #[serde(skip)]
     pairing: Pairing,
+    #[serde(skip)]
+    design: Design,
 }
 
 impl Diff {
@@ -116,42 +144,27 @@ impl Diff {
     ///
     /// # Panics
     /// If a side has none.
-    pub fn of(mut before: Vec<Sample>, mut after: Vec<Sample>) -> Self {
-        let (mut warnings, mut obstacle) = (Vec::new(), None);
-        for (side, when) in [(&mut before, "before"), (&mut after, "after")] {
-            for sample in side.iter_mut().filter(|sample| sample.seconds <= 0.0) {
-                sample
-                    .conditions
-                    .shortfall
-                    .get_or_insert_with(|| "has no measured time".into());
-            }
-            let is_whole = |sample: &Sample| sample.conditions.shortfall.is_none();
-            let Some(shortfall) = side
-                .iter()
-                .find_map(|sample| sample.conditions.shortfall.clone())
-            else {
-                continue;
-            };
-            if side.iter().any(is_whole) {
-                let partial = side.iter().filter(|sample| !is_whole(sample)).count();
-                warnings.push(format!(
-                    "Left out {} {when}: one {shortfall}.",
-                    units::counted(partial as u64, "run")
-                ));
-                side.retain(is_whole);
-            } else {
-                obstacle = Some(format!("the run {when} {shortfall}"));
-                warnings.push(format!(
-                    "The run {when} {shortfall}, so its times are not those of a whole run."
-                ));
-            }
-        }
-        warnings.extend(conditions::differences(&before, &after));
+    pub fn of(before: Vec<Sample>, after: Vec<Sample>) -> Self {
+        Self::new([before, after], Design::Fixed)
+    }
 
-        let pairing = Pairing::of([&before, &after].map(|side| side.iter().map(|run| &run.labels)));
-        before.iter_mut().for_each(|run| run.follow(&pairing));
+    /// Compares runs that are made in turn. It may be asked after every round, and its chance of a
+    /// false alarm holds for all of its answers together.
+    ///
+    /// # Panics
+    /// If a side has none.
+    pub fn in_turn(before: Vec<Sample>, after: Vec<Sample>) -> Self {
+        Self::new([before, after], Design::Sequential)
+    }
 
-        let comparison = Comparison::new([&before, &after], &pairing);
+    fn new(sides: [Vec<Sample>; 2], design: Design) -> Self {
+        let Paired {
+            sides: [before, after],
+            mut warnings,
+            mut obstacle,
+            pairing,
+        } = Paired::of(sides, "times");
+        let comparison = Comparison::new([&before, &after], &pairing).with_design(design);
         let (slowed, subjects): (Vec<_>, Vec<_>) = comparison
             .subjects
             .iter()
@@ -195,7 +208,30 @@ impl Diff {
             obstacle,
             changes,
             pairing,
+            design,
         }
+    }
+
+    /// Whether runs in turn have given their answer. With a `limit`, that is whether something is
+    /// slower by over that fraction. Else it is the largest change, or that there is none.
+    pub fn is_settled(&self, limit: Option<f64>) -> bool {
+        if self.runs.iter().any(|&runs| runs < FIRST_LOOK) {
+            return false;
+        }
+        if let Some(limit) = limit {
+            let gated = || self.changes.iter().filter(|it| it.is_gated);
+            let is_within = |it: &Change| {
+                it.bounds[1] <= limit
+                    || limit < RESOLUTION && it.verdict != Verdict::Slower && !it.cannot_tell
+            };
+            return self.regressions(limit).any(|it| it.bounds[0] > limit)
+                || gated().all(is_within);
+        }
+        let may_differ = |it: &&Change| {
+            it.cannot_tell || matches!(it.verdict, Verdict::Slower | Verdict::Faster)
+        };
+        let mut parts = self.changes.iter().filter(|it| !it.inclusive);
+        parts.find(may_differ).is_none_or(|it| !it.cannot_tell)
     }
 
     /// Gives the points of the roofline `before` the labels that they have after, so that arrows join them.
@@ -231,6 +267,9 @@ struct Comparison<'a> {
     seconds: [f64; 2],
     /// How many judgements could raise a false alarm.
     comparisons: usize,
+    design: Design,
+    /// Where a side has too few runs to show the noise.
+    controls: Option<Controls<'a>>,
 }
 
 impl<'a> Comparison<'a> {
@@ -275,6 +314,8 @@ impl<'a> Comparison<'a> {
                 side.iter().map(|sample| sample.seconds).sum::<f64>() / side.len() as f64
             }),
             comparisons: 0,
+            design: Design::Fixed,
+            controls: None,
         };
         comparison.comparisons = comparison
             .subjects
@@ -282,6 +323,30 @@ impl<'a> Comparison<'a> {
             .filter(|sides| comparison.share(sides) >= REAL_SHARE)
             .count();
         comparison
+    }
+
+    /// Prepares it to judge times.
+    fn with_design(mut self, design: Design) -> Self {
+        self.design = design;
+        let has_few_runs = |sides: &Sides| sides.iter().any(|side| side.len() < ENOUGH_RUNS);
+        if design == Design::Sequential || !self.subjects.values().any(has_few_runs) {
+            return self;
+        }
+        let parts = || {
+            (self.subjects.iter())
+                .map(|(&it, sides)| (it, sides))
+                .filter(|it| !it.0.is_whole)
+        };
+        let mut controls = Controls::among(parts().filter(|it| self.share(it.1) >= REAL_SHARE));
+        let has_changed = |&(subject, sides): &(&Subject, &Sides)| {
+            cause::calls(sides).contains(&0.0) || {
+                let (time, _) = self.time(sides, true);
+                time.is_real() && time.change().abs() > controls.least_noise(subject, sides, &time)
+            }
+        };
+        controls.changed = parts().filter(has_changed).map(|it| it.0).collect();
+        self.controls = Some(controls);
+        self
     }
 
     fn name(&self, subject: &Subject) -> String {
@@ -313,7 +378,13 @@ impl<'a> Comparison<'a> {
         if is_minor || self.repeats_its_whole(subject, sides) {
             return None;
         }
-        let (time, estimate) = self.time(sides, is_on_both_sides);
+        let (mut time, estimate) = match self.design {
+            Design::Sequential if is_on_both_sides => sequential::judge(sides, self.comparisons),
+            _ => self.time(sides, is_on_both_sides),
+        };
+        if let Some(controls) = self.controls.as_ref().filter(|_| is_on_both_sides) {
+            time.noise = time.noise.max(controls.least_noise(subject, sides, &time));
+        }
         let verdict = match calls {
             [0.0, 0.0] => return None,
             [0.0, _] => Verdict::New,
@@ -323,6 +394,20 @@ impl<'a> Comparison<'a> {
             _ => Verdict::Faster,
         };
         let is_real = matches!(verdict, Verdict::Slower | Verdict::Faster);
+        let bounds = [-time.noise, time.noise].map(|it| (time.change() + it).exp_m1());
+        let run = self.seconds[0].min(self.seconds[1]);
+        let may_differ = match self.design {
+            Design::Sequential => {
+                let reach = bounds[0].abs().max(bounds[1].abs());
+                reach > RESOLUTION.max(REAL_SHARE * run / time.before)
+            }
+            Design::Fixed => {
+                self.controls.is_some()
+                    && time.change().abs() > SMALLEST
+                    && (time.after - time.before).abs() > SMALLEST_SHARE * run
+            }
+        };
+        let cannot_tell = verdict == Verdict::NoDifference && may_differ;
         let is_own_code = !subject.is_whole && matches!(subject.kind, Kind::Root | Kind::Region);
         let newest = sides
             .iter()
@@ -340,16 +425,20 @@ impl<'a> Comparison<'a> {
             kind: newest.kind,
             inclusive: subject.is_whole,
             verdict,
+            cannot_tell,
+            bounds,
             before: time.before,
             after: time.after,
             estimate,
-            noise: (is_on_both_sides && time.before.min(time.after) > 0.0)
+            noise: (is_on_both_sides
+                && time.noise.is_finite()
+                && time.before.min(time.after) > 0.0)
                 .then(|| time.relative_noise()),
             calls,
             causes: if is_real {
                 cause::causes(subject, sides, &time, |part| self.name(part))
             } else {
-                Vec::new()
+                Vec::from_iter(cause::instructions(subject, sides).filter(|_| cannot_tell))
             },
             diagnosis: cause::diagnoses(sides),
             is_gated: is_on_both_sides && !is_own_code && !newest.may_wait,

@@ -16,7 +16,7 @@ const LONGEST_SPELL: f64 = 0.2;
 /// What a histogram's bins blur.
 const BLUR: f64 = 0.02;
 /// No number of runs makes a smaller change count.
-const SMALLEST: f64 = 0.03;
+pub(super) const SMALLEST: f64 = 0.03;
 /// The chance that noise between repeated runs passes for a change anywhere in one comparison.
 const FALSE_ALARMS: f64 = 0.01;
 /// From this many degrees of freedom on, the runs say more about the noise than their calls do.
@@ -71,31 +71,41 @@ fn drift(time: &Metric) -> f64 {
 }
 
 /// How far the upper quartile lies above the lower one.
-fn scatter(time: &Metric) -> Option<f64> {
+pub(super) fn scatter(time: &Metric) -> Option<f64> {
     Some((time.histogram.quantile(0.75)? / time.histogram.quantile(0.25)?).ln())
         .filter(|scatter| scatter.is_finite())
 }
 
 /// A typical call: the mean of the faster half, without its fastest fifth. Interruptions only add time.
 pub(super) fn typical_call(time: &Metric) -> Option<Reading> {
+    let (seconds, calls) = mean_between(time, [0.1, 0.5])?;
+    let margin = (STANDARD_ERRORS * scatter(time)? / calls.sqrt())
+        .hypot(drift(time))
+        .hypot(BLUR);
+    Some(Reading { seconds, margin })
+}
+
+/// The fastest call, which a busy machine slows least; none if the calls differ too much to be of one kind.
+pub(super) fn quick_call(time: &Metric) -> Option<f64> {
+    const UNEVEN: f64 = 3.0;
+    let (fastest, _) = time.min.zip(typical_call(time))?;
+    (time.histogram.quantile(0.75)? < UNEVEN * fastest).then_some(fastest)
+}
+
+/// The mean of the calls between two `quantiles`, and how many calls there are in all.
+fn mean_between(time: &Metric, quantiles: [f64; 2]) -> Option<(f64, f64)> {
     let calls: f64 = time.histogram.bins().map(|(_, count)| count as f64).sum();
     if calls < MANY_CALLS {
         return None;
     }
-    let (first, last, (min, max)) = (0.1 * calls, 0.5 * calls, (time.min?, time.max?));
+    let ([first, last], (min, max)) = (quantiles.map(|it| it * calls), (time.min?, time.max?));
     let (mut passed, mut sum) = (0.0, 0.0);
     for (seconds, count) in time.histogram.bins() {
         let inside = (passed + count as f64).min(last) - f64::max(passed, first);
         sum += seconds.max(min).min(max) * inside.max(0.0);
         passed += count as f64;
     }
-    let margin = (STANDARD_ERRORS * scatter(time)? / calls.sqrt())
-        .hypot(drift(time))
-        .hypot(BLUR);
-    Some(Reading {
-        seconds: sum / (last - first),
-        margin,
-    })
+    Some((sum / (last - first), calls))
 }
 
 /// The median of `calls` calls, for a profile that has percentiles but no histogram.
@@ -256,7 +266,7 @@ impl Side {
 }
 
 /// The size that Student's t exceeds with the probability `tails`.
-fn student_quantile(tails: f64, freedom: f64) -> f64 {
+pub(super) fn student_quantile(tails: f64, freedom: f64) -> f64 {
     let t = StudentsT::new(0.0, 1.0, freedom).expect("the degrees of freedom are positive");
     t.inverse_cdf(1.0 - tails / 2.0)
 }

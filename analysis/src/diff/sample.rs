@@ -6,8 +6,10 @@ use kroof_core::profile::{Bounds, Kind, Level, Node, Profile, Work};
 
 use super::conditions::Conditions;
 use super::noise::{
-    MANY_CALLS, Reading, UNSAMPLED, WIDEST, margin_of_sum, median_call, typical_call,
+    MANY_CALLS, Reading, UNSAMPLED, WIDEST, margin_of_sum, median_call, quick_call, scatter,
+    typical_call,
 };
+use super::tally::{self, Counted};
 use crate::diagnosis::Cause;
 use crate::hotspots;
 use crate::pairing::{self, Labels, Pairing};
@@ -29,6 +31,11 @@ pub(super) struct Subject {
 }
 
 impl Subject {
+    /// The whole run.
+    pub fn run() -> Self {
+        Self::of(&Node::default(), true)
+    }
+
     fn of(node: &Node, is_whole: bool) -> Self {
         let (kind, label) = pairing::key(node.kind, &node.label);
         Self {
@@ -62,6 +69,14 @@ pub(super) struct Measure {
     pub time: Reading,
     /// The time if every call were a typical one.
     pub typical: Option<Reading>,
+    /// The time if every call were as quick as the fastest.
+    pub quick: Option<f64>,
+    /// The time of its fastest call, and how far the calls' upper quartile lies above the lower.
+    pub fastest_call: Option<f64>,
+    pub scatter: Option<f64>,
+    pub is_on_device: bool,
+    /// None if the run has no counts, or its work is part of another's.
+    pub counts: Option<Counted>,
     /// Whether one interruption could be much of its time.
     pub is_fragile: bool,
     /// Whether counting slowed it, so that its time says nothing.
@@ -80,14 +95,18 @@ pub(super) struct Measure {
     pub parts: HashMap<Subject, f64>,
 }
 
+/// The text of lines, by file and number.
+pub(super) type Sources = BTreeMap<String, BTreeMap<u32, String>>;
+
 /// One run, reduced to what a comparison needs.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Sample {
     pub(super) conditions: Conditions,
     pub(super) labels: Labels,
     pub(super) measures: HashMap<Subject, Measure>,
     /// What shares are shares of.
     pub(super) seconds: f64,
+    pub(super) sources: Sources,
 }
 
 impl Sample {
@@ -117,7 +136,7 @@ impl Sample {
                     known.calls + measure.calls,
                     known.time.seconds + measure.time.seconds,
                 );
-                (known.typical, known.flops, known.bytes) = Default::default();
+                (known.typical, known.quick, known.flops, known.bytes) = Default::default();
             };
             measures
                 .entry(Subject::of(&entry.node, false))
@@ -126,6 +145,12 @@ impl Sample {
         }
         mark_partly_slowed(root, &mut measures, ranks);
         let program = Program::new(&profile.code);
+        for ((kind, label), counts) in tally::of_labels(profile, &program, ranks) {
+            let subject = Subject::of(&Node::new(kind, label), false);
+            measures
+                .entry(subject)
+                .and_modify(|it| it.counts = Some(counts));
+        }
         for scope in root.walk().filter(|node| is_scope(node)) {
             for (spot, seconds) in hotspots::of_node(scope, &program) {
                 if let Some(measure) = measures.get_mut(&Subject::of(scope, false)) {
@@ -136,12 +161,24 @@ impl Sample {
         }
         let wholes = of_wholes(root, &measures, ranks);
         measures.extend(wholes);
+        let (mut conditions, seconds) =
+            (Conditions::of(profile), Breakdown::of(root).whole() / ranks);
+        if seconds <= 0.0 {
+            conditions
+                .shortfall
+                .get_or_insert_with(|| "has no measured time".into());
+        }
         Self {
-            conditions: Conditions::of(profile),
+            conditions,
             labels: Labels::of(profile),
             measures,
-            seconds: Breakdown::of(root).whole() / ranks,
+            seconds,
+            sources: profile.code.sources.clone(),
         }
+    }
+
+    pub(super) fn has_counts(&self) -> bool {
+        self.measures.values().any(|it| it.counts.is_some())
     }
 
     /// Gives this run of the earlier side the labels of the later side.
@@ -234,6 +271,13 @@ fn of_label(node: &Node, seconds: f64, ranks: f64) -> Measure {
             seconds: call.seconds * calls * seconds / total,
             ..call
         }),
+        quick: distribution
+            .filter(|_| is_described && total > 0.0)
+            .and_then(quick_call)
+            .map(|call| call * calls * seconds / total),
+        fastest_call: distribution.and_then(|time| time.min),
+        scatter: distribution.and_then(scatter),
+        is_on_device: is_on_device(node),
         is_fragile: calls < MANY_CALLS || margin >= UNSAMPLED,
         is_slowed: is_slowed(node),
         work_margin: work.and_then(work_margin),
@@ -301,8 +345,15 @@ fn of_wholes(
                 continue;
             };
             whole.is_slowed |= label.is_slowed;
-            whole.time.margin +=
-                wall_self_seconds(inner).unwrap_or(0.0) / ranks * label.time.margin;
+            let wall = wall_self_seconds(inner).unwrap_or(0.0) / ranks;
+            whole.time.margin += wall * label.time.margin;
+            // `quick` holds what quick calls would save until all nodes of the label are in.
+            if let Some(quick) = label
+                .quick
+                .filter(|_| label.time.seconds > 0.0 && !label.is_on_device)
+            {
+                *whole.quick.get_or_insert(0.0) += wall * (1.0 - quick / label.time.seconds);
+            }
             let own = times::self_seconds(inner).unwrap_or(0.0) / ranks;
             for (function, seconds) in &label.functions {
                 *whole.functions.entry(function.clone()).or_default() +=
@@ -313,6 +364,10 @@ fn of_wholes(
     }
     for whole in wholes.values_mut().filter(|whole| whole.time.seconds > 0.0) {
         whole.time.margin = (whole.time.margin / whole.time.seconds).min(WIDEST);
+        whole.quick = whole
+            .quick
+            .map(|saved| whole.time.seconds - saved)
+            .filter(|&it| it > 0.0);
     }
     wholes
 }

@@ -3,46 +3,79 @@
 use kroof_core::profile::Kind;
 use kroof_core::text::markdown;
 
-use super::{Change, Diff, Verdict};
+use super::{Change, Design, Diff, RESOLUTION, Verdict};
 use crate::diagnosis::Cause;
 use crate::section::Detail;
 use crate::table::{Column, Table};
 use crate::terminal::Terminal;
 use crate::units::{self, NOT_MEASURED};
 
-const ROWS: usize = 25;
+pub(super) const ROWS: usize = 25;
 /// How many names a sentence lists.
 pub(super) const NAMES: usize = 5;
 
-impl Diff {
-    /// For a terminal. `limit` is the slowdown, as a fraction, above which the comparison fails.
-    pub fn render(&self, terminal: Terminal, detail: Detail, limit: Option<f64>) -> String {
-        let (table, notes) = self.body(detail, limit);
-        let mut text = terminal.heading(&self.headline());
+/// A comparison in words and tables.
+pub struct Document {
+    pub(super) headline: String,
+    pub(super) warnings: Vec<String>,
+    pub(super) tables: Vec<Table>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Document {
+    /// For a terminal.
+    pub fn render(&self, terminal: Terminal) -> String {
+        let mut text = terminal.heading(&self.headline);
         text.extend(
             self.warnings
                 .iter()
                 .map(|warning| terminal.paragraph("Warning: ", warning)),
         );
-        if !table.is_empty() {
-            text += &format!("\n{}\n", table.render(&terminal));
+        let tables: Vec<_> = self.tables().map(|table| table.render(&terminal)).collect();
+        if !tables.is_empty() {
+            text += &format!("\n{}\n", tables.join("\n"));
         }
-        text.extend(notes.iter().map(|note| terminal.paragraph("", note)));
+        text.extend(self.notes.iter().map(|note| terminal.paragraph("", note)));
         text
     }
 
     /// For a pull request.
-    pub fn markdown(&self, detail: Detail, limit: Option<f64>) -> String {
-        let (table, notes) = self.body(detail, limit);
-        let mut blocks = vec![format!("### {}\n", markdown(&self.headline()))];
+    pub fn markdown(&self) -> String {
+        let mut blocks = vec![format!("### {}\n", markdown(&self.headline))];
         blocks.extend(
             self.warnings
                 .iter()
                 .map(|warning| format!("> **Warning:** {}\n", markdown(warning))),
         );
-        blocks.extend((!table.is_empty()).then(|| table.markdown()));
-        blocks.extend(notes.iter().map(|note| markdown(note) + "\n"));
+        blocks.extend(self.tables().map(Table::markdown));
+        blocks.extend(self.notes.iter().map(|note| markdown(note) + "\n"));
         blocks.join("\n")
+    }
+
+    fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.tables.iter().filter(|table| !table.is_empty())
+    }
+}
+
+impl Diff {
+    /// What to print. `limit` is the slowdown, as a fraction, above which the comparison fails.
+    pub fn document(&self, detail: Detail, limit: Option<f64>) -> Document {
+        let (table, notes) = self.body(detail, limit);
+        Document {
+            headline: self.headline(),
+            warnings: self.warnings.clone(),
+            tables: vec![table],
+            notes,
+        }
+    }
+
+    /// The largest change so far, in a few words.
+    pub fn largest_change(&self) -> Option<String> {
+        let change = self
+            .changes
+            .iter()
+            .find(|it| !it.inclusive && !it.calls.contains(&0.0))?;
+        Some(within_noise(change))
     }
 
     fn headline(&self) -> String {
@@ -72,6 +105,15 @@ impl Diff {
                     (false, true) => "Some parts are faster",
                     _ if has(Verdict::New) || has(Verdict::Vanished) => {
                         "Some parts are new or have vanished"
+                    }
+                    _ if self.changes.iter().any(|it| it.cannot_tell) => {
+                        let [before, after] = self.runs;
+                        let runs = match before == after {
+                            true => format!("{} a side", units::counted(before as u64, "run")),
+                            false => format!("{before} and {after} runs"),
+                        };
+                        let times = run.map(|run| format!(" ({})", run.1)).unwrap_or_default();
+                        return format!("Result: cannot tell from {runs}{times}");
                     }
                     _ if self.changes.is_empty() => return "Nothing could be compared".into(),
                     _ => {
@@ -113,10 +155,10 @@ impl Diff {
         }
         listed.iter().for_each(|change| table.row(row(change)));
         if listed.iter().any(|change| change.estimate) {
-            notes.push(
-                "A time with ~ is the calls times a typical call: interruptions blurred the sum."
-                    .into(),
-            );
+            notes.push(match self.design {
+                Design::Fixed => "A time with ~ is the calls times a typical call: interruptions blurred the sum.".into(),
+                Design::Sequential => "A time with ~ is the calls times the fastest call, which a busy machine slows least.".into(),
+            });
         }
         let most = detail.rows(ROWS);
         let mut relabelled = Vec::new();
@@ -133,19 +175,10 @@ impl Diff {
                 list(relabelled.into_iter(), most)
             ));
         }
-        if !same.is_empty() {
-            let spell = |change: &&Change| {
-                format!(
-                    "{} ({}, noise {})",
-                    title(change),
-                    relative(change),
-                    noise(change)
-                )
-            };
-            notes.push(format!(
-                "Within the noise: {}.",
-                list(same.iter().map(spell), NAMES)
-            ));
+        for (start, cannot_tell) in [("Cannot tell", true), ("Within the noise", false)] {
+            let rows = same.iter().filter(|it| it.cannot_tell == cannot_tell);
+            let rows = list(rows.map(|it| within_noise(it)), NAMES);
+            notes.extend((!rows.is_empty()).then(|| format!("{start}: {rows}.")));
         }
         // A cause that only comes or goes, with no change in time, is too likely to be noise.
         let is_clear = |causes: &[Cause; 2]| !causes.contains(&Cause::Unclear);
@@ -154,7 +187,12 @@ impl Diff {
             Some(format!("In {}, {words}.", title(change)))
         }));
         notes.push(match self.runs {
-            [1, 1] => "The noise is judged from the calls of one run a side; folders with five runs each measure it.".into(),
+            _ if self.design == Design::Sequential => format!(
+                "The noise is judged from {} a side, made in turn. No difference means none of over {} of a row or 1% of the run.",
+                units::counted(self.runs[1] as u64, "run"),
+                units::percent(RESOLUTION)
+            ),
+            runs if runs.iter().any(|&it| it < super::ENOUGH_RUNS) => "With so few runs, a change counts only if counts account for it, other kernels stayed as they were, or it is huge. `kroof compare -- A… -- B…` repeats the runs until it can tell, and `--by instructions` has no noise.".into(),
             [before, after] => format!("The noise is judged from {} before and {after} after.", units::counted(before as u64, "run")),
         });
         notes.extend(
@@ -171,9 +209,16 @@ impl Diff {
             list(self.regressions(limit).map(spell), NAMES),
             list(self.above(limit).map(spell), NAMES),
         );
-        let limit = units::percent(limit);
+        let (fraction, limit) = (limit, units::percent(limit));
         match (failed.is_empty(), doubtful.is_empty()) {
             (false, _) => format!("Failed the limit of {limit}: {failed}."),
+            (true, true)
+                if self.design == Design::Sequential && !self.is_settled(Some(fraction)) =>
+            {
+                format!(
+                    "Passed the limit of {limit}, though only more runs could rule a slowdown out."
+                )
+            }
             (true, true) => format!("Passed the limit of {limit}."),
             (true, false) => format!(
                 "Passed the limit of {limit}, though only more runs could clear {doubtful}."
@@ -199,12 +244,27 @@ fn row(change: &Change) -> [String; 7] {
         format!("{}{}", sign(gained), units::seconds(gained.abs())),
         relative(change),
         noise(change),
-        if change.verdict == Verdict::NoDifference {
+        if change.cannot_tell {
+            [&["cannot tell".into()], &change.causes[..]]
+                .concat()
+                .join("; ")
+        } else if change.verdict == Verdict::NoDifference {
             "no difference".into()
         } else {
             change.causes.join("; ")
         },
     ]
+}
+
+fn within_noise(change: &Change) -> String {
+    let noise = change.noise.map_or("unknown".into(), units::percent);
+    let causes = change.causes.iter().filter(|_| change.cannot_tell);
+    let causes: String = causes.map(|cause| format!(", with {cause}")).collect();
+    format!(
+        "{} ({}, noise {noise}{causes})",
+        title(change),
+        relative(change)
+    )
 }
 
 fn title(change: &Change) -> String {
@@ -217,7 +277,7 @@ fn title(change: &Change) -> String {
     }
 }
 
-fn sign(value: f64) -> &'static str {
+pub(super) fn sign(value: f64) -> &'static str {
     if value < 0.0 { "-" } else { "+" }
 }
 
@@ -225,9 +285,16 @@ fn relative(change: &Change) -> String {
     match (change.verdict, change.slowdown()) {
         (Verdict::New, _) => "new".into(),
         (Verdict::Vanished, _) => "vanished".into(),
-        (_, slowdown) if !slowdown.is_finite() => NOT_MEASURED.into(),
-        (_, slowdown) if slowdown >= 9.0 => format!("{}x", units::significant(slowdown + 1.0)),
-        (_, slowdown) => format!("{}{:.1}%", sign(slowdown), 100.0 * slowdown.abs()),
+        (_, slowdown) => spell_change(slowdown),
+    }
+}
+
+/// A `fraction` more or less, such as `+2.0%` or `12x`.
+pub(super) fn spell_change(fraction: f64) -> String {
+    match fraction {
+        _ if !fraction.is_finite() => NOT_MEASURED.into(),
+        9.0.. => units::ratio(fraction + 1.0),
+        _ => format!("{}{:.1}%", sign(fraction), 100.0 * fraction.abs()),
     }
 }
 

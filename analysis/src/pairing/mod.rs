@@ -25,11 +25,11 @@ pub(crate) fn key(kind: Kind, label: &str) -> Key {
 }
 
 /// The labels of one run, in order of first appearance.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Labels(Vec<Use>);
 
 /// How a run uses a label.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Use {
     key: Key,
     /// The label around its first place.

@@ -8,7 +8,7 @@ use super::kernel::measured_and_native_seconds;
 use crate::times::device_of;
 use crate::units;
 
-pub(super) const RUNS_DIFFER: &str = "exact_runs_differ";
+pub(crate) const RUNS_DIFFER: &str = "exact_runs_differ";
 /// Runs whose allocations differ by more than this fraction solved problems of different sizes.
 const SIZE_TOLERANCE: f64 = 0.01;
 

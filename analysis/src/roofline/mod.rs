@@ -19,6 +19,7 @@ mod verdict;
 mod words;
 
 pub use document::Roofline;
+pub(crate) use exact::RUNS_DIFFER;
 pub use exact::add_counts;
 
 pub use machines::Machine;

@@ -66,7 +66,9 @@ fn a_planted_slowdown_is_found_in_noise_and_nothing_else_is() {
 #[test]
 fn equal_runs_have_no_difference() {
     let profile = [noisy(&mut Random(1), 1.0)];
-    let text = diff(&profile, &profile).render(Terminal::default(), Detail::Largest, Some(0.0));
+    let text = diff(&profile, &profile)
+        .document(Detail::Largest, Some(0.0))
+        .render(Terminal::default());
     assert_has(&text, "no difference");
     assert_has(&text, "Passed");
 }
@@ -267,7 +269,7 @@ fn labels_stay_text_in_markdown() {
         &[run(0.0, [kernel(HOSTILE, 1.0)])],
         &[run(0.0, [kernel(HOSTILE, 2.0)])],
     );
-    let markdown = diff.markdown(Detail::Largest, Some(0.1));
+    let markdown = diff.document(Detail::Largest, Some(0.1)).markdown();
     let cells: Vec<_> = markdown
         .lines()
         .filter(|line| line.starts_with('|'))
@@ -277,13 +279,13 @@ fn labels_stay_text_in_markdown() {
     assert!(!markdown.contains(['<', '\x1b']), "{markdown}");
 }
 
-/// A run of one kernel with these calls, whose profile has percentiles but no histogram.
+/// A run of a steady kernel, and one with these calls that has percentiles but no histogram.
 fn without_histogram(calls: &[f64]) -> [Profile; 1] {
     let mut node = leaf(Kind::ParallelFor, "a", calls);
     node.metrics
         .values_mut()
         .for_each(|time| time.histogram = Default::default());
-    [run(0.0, [node])]
+    [run(0.0, [node, kernel("steady", 0.1)])]
 }
 
 #[test]

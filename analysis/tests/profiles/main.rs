@@ -1,6 +1,7 @@
 //! Made-up profiles whose right answers are known, through reading, merging, reports and comparisons.
 
 mod comparing;
+mod counts;
 mod exports;
 mod findings;
 mod made_up;
@@ -10,3 +11,4 @@ mod points;
 mod reading;
 mod reports;
 mod runs;
+mod verdicts;

@@ -173,7 +173,9 @@ fn the_new_label_is_shown_gated_and_drawn_with_the_old() {
     let before = side("axpy[double]", 1.0);
     let diff = diff(&before, &side("axpy[float]", 3.0));
     assert!(diff.changes.iter().all(|it| it.verdict == Verdict::Slower));
-    let text = diff.render(Terminal::default(), Detail::Largest, Some(0.1));
+    let text = diff
+        .document(Detail::Largest, Some(0.1))
+        .render(Terminal::default());
     assert_has(&text, "label changed: axpy[double] → axpy[float].");
     assert_has(&text, "mostly axpy[float]");
     assert_has(&text, "axpy[float] (+200.0%)");

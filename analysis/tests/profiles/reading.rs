@@ -38,7 +38,8 @@ fn use_fully(profile: &Profile, other: &Profile) {
         }
         assert!(export::hatchet(profile).starts_with("[{"));
         Diff::of(vec![Sample::of(other)], vec![Sample::of(profile)])
-            .markdown(Detail::All, Some(0.1));
+            .document(Detail::All, Some(0.1))
+            .markdown();
     }
 }
 

@@ -44,6 +44,10 @@ pub struct Block {
     pub instructions: u32,
     /// How often it ran.
     pub executions: f64,
+    /// What `executions` would be if every call ran it as seldom, and as often, as any counted call
+    /// did. Only a kernel of which a sample of the calls was counted has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<[f64; 2]>,
     /// The most threads that ran it in one call.
     pub threads: u32,
     /// Its executions inside bursts.
@@ -150,6 +154,10 @@ impl Execution {
 impl Block {
     /// Adds other runs of the same block.
     pub fn absorb(&mut self, other: &Self) {
+        if self.range.or(other.range).is_some() {
+            let [mine, theirs] = [&*self, other].map(|it| it.range.unwrap_or([it.executions; 2]));
+            self.range = Some([mine[0] + theirs[0], mine[1] + theirs[1]]);
+        }
         self.instructions = other.instructions;
         self.executions += other.executions;
         self.threads = self.threads.max(other.threads);

@@ -1,9 +1,6 @@
 //! `--exact`: one run for the times, and another that counts every launch.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +10,7 @@ use kroof_core::profile::Profile;
 use kroof_core::settings::{ROOFLINE_EXACT, SIMULATE_CACHE};
 
 use super::files::rewrite_profile;
-use crate::launch::{Finished, Launch, beneath_mpi_launcher};
+use crate::launch::{Finished, Input, Launch, beneath_mpi_launcher};
 use crate::stderr::say;
 
 /// Runs the program twice, and leaves the first run's profiles with the second one's counts.
@@ -109,25 +106,4 @@ fn by_process(files: &[PathBuf]) -> Result<HashMap<Process, &Path>> {
         ((rank, program, *nth), file)
     };
     Ok(starts.into_iter().map(process).collect())
-}
-
-/// Standard input, which both runs must read from the same place.
-struct Input(Option<(File, u64)>);
-
-impl Input {
-    fn mark() -> Self {
-        let file = io::stdin()
-            .as_fd()
-            .try_clone_to_owned()
-            .map(File::from)
-            .ok();
-        Self(file.and_then(|mut file| file.stream_position().ok().map(|start| (file, start))))
-    }
-
-    /// A pipe cannot be rewound; if the program reads one, its two runs are found to differ.
-    fn rewind(self) {
-        if let Some((mut file, start)) = self.0 {
-            let _ = file.seek(SeekFrom::Start(start));
-        }
-    }
 }

@@ -127,6 +127,7 @@ impl Args {
             components: components.as_deref(),
             also: &["roofline"],
             variables: &variables,
+            log: None,
         };
         let (finished, second) = if self.exact {
             exact::run_twice(launch)?

@@ -174,7 +174,9 @@ impl Executions {
                 continue;
             };
             let kept = path.blocks.kept();
-            let mut execution = path.blocks.execution(&kept, instructions);
+            let kernel = report.node(unit.path).filter(|_| unit.after.is_none());
+            let calls = kernel.map(|it| it.calls.saturating_sub(it.unfinished_calls));
+            let mut execution = path.blocks.execution(&kept, instructions, calls);
             for (place, tally) in &kept {
                 path.add_block(*place, &tally.block, &mut execution, report);
             }
