@@ -49,9 +49,9 @@ pub(crate) struct Arithmetic {
     code: unsafe fn(iterations: u64, operand: &mut Vector),
 }
 
-/// The widest register.
+/// The widest register, which is the longest that SVE allows.
 #[repr(align(64))]
-struct Vector([u8; 64]);
+struct Vector([u8; 256]);
 
 impl Vector {
     /// 1.0 in each lane, which keeps every chain clear of subnormal numbers and infinity.
@@ -175,7 +175,7 @@ mod tests {
             let mut pages = Pages::touched(4 * BLOCK_BYTES).unwrap();
             let data = pages.as_mut_slice();
             // It stores copies of the first vectors.
-            data[..64].fill(7);
+            data[..size_of::<Vector>()].fill(7);
             let is_triad = |kernel: &&Traffic| kernel.pattern == Some(Streams::Triad);
             let claimed = kernels.traffic.iter().find(is_triad).unwrap().run(data, 1);
             let stored = data.iter().filter(|&&byte| byte == 7).count();

@@ -30,7 +30,7 @@ pub struct Cpu {
     pub model: String,
     /// The design, which tells generations apart where a hypervisor gives them one name.
     pub signature: String,
-    /// The widest vectors: `sse2`, `avx`, `avx2`, `avx512` or `neon`.
+    /// The widest vectors: `sse2`, `avx`, `avx2`, `avx512`, `neon`, or `sve` and its bits, as in `sve256`.
     pub vectors: String,
     /// Hardware threads that are online.
     pub logical_cpus: u32,

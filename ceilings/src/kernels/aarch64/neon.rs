@@ -6,60 +6,7 @@ use kroof_core::profile::Precision::{Fp32, Fp64};
 use kroof_core::profile::RoofName::{NoFma, Peak, Scalar};
 use kroof_core::profile::Streams::{Axpy, Copy, Fill, Read, Triad, Update};
 
-use super::{Arithmetic, Kernels, Traffic, UNROLL};
-
-/// Registers 0 to 23 hold the chains, and 30 and 31 their operands: enough for four pipes of
-/// latency 6, or two of latency 9.
-pub(super) const CHAINS: u64 = 24;
-
-const _: () = assert!(UNROLL == 4, "the loop in `chains` has four copies");
-
-/// Every AArch64 processor that Linux runs on has NEON.
-pub(super) fn supported() -> Vec<&'static Kernels> {
-    vec![&NEON]
-}
-
-/// A loop that applies `$first` and `$second` to half of the chains each; `\r` is a chain's register.
-macro_rules! chains {
-    // `.rept` would swallow the `\()` that ends a register's number, so the loop is unrolled by hand.
-    (@each $first:literal, $second:literal) => {
-        concat!(
-            ".irp r,0,1,2,3,4,5,6,7,8,9,10,11\n", $first, "\n.endr\n",
-            ".irp r,12,13,14,15,16,17,18,19,20,21,22,23\n", $second, "\n.endr"
-        )
-    };
-    ($roof:expr, $what:literal, $flops:literal, $first:literal) => {
-        chains!($roof, $what, $flops, $first, $first)
-    };
-    ($roof:expr, $what:literal, $flops:literal, $first:literal, $second:literal) => {
-        Arithmetic {
-            roof: $roof,
-            description: $what,
-            flops_per_instruction: $flops,
-            // SAFETY: it touches only the operand, and registers that are declared as changed.
-            code: |iterations, operand| unsafe {
-                asm!(
-                    ".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,30,31",
-                    "ldr q\\r, [x0]",
-                    ".endr",
-                    ".p2align 6",
-                    "2:",
-                    chains!(@each $first, $second),
-                    chains!(@each $first, $second),
-                    chains!(@each $first, $second),
-                    chains!(@each $first, $second),
-                    "subs x1, x1, #1",
-                    "b.ne 2b",
-                    "str q0, [x0]",
-                    in("x0") operand.0.as_mut_ptr(),
-                    inout("x1") iterations => _,
-                    clobber_abi("C"),
-                    options(nostack),
-                )
-            },
-        }
-    };
-}
+use crate::kernels::{Arithmetic, Kernels, Traffic};
 
 /// A loop over `$streams` equal parts of the data, 128 bytes of each at a time. The parts are at
 /// `x4` to `x7`, and `\o` is the offset of a pair of vectors.
@@ -105,17 +52,17 @@ macro_rules! streams {
 }
 
 #[rustfmt::skip]
-static NEON: Kernels = Kernels {
+pub(super) static KERNELS: Kernels = Kernels {
     name: "neon",
     arithmetic: &[
-        chains!(Peak(Fp64), "FMA", 4, "fmla v\\r\\().2d, v30.2d, v31.2d"),
-        chains!(NoFma(Fp64), "adds and multiplies", 2,
+        chains!("q", Peak(Fp64), "FMA", 4, "fmla v\\r\\().2d, v30.2d, v31.2d"),
+        chains!("q", NoFma(Fp64), "adds and multiplies", 2,
             "fadd v\\r\\().2d, v\\r\\().2d, v31.2d", "fmul v\\r\\().2d, v\\r\\().2d, v31.2d"),
-        chains!(Scalar(Fp64), "FMA", 2, "fmadd d\\r, d30, d31, d\\r"),
-        chains!(Peak(Fp32), "FMA", 8, "fmla v\\r\\().4s, v30.4s, v31.4s"),
-        chains!(NoFma(Fp32), "adds and multiplies", 4,
+        chains!("q", Scalar(Fp64), "FMA", 2, "fmadd d\\r, d30, d31, d\\r"),
+        chains!("q", Peak(Fp32), "FMA", 8, "fmla v\\r\\().4s, v30.4s, v31.4s"),
+        chains!("q", NoFma(Fp32), "adds and multiplies", 4,
             "fadd v\\r\\().4s, v\\r\\().4s, v31.4s", "fmul v\\r\\().4s, v\\r\\().4s, v31.4s"),
-        chains!(Scalar(Fp32), "FMA", 2, "fmadd s\\r, s30, s31, s\\r"),
+        chains!("q", Scalar(Fp32), "FMA", 2, "fmadd s\\r, s30, s31, s\\r"),
     ],
     traffic: &[
         streams!("loads", Some(Read), 1, 4, false, "ldp q0, q1, [x4, #\\o]"),
@@ -129,7 +76,7 @@ static NEON: Kernels = Kernels {
         streams!("non-temporal copy", None, 2, 4, true,
             "ldp q0, q1, [x4, #\\o]", "stnp q0, q1, [x5, #\\o]"),
         streams!("non-temporal stores", None, 1, 4, true, "stnp q16, q17, [x4, #\\o]"),
-    streams!("STREAM triad", Some(Triad), 4, 3, false,
+        streams!("STREAM triad", Some(Triad), 4, 3, false,
             "ldp q0, q1, [x5, #\\o]", "ldp q2, q3, [x6, #\\o]", "stp q16, q17, [x4, #\\o]"),
         streams!("copy", Some(Copy), 2, 4, false, "ldp q0, q1, [x5, #\\o]", "stp q16, q17, [x4, #\\o]"),
         streams!("stores", Some(Fill), 1, 4, false, "stp q16, q17, [x4, #\\o]"),
