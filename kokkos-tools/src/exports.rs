@@ -41,7 +41,7 @@ macro_rules! hooks {
             #[cfg(not(target_arch = "x86_64"))]
             $(#[$export])?
             extern "C" fn $name($($argument: $type),*) {
-                $(let $caller = 0;)?
+                $(let $caller = crate::sys::loader::caller();)?
                 shield(|| $body);
             }
         )*

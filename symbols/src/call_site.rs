@@ -1,4 +1,4 @@
-//! Finds the slot of the dynamic linker's table through which a call goes, on x86-64.
+//! Finds the slot of the dynamic linker's table through which a call goes.
 
 use object::{Architecture, Object, ObjectSegment};
 
@@ -13,9 +13,32 @@ const PREFIXES: [&[u8]; 2] = [&[0xf3, 0x0f, 0x1e, 0xfa], &[0xf2]];
 /// That of the call whose last byte is at `offset`. Other bytes may look like one, but then hardly
 /// name a slot that has a relocation.
 pub fn slot(elf: &Elf, offset: u64) -> Option<u64> {
-    (elf.architecture() == Architecture::X86_64).then_some(())?;
     let bytes = |at: u64, count| elf.segments().find_map(|it| it.data_range(at, count).ok()?);
     let end = offset.checked_add(1)?;
+    match elf.architecture() {
+        Architecture::X86_64 => on_x86_64(end, bytes),
+        Architecture::Aarch64 => on_aarch64(end, bytes),
+        _ => None,
+    }
+}
+
+/// A `bl` to a stub, which begins `adrp x16, PAGE; ldr x17, [x16, OFFSET]`, perhaps after a `bti c`.
+fn on_aarch64<'a>(end: u64, bytes: impl Fn(u64, u64) -> Option<&'a [u8]>) -> Option<u64> {
+    const BTI_C: u32 = 0xd503_245f;
+    let word = |at| Some(u32::from_le_bytes(*bytes(at, 4)?.first_chunk()?));
+    let matching = |at, mask: u32, bits: u32| word(at).filter(|word| word & mask == bits);
+    let signed = |field: u32, bits: u32| i64::from((field << (32 - bits)) as i32 >> (32 - bits));
+    let at = end.checked_sub(4).filter(|at| at.is_multiple_of(4))?;
+    let call = matching(at, 0xfc00_0000, 0x9400_0000)?;
+    let stub = at.checked_add_signed(4 * signed(call, 26))?;
+    let at = stub + 4 * u64::from(word(stub)? == BTI_C);
+    let page = matching(at, 0x9f00_001f, 0x9000_0010)?;
+    let load = matching(at + 4, 0xffc0_03ff, 0xf940_0211)?;
+    let pages = signed(page >> 5, 19) << 2 | i64::from(page >> 29 & 3);
+    (at & !0xfff).checked_add_signed((pages << 12) + 8 * i64::from(load >> 10 & 0xfff))
+}
+
+fn on_x86_64<'a>(end: u64, bytes: impl Fn(u64, u64) -> Option<&'a [u8]>) -> Option<u64> {
     let call = bytes(end.checked_sub(6)?, 6)?;
     target(call, &CALL_THROUGH_SLOT, end).or_else(|| {
         let start = target(&call[1..], &CALL, end)?;

@@ -6,6 +6,7 @@
 use std::ffi::{CStr, c_int, c_void};
 
 use kroof_core::recorder::{Label, Site};
+use kroof_process::unwind::unsigned;
 
 use crate::abi::Text;
 
@@ -61,11 +62,12 @@ impl Launched {
         distance.filter(|&it| it < MOST_BYTES)
     }
 
-    /// The word of the stack at `offset` above us, which must be less than the distance.
+    /// The word of the stack at `offset` above us, which must be less than the distance, as a return address.
     fn word(&self, offset: usize) -> usize {
         let address = std::ptr::from_ref(self).expose_provenance() + offset;
         // SAFETY: it lies between two live frames of this thread's stack.
-        unsafe { std::ptr::with_exposed_provenance::<usize>(address).read_volatile() }
+        let word = unsafe { std::ptr::with_exposed_provenance::<u64>(address).read_volatile() };
+        unsigned(word) as usize
     }
 }
 

@@ -71,3 +71,16 @@ impl Library {
         threads.try_into().ok()
     }
 }
+
+/// The return address of the call that entered this library; 0 if the stack does not tell.
+#[cfg(not(target_arch = "x86_64"))]
+pub fn caller() -> usize {
+    use kroof_process::{Errno, modules, unwind};
+
+    let _errno = Errno::save();
+    let is_outside = |&address: &u64| !modules::with_own(|own| own.holds(address));
+    unwind::own_callers()
+        .into_iter()
+        .find(is_outside)
+        .unwrap_or(0) as usize
+}

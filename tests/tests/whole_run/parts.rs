@@ -78,11 +78,7 @@ fn choosing_nothing_is_explained() {
 
 #[test]
 fn paused_time_and_graphs_are_in_no_share() {
-    let is_x86 = cfg!(target_arch = "x86_64");
-    let pauses = Kokkos::ALL
-        .into_iter()
-        .filter(|_| is_x86)
-        .map(|it| (it, "paused"));
+    let pauses = Kokkos::ALL.into_iter().map(|it| (it, "paused"));
     for (kokkos, scene) in pauses.chain([(Kokkos::V5, "graph")]) {
         let sandbox = Sandbox::new();
         let run = play(&sandbox, kokkos, "run", scene).succeeds();

@@ -1,17 +1,29 @@
 //! Finds the callers in a copy of a thread's stack, by the modules' unwind tables.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use framehop::{CacheNative, ExplicitModuleSectionInfo, MayAllocateDuringUnwind, Module};
-use framehop::{UnwindRegsNative, Unwinder as _, UnwinderNative};
+use framehop::{Unwinder as _, UnwinderNative};
 
+#[cfg(target_arch = "aarch64")]
+pub use self::aarch64::unsigned;
 use crate::images::Image;
 
 /// The tables of all modules together are copied up to this size.
 const MOST_TABLE_BYTES: u64 = 64 << 20;
 const MOST_FRAMES: usize = 128;
+
+/// A return address from a stack. Only Arm signs them.
+#[cfg(not(target_arch = "aarch64"))]
+#[inline(always)]
+pub fn unsigned(address: u64) -> u64 {
+    address
+}
 
 /// A thread's registers, and the top of its stack.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -56,9 +68,9 @@ impl Unwinder {
     ) -> Vec<u64> {
         #[cfg(target_arch = "x86_64")]
         let mut registers =
-            UnwindRegsNative::new(snapshot.instruction, snapshot.stack, snapshot.frame);
+            framehop::UnwindRegsNative::new(snapshot.instruction, snapshot.stack, snapshot.frame);
         #[cfg(target_arch = "aarch64")]
-        let mut registers = UnwindRegsNative::new(snapshot.link, snapshot.stack, snapshot.frame);
+        let mut registers = aarch64::registers(snapshot);
         let mut read = |address: u64| {
             let place = address.checked_sub(snapshot.stack).ok_or(())? / 8;
             snapshot.words.get(place as usize).copied().ok_or(())
@@ -84,6 +96,11 @@ impl Unwinder {
                 .ok()
                 .flatten()
                 .and_then(framehop::FrameAddress::from_return_address);
+        }
+        #[cfg(target_arch = "aarch64")]
+        if frames.len() == 1 && snapshot.link == 0 {
+            let calls = aarch64::calls_above_leaf(snapshot).take(MOST_FRAMES - 1);
+            frames.extend(calls.take_while(|&address| image_at(address).is_some()));
         }
         frames
     }
@@ -140,13 +157,16 @@ fn tables(image: &Image, room: u64) -> Option<ExplicitModuleSectionInfo<Vec<u8>>
         end
     };
     (end - start <= room - header.len() as u64).then_some(())?;
+    let eh_frame = &mut read_memory(start, (end - start) as usize);
+    #[cfg(target_arch = "aarch64")]
+    aarch64::drop_signing(eh_frame);
     let in_file =
         |start: u64, end: u64| Some(start.wrapping_sub(image.bias)..end.wrapping_sub(image.bias));
     Some(ExplicitModuleSectionInfo {
         eh_frame_hdr_svma: in_file(index.start, index.end),
         eh_frame_hdr: Some(header),
         eh_frame_svma: in_file(start, end),
-        eh_frame: Some(read_memory(start, (end - start) as usize)),
+        eh_frame: Some(std::mem::take(eh_frame)),
         ..ExplicitModuleSectionInfo::default()
     })
 }
