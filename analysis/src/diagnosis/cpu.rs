@@ -129,6 +129,11 @@ fn ruled_out(facts: &Facts) -> Vec<String> {
         "None of these explains most of its time: {}.",
         judged.join("; ")
     ));
+    if facts.host.is_arm && facts.is_kernel {
+        evidence.push(
+            "The other causes need instruction counts, which are not available on Arm.".into(),
+        );
+    }
     evidence
 }
 

@@ -7,6 +7,8 @@ pub struct Host<'a> {
     pub latencies: Latencies,
     /// Whether those are an ordinary processor's, for want of measured ones.
     pub is_assumed: bool,
+    /// Whether it is an Arm processor, whose instructions cannot be counted.
+    pub is_arm: bool,
     /// The rank's share of the host's roofs.
     pub roofs: Vec<&'a Roof>,
     /// Its share of each cache, nearest first: for one thread, and for all of its threads.

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use kroof_core::profile::{Module, Owner, Symbols};
 
 use super::answer::Basis;
+use super::cause::Cause;
 use super::facts::Facts;
+use super::rules;
 
 /// Why the file of `module` told nothing.
 pub(super) fn of_missing_file(module: &Module) -> String {
@@ -53,10 +55,6 @@ pub(super) fn of(facts: &Facts, has_lines: bool) -> Vec<String> {
     };
     let notes = [
         (
-            facts.execution.is_none() && facts.is_kernel,
-            "Its instructions were not counted, so only the causes that time samples show were judged.",
-        ),
-        (
             facts.execution.is_some() && facts.memory.is_none(),
             "None of its accesses were traced, so memory and branches were not judged; more or longer calls would be.",
         ),
@@ -81,5 +79,19 @@ pub(super) fn of(facts: &Facts, has_lines: bool) -> Vec<String> {
         .into_iter()
         .filter(|it| it.0)
         .map(|it| it.1.to_owned());
-    notable.filter_map(of_module).chain(general).collect()
+    let of_modules = notable.filter_map(of_module);
+    of_modules
+        .chain(of_missing_counts(facts))
+        .chain(general)
+        .collect()
+}
+
+fn of_missing_counts(facts: &Facts) -> Option<String> {
+    (facts.execution.is_none() && facts.is_kernel).then(|| match facts.host.is_arm {
+        true => format!(
+            "Instruction counts are not available on Arm, so these causes were not judged: {}. Most also show in a run on x86-64.",
+            Vec::from_iter(rules::needing_counts().map(Cause::title)).join(", ")
+        ),
+        false => "Its instructions were not counted, so only the causes that time samples show were judged.".into(),
+    })
 }

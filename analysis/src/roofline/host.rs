@@ -19,6 +19,7 @@ impl Machine {
         Host {
             latencies: self.latencies.clone().unwrap_or_else(Latencies::ordinary),
             is_assumed: self.latencies.is_none(),
+            is_arm: cpu.signature.starts_with("aarch64"),
             roofs: roofs
                 .iter()
                 .filter(|roof| roof.device == Device::Cpu)

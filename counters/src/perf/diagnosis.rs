@@ -23,8 +23,14 @@ pub fn hardware_counters() -> Result<(), Unavailable> {
         None => Ok(()),
         Some(error) if means_no_such_event(&error) => Err(Unavailable::new(
             "this machine has no hardware counters (no PMU), as is usual in a virtual machine",
-            "use bare metal, or a virtual machine with a virtual PMU; software events such as page-faults \
-             count here, and the roofline can count instructions instead",
+            format!(
+                "use bare metal, or a virtual machine with a virtual PMU; software events such as page-faults \
+                 count here{}",
+                match cfg!(target_arch = "x86_64") {
+                    true => ", and the roofline can count instructions instead",
+                    false => "",
+                }
+            ),
         )),
         Some(error) => Err(explain(&error, event)),
     }

@@ -21,7 +21,15 @@ mod too_few_threads;
 pub(super) mod unoptimised;
 mod waiting;
 
+use super::cause::Cause;
 use super::claim::Rule;
+
+/// The causes that time samples alone cannot show.
+pub(super) fn needing_counts() -> impl Iterator<Item = Cause> {
+    use Cause::*;
+    let by_samples = [Waiting, PageFaults, Barriers, ThreadImbalance, LibraryCalls];
+    (RULES.iter().map(|rule| rule.cause)).filter(move |cause| !by_samples.contains(cause))
+}
 
 /// From the outside in: the system, the build, the launch, the team, memory, and last the core.
 pub(super) static RULES: &[&Rule] = &[

@@ -45,10 +45,19 @@ fn judge(facts: &Facts) -> Option<Claim> {
     } else {
         uneven * f64::from(!facts.totals.is_slowed || idle > 0.15)
     };
+    let mut evidence = vec![format!(
+        "The busiest of its {} threads {how}, and a thread is idle for {} of the time on average.",
+        team.size,
+        percent(share)
+    )];
+    evidence.extend(facts.execution.is_none().then(|| {
+        "Without instruction counts, a range that is too short for all threads looks the same."
+            .into()
+    }));
     Some(Claim {
         share,
         left: 1.0 - share,
-        evidence: vec![format!("The busiest of its {} threads {how}, and a thread is idle for {} of the time on average.", team.size, percent(share))],
+        evidence,
         remedy: "Use RangePolicy<Schedule<Dynamic>> with a small chunk size, or order the work so that each part of the range costs the same.".into(),
         view: None,
     })
