@@ -26,6 +26,10 @@ fn main() {
         let empty = out_dir.join("unlinked");
         std::fs::write(&empty, []).expect("OUT_DIR is writable");
         empty
+    } else if let Some(built) = env::var_os("KROOF_BUILT_LIBRARY") {
+        // A build of the whole workspace makes the library anyway.
+        println!("cargo::rerun-if-changed={}", built.display());
+        PathBuf::from(built)
     } else {
         for source in SOURCES {
             println!("cargo::rerun-if-changed={source}");
@@ -75,5 +79,6 @@ fn main() {
         hasher.finish()
     );
     println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    println!("cargo::rerun-if-env-changed=KROOF_BUILT_LIBRARY");
     println!("cargo::rustc-env=KROOF_TOOL_LIBRARY={}", library.display());
 }

@@ -15,7 +15,8 @@
 #   libomp    LLVM's OpenMP runtime
 #   chromium  a browser for the report page, and Node.js for Perfetto
 #   firefox   a second browser for the page, and pdftotext to read what they print
-#   aarch64   a cross compiler and QEMU; Rust for that target, from rustup or else conda-forge
+#   aarch64   a cross compiler and QEMU; Linux and Kokkos 5 for arm64, unpacked in the development cache;
+#             Rust for that target, from rustup or else conda-forge
 #   linters   what scripts/lint.sh runs
 #   all       everything above
 #   clang     Clang 19, and its OpenMP runtime in the development cache; only benchmarks need it
@@ -55,10 +56,11 @@ debian_mirror() {
         awk '$1 ~ /\/debian\/?$/ && $2 !~ /-/ && !found { found = 1; print $1 }'
 }
 
-# apt_in WORK TYPE SUITE ARGUMENT...: runs apt-get in the new folder WORK, with a state of its own
-# that knows only the binary (deb) or source (deb-src) packages of one Debian release.
+# apt_in WORK TYPE SUITE[/ARCHITECTURE] ARGUMENT...: runs apt-get in the new folder WORK, with a state of
+# its own that knows only the binary (deb) or source (deb-src) packages of one Debian release.
 apt_in() {
-    local work=$1 type=$2 suite=$3 mirror
+    local work=$1 type=$2 suite architecture mirror
+    IFS=/ read -r suite architecture <<<"$3"
     shift 3
     has apt-get || fail "this needs Debian's archive, and the machine has no apt-get: $*"
     mirror=$(debian_mirror)
@@ -72,6 +74,7 @@ apt_in() {
         -o "Dir::State::lists=$work/lists" -o "Dir::State::status=$work/status"
         -o "Dir::Cache=$work/cache" -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)"
     )
+    [ -z "$architecture" ] || private+=(-o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture")
     (cd "$work" && apt-get -qq "${private[@]}" update && apt-get -qq "${private[@]}" "$@") >&2 ||
         fail "Debian $suite at $mirror did not answer: $*"
 }
@@ -155,7 +158,13 @@ get_cupti() {
 }
 
 get_aarch64() {
-    apt_install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    apt_install g++-aarch64-linux-gnu qemu-user cpio
+    # Installed, the emulator of whole machines would remove any other version of QEMU's tools.
+    apt_install libaio1 libbpf1 libcapstone4 libfdt1 libfuse3-3 libglib2.0-0 libibverbs1 libjpeg62-turbo libnuma1 \
+        libpixman-1-0 libpmem1 libpng16-16 librdmacm1 libsasl2-2 libslirp0 liburing2 libvdeplug2
+    unpack_from bookworm qemu-system qemu-system-arm
+    unpack_from bookworm/arm64 linux-arm64 '^linux-image-[0-9.-]+-cloud-arm64$'
+    unpack_from sid/arm64 kokkos5-arm64 libkokkos-dev '^libkokkos[0-9.]+$' libc6 libstdc++6 libgomp1 libgcc-s1 busybox
     local target=aarch64-unknown-linux-gnu version=1.94.0 toolchain=$dev_cache/rust-aarch64
     [ ! -d "$toolchain" ] && [ ! -d "$(rustc --print target-libdir --target $target)" ] || return 0
     if has micromamba; then
