@@ -17,6 +17,8 @@ use crate::times::{device_of, is_scope, self_seconds};
 pub(super) const ALIKE: f64 = 0.02;
 /// Widens a 95% interval, since a comparison has many rows.
 const WIDER: f64 = 1.5;
+/// Fewer samples of uneven calls bound nothing.
+const FEW_SAMPLES: u64 = 8;
 /// Shares by which a count may be off: one of hardware counters or of simulated caches, misses that
 /// were traced in bursts, own code that was sampled, and counts that rest on times.
 const MEASURED: f64 = 0.05;
@@ -251,8 +253,9 @@ fn sampling_error(work: &Work) -> f64 {
     let by_time = f64::from(doubts.iter().any(|it| work.notes.contains(it))) * BY_TIME;
     by_time
         + match (work.interval, &work.spread) {
+            (_, Some(_)) if work.counted_calls < FEW_SAMPLES => f64::INFINITY,
             (Some(interval), _) => WIDER * share(interval.flops).max(share(interval.bytes)),
-            (None, Some(spread)) if work.device == Some(Device::Gpu) && work.counted_calls >= 5 => {
+            (None, Some(spread)) if work.device == Some(Device::Gpu) => {
                 4.0 * spread.relative_stddev / (work.counted_calls as f64).sqrt()
             }
             (None, Some(_)) => f64::INFINITY,
