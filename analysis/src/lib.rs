@@ -15,6 +15,7 @@ pub mod hotspots;
 pub mod idle;
 pub mod import;
 pub mod merge;
+mod namesakes;
 mod pairing;
 mod program;
 mod purpose;

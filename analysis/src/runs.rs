@@ -9,6 +9,7 @@ use kroof_core::profile::{Metadata, Origin, Profile};
 use kroof_core::text::printable;
 
 use crate::merge::Merger;
+use crate::namesakes::{self, Namesakes};
 use crate::read::{Head, read_head, read_profile};
 use crate::{Error, units};
 
@@ -43,6 +44,7 @@ struct Part {
     modified: f64,
     is_checkpoint: bool,
     imported: Option<Origin>,
+    namesakes: Namesakes,
     /// The content of a pipe, which can be read only once.
     piped: Option<Box<Profile>>,
 }
@@ -128,15 +130,25 @@ impl Run {
 
     /// Each of its profiles, unmerged, in the order of their ranks.
     pub fn profiles(&self) -> impl Iterator<Item = Result<Profile, Error>> {
-        self.parts.iter().map(Part::load)
+        let all = self.namesakes();
+        self.parts.iter().map(move |part| part.load(&all))
+    }
+
+    fn namesakes(&self) -> Namesakes {
+        let mut all = Namesakes::new();
+        self.parts
+            .iter()
+            .for_each(|part| namesakes::extend(&mut all, &part.namesakes));
+        all
     }
 
     /// The whole run as one profile, merged if it has several files or should have.
     pub fn load(&self) -> Result<Profile, Error> {
+        let all = &self.namesakes();
         if let [only] = &self.parts[..]
             && (only.rank.is_none() || only.ranks <= Some(1))
         {
-            return only.load();
+            return only.load(all);
         }
         let readers = std::thread::available_parallelism()
             .map_or(1, usize::from)
@@ -148,7 +160,7 @@ impl Run {
                 let share = self.parts.iter().skip(first).step_by(readers);
                 let read = move || {
                     share
-                        .map(Part::load)
+                        .map(|part| part.load(all))
                         .all(|profile| sender.send(profile).is_ok())
                 };
                 std::thread::Builder::new()
@@ -165,7 +177,7 @@ impl Run {
                     queue
                         .as_ref()
                         .and_then(|queue| queue.recv().ok())
-                        .unwrap_or_else(|| part.load())
+                        .unwrap_or_else(|| part.load(all))
                 });
             let mut merger = Merger::new(profiles.next().expect("a run has a file")?);
             profiles.try_for_each(|profile| profile.map(|profile| merger.add(profile)))?;
@@ -215,6 +227,7 @@ impl Part {
             initialisation,
             started,
             imported,
+            namesakes,
             ..
         } = metadata;
         let (modified, is_checkpoint) = (modified(&path), ended_by == "checkpoint");
@@ -231,14 +244,16 @@ impl Part {
             modified,
             is_checkpoint,
             imported,
+            namesakes,
             piped,
         })
     }
 
-    fn load(&self) -> Result<Profile, Error> {
-        self.piped
-            .as_deref()
-            .map_or_else(|| read_profile(&self.path), |profile| Ok(profile.clone()))
+    fn load(&self, all: &Namesakes) -> Result<Profile, Error> {
+        let piped = self.piped.as_deref().cloned();
+        let mut profile = piped.map_or_else(|| read_profile(&self.path), Ok)?;
+        namesakes::renumber(&mut profile, all);
+        Ok(profile)
     }
 
     /// Whether it names no process and no start, so that nothing shows it to be a copy of another.

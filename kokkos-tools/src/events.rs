@@ -281,7 +281,9 @@ pub fn pop_region() {
     )
     .is_none()
     {
-        record(Recorder::pop_region);
+        if !fork::pop_inherited_region() {
+            record(Recorder::pop_region);
+        }
         forward::send(Hook::PopRegion, ());
     }
 }

@@ -62,7 +62,7 @@ hooks! {
         events::resume_after_fork();
         let kokkos = Library::holding(caller).unwrap_or(Library::program());
         let initialize = if blocks::stands_by() { blocks::initialize } else { life_cycle::initialize };
-        initialize(Host { interface_version: version, kokkos, at_exit, vanish });
+        initialize(Host { interface_version: version, kokkos, at_exit });
         pauses::watch(caller, kokkosp_begin_parallel_for as *const () as usize);
         forward::initialize(position, (version, devices, details));
         begin_session();
@@ -79,10 +79,7 @@ hooks! {
         life_cycle::exit();
     }
 
-    fn vanish(status: c_int) ["rsi"] {
-        shield(life_cycle::vanish);
-        process::exit_at_once(status);
-    }
+
 
     #[unsafe(no_mangle)]
     fn kokkosp_request_tool_settings(count: u32, settings: Option<&mut ToolSettings>) ["rdx"] {

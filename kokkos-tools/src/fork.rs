@@ -34,6 +34,12 @@ pub fn renounce() {
     *UNCLAIMED.lock() = None;
 }
 
+/// Leaves an inherited region in a child that has done no work yet, or returns false.
+pub fn pop_inherited_region() -> bool {
+    let pop = |it: &mut Heritage| it.regions.pop();
+    HAS_UNCLAIMED.load(Relaxed) && UNCLAIMED.lock().as_mut().and_then(pop).is_some()
+}
+
 /// Starts a child's session, if that is due. Returns the regions that it is in.
 #[inline]
 pub fn resume() -> Vec<Arc<str>> {

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kroof_process::imports::{self, Replacement};
 use libc::{sigaction, sighandler_t};
 
-use crate::signals;
 use crate::sys::loader::Library;
 use crate::sys::signal_stack;
+use crate::{saver, signals};
 
 /// Whether OpenMP's workers may be older than the replacement of `pthread_create`.
 static TEAM_IS_OLDER: AtomicBool = AtomicBool::new(false);
@@ -19,8 +19,8 @@ unsafe extern "C" {
     fn _Exit(status: c_int) -> !;
 }
 
-/// Replaces them in the modules that are loaded now. `vanish` stands for `_exit`.
-pub fn install(vanish: extern "C" fn(c_int), has_other_threads: bool) {
+/// Replaces them for good. Outside a session they only pass each call on.
+pub fn install(has_other_threads: bool) {
     TEAM_IS_OLDER.store(has_other_threads, Relaxed);
     let replacement = |name: &'static CStr, original: *const (), ours: *const ()| Replacement {
         name,
@@ -30,6 +30,7 @@ pub fn install(vanish: extern "C" fn(c_int), has_other_threads: bool) {
     let replacements = [
         replacement(c"_exit", libc::_exit as _, vanish as _),
         replacement(c"_Exit", _Exit as _, vanish as _),
+        replacement(c"daemon", libc::daemon as _, daemon as _),
         replacement(c"sigaction", sigaction as _, set_action as _),
         replacement(c"signal", libc::signal as _, set_handler as _),
         replacement(c"__sysv_signal", __sysv_signal as _, set_handler_once as _),
@@ -55,6 +56,19 @@ pub fn settle_team(kokkos: Option<Library>) {
     if TEAM_IS_OLDER.swap(false, Relaxed) {
         kokkos.into_iter().for_each(signal_stack::provide_to_team);
     }
+}
+
+extern "C" fn vanish(status: c_int) -> ! {
+    saver::save_before_vanishing();
+    // SAFETY: the program's own call.
+    unsafe { libc::_exit(status) }
+}
+
+/// Its parent leaves by the C library's own `_exit`.
+extern "C" fn daemon(keeps_folder: c_int, keeps_files: c_int) -> c_int {
+    saver::save_before_vanishing();
+    // SAFETY: as above.
+    unsafe { libc::daemon(keeps_folder, keeps_files) }
 }
 
 unsafe extern "C" fn set_action(

@@ -19,7 +19,7 @@ use kroof_process::modules::program_is_static;
 use crate::describe::{Description, EVENTS_OUTSIDE_RUN, LOST_EVENTS};
 use crate::fencing::Fencing;
 use crate::output::Output;
-use crate::requests::{self, FINAL_PATIENCE, SIGNAL_PATIENCE};
+use crate::requests::{FINAL_PATIENCE, SIGNAL_PATIENCE};
 use crate::session::{CURRENT, Host, Recorder, SESSIONS_ENDED, Session, current};
 use crate::sys::clock::Ticks;
 use crate::sys::per_process::PerProcess;
@@ -157,10 +157,7 @@ pub fn start(
     process::at_exit(host.at_exit);
     if watches {
         signals::install(&run.context().settings);
-        interposed::install(
-            host.vanish,
-            description.began_with_threads() && parent.is_none(),
-        );
+        interposed::install(description.began_with_threads() && parent.is_none());
     }
     let session = Arc::new(Session {
         run: Arc::new(run),
@@ -303,14 +300,6 @@ pub fn exit() {
         saver::save(FINAL_PATIENCE);
     });
     signals::wait_if_dying();
-}
-
-/// `_exit()` was called, as a forked worker does at its end. Any signal handler may, so this only asks the saver.
-pub fn vanish() {
-    if is_in_session() && !heap::is_held_by_this_thread() && saver::note_exit() {
-        let save = || _ = requests::save(SIGNAL_PATIENCE);
-        Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
-    }
 }
 
 /// In the child of a fork: the session is the parent's.

@@ -18,7 +18,7 @@ use crate::requests::{self, BELL, FINAL_PATIENCE, RUNNING, SIGNAL_PATIENCE};
 use crate::session::{self, Session};
 use crate::state::State;
 use crate::sys::per_process::PerProcess;
-use crate::sys::{process, sync};
+use crate::sys::{heap, process, sync};
 use crate::{deferred, messages, signals, thread};
 
 const SHORTEST_PERIOD: f64 = 0.01;
@@ -103,6 +103,14 @@ pub fn save(patience: Duration) {
 pub fn note_exit() -> bool {
     signals::note_exit();
     !HAS_EXITED.swap(true, AcqRel)
+}
+
+/// The process is about to end without its exit handlers. Any signal handler may do that, so this only asks the saver.
+pub fn save_before_vanishing() {
+    if signals::is_watched() && !heap::is_held_by_this_thread() && note_exit() {
+        let save = || _ = requests::save(SIGNAL_PATIENCE);
+        thread::Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
+    }
 }
 
 fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
@@ -224,8 +232,15 @@ fn note_ending(session: &Session, profile: &mut Profile) {
     let signal = signals::ending().filter(|_| session.end.load(Acquire) == 0);
     let is_finalized = session.finalized.load(Acquire) && profile.running.is_empty();
     // It is the parent that finalizes Kokkos.
-    let is_workers_end = exiting && session.run.context().job.forked_from.is_some();
-    profile.complete = signal.is_none() && (is_finalized || is_workers_end);
+    let is_in_order = match signal {
+        Some(_) => {
+            signals::WAS_DISMISSED.load(Acquire)
+                && !thread::all().any(|it| it.in_host_kernel.load(Relaxed))
+        }
+        None => exiting,
+    };
+    let is_workers_end = is_in_order && session.run.context().job.forked_from.is_some();
+    profile.complete = signal.is_none() && is_finalized || is_workers_end;
     let otherwise = match (is_finalized, exiting) {
         (true, _) => "finalize",
         (_, true) => "exit",

@@ -20,9 +20,8 @@ pub static SESSIONS_ENDED: AtomicU32 = AtomicU32::new(0);
 pub struct Host {
     pub interface_version: u64,
     pub kokkos: Library,
-    /// The hooks that stand for `exit()` and for `_exit()`.
+    /// The hook that `exit()` is to call.
     pub at_exit: extern "C" fn(),
-    pub vanish: extern "C" fn(i32),
 }
 
 pub struct Session {

@@ -30,7 +30,7 @@ enum Role {
     Incidental,
 }
 
-const WATCHED: [(c_int, &str, Role); 13] = [
+const WATCHED: [(c_int, &str, Role); 15] = [
     (libc::SIGSEGV, "SIGSEGV", Role::Crash),
     (libc::SIGBUS, "SIGBUS", Role::Crash),
     (libc::SIGFPE, "SIGFPE", Role::Crash),
@@ -41,12 +41,15 @@ const WATCHED: [(c_int, &str, Role); 13] = [
     (libc::SIGHUP, "SIGHUP", Role::Request),
     (libc::SIGQUIT, "SIGQUIT", Role::Request),
     (libc::SIGXCPU, "SIGXCPU", Role::Request),
+    (libc::SIGALRM, "SIGALRM", Role::Incidental),
+    (libc::SIGXFSZ, "SIGXFSZ", Role::Incidental),
     (libc::SIGPIPE, "SIGPIPE", Role::Incidental),
     (libc::SIGUSR1, "SIGUSR1", Role::Incidental),
     (libc::SIGUSR2, "SIGUSR2", Role::Incidental),
 ];
 
-/// A fault that the program has survived this often is its own business, and saves no more.
+/// A signal that the program has survived this often is its own business, and saves no more, unless
+/// SIGKILL may follow it.
 const MAX_SURVIVED: u32 = 3;
 
 struct Watch {
@@ -64,6 +67,8 @@ static WATCHES: [Watch; WATCHED.len()] = unsafe { zeroed() };
 static ENDING: AtomicI32 = AtomicI32::new(0);
 /// 1 once a signal is about to end the process.
 static DYING: AtomicU32 = AtomicU32::new(0);
+/// Whether the last signal was the parent's SIGTERM, with which a pool ends its workers.
+pub static WAS_DISMISSED: AtomicBool = AtomicBool::new(false);
 static WITH_BACKTRACE: AtomicBool = AtomicBool::new(false);
 
 /// The signal whose handler, of the program's, is running; or 0.
@@ -167,10 +172,14 @@ pub fn uninstall() {
     (0..WATCHED.len()).for_each(|index| actions.unwatch(index));
 }
 
+/// Whether this process's endings are watched.
+pub fn is_watched() -> bool {
+    WATCHED_PROCESS.load(Acquire) == std::process::id()
+}
+
 /// Lets the program's `call` read or set the action of `signal` as if kroof were not there. A handler
 /// that it sets thus finds the default where that was meant, and ours stays in front.
 pub fn unseen<T>(signal: c_int, call: impl FnOnce() -> T) -> T {
-    let is_watched = || WATCHED_PROCESS.load(Acquire) == std::process::id();
     let Some(index) = index_of(signal).filter(|_| is_watched()) else {
         return call();
     };
@@ -206,16 +215,27 @@ pub fn wait_if_dying() {
 }
 
 extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *mut c_void) {
-    let errno = Errno::save();
-    let Some(index) = index_of(signal) else {
-        return;
-    };
+    type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    if let Some(handler) = respond(signal, details) {
+        BEING_HANDLED.store(signal, Release);
+        // SAFETY: it is the program's handler; one that takes a single argument ignores the others.
+        unsafe { std::mem::transmute::<usize, Handler>(handler)(signal, details, context) };
+        BEING_HANDLED.store(0, Release);
+    }
+}
+
+/// Does our part, and returns the program's handler if that is to run. Its frame is gone by then,
+/// since a signal stack may have little room.
+#[inline(never)]
+fn respond(signal: c_int, details: *mut libc::siginfo_t) -> Option<usize> {
+    let _errno = Errno::save();
+    let index = index_of(signal)?;
     let (role, watch) = (WATCHED[index].2, &WATCHES[index]);
     let (previous, current) = {
         let actions = Actions::take();
         (actions.previous(index), action_of(signal))
     };
-    // Otherwise a library that was loaded later has set a handler, which calls the one that it found.
+    // Otherwise a handler was set unseen, as behind another tool's `sigaction`, and calls the one that it found.
     let from_kernel = current.sa_sigaction == handler_address();
     let by_default = previous.sa_sigaction == libc::SIG_DFL;
 
@@ -228,9 +248,16 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
         if from_kernel {
             // SAFETY: with this flag, the kernel has filled them in.
             deferred.keep((current.sa_flags & libc::SA_SIGINFO != 0).then(|| unsafe { *details }));
-            return requests::ring();
+            requests::ring();
+            return None;
         }
-    } else if fatal || !is_fault || watch.survived.fetch_add(1, Relaxed) < MAX_SURVIVED {
+    } else if fatal
+        || [libc::SIGTERM, libc::SIGXCPU, libc::SIGABRT].contains(&signal)
+        || watch.survived.fetch_add(1, Relaxed) < MAX_SURVIVED
+    {
+        // SAFETY: our handler asks for the details, and the call has no precondition.
+        let is_from_parent = from_kernel && unsafe { (*details).si_pid() == libc::getppid() };
+        WAS_DISMISSED.store(signal == libc::SIGTERM && is_from_parent, Release);
         save_for(signal, fatal);
         if role == Role::Crash && WITH_BACKTRACE.swap(false, Relaxed) {
             stack::print_backtrace();
@@ -250,19 +277,11 @@ extern "C" fn on_signal(signal: c_int, details: *mut libc::siginfo_t, context: *
             },
         );
     }
-    drop(errno);
     if fatal {
         // SAFETY: it is blocked until we return, and then ends the process where it was interrupted.
         unsafe { libc::raise(signal) };
-    } else if !by_default {
-        type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-        BEING_HANDLED.store(signal, Release);
-        // SAFETY: it is the program's handler; one that takes a single argument ignores the others.
-        unsafe {
-            std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(signal, details, context)
-        };
-        BEING_HANDLED.store(0, Release);
     }
+    (!by_default).then_some(previous.sa_sigaction)
 }
 
 fn save_for(signal: c_int, fatal: bool) {

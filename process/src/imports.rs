@@ -1,7 +1,7 @@
 //! Has the loaded modules call a function of ours in place of one of the C library's.
 //!
 //! A library that is loaded with `dlopen` cannot interpose by name, so this rewrites the entries of
-//! the modules' global offset tables. Our own module keeps the real functions.
+//! the modules' global offset tables, and the C library's symbols in memory. Our own module keeps the real functions.
 
 use std::ffi::{CStr, c_char};
 use std::fs::File;
@@ -55,6 +55,9 @@ pub unsafe fn replace_after(skipped: usize, replacements: &[Replacement]) {
         seen += 1;
         if seen > skipped && !module.holds(replace as *const () as u64) {
             replace_in(module, replacements, memory.as_ref());
+            memory
+                .iter()
+                .for_each(|memory| _ = export(module, replacements, memory));
         }
         None::<()>
     });
@@ -94,21 +97,77 @@ fn replace_in(module: &Module, replacements: &[Replacement], memory: Option<&Fil
     is_done
 }
 
-/// The entries through which `module` reaches other modules' symbols, with their names.
-fn imports<'a>(module: &'a Module) -> Option<impl Iterator<Item = (&'a AtomicUsize, &'a CStr)>> {
-    let (bias, dynamic) = (module.bias(), module.segments(libc::PT_DYNAMIC).next()?);
-    let (start, count) = ((bias + dynamic.p_vaddr) as *const _, dynamic.p_memsz / 16);
-    // SAFETY: the segment is loaded, and holds pairs of a tag and a value.
-    let tags: &[[u64; 2]] = unsafe { std::slice::from_raw_parts(start, count as usize) };
-    let value = |tag| {
-        Some(
-            tags.iter()
-                .take_while(|it| it[0] != 0)
-                .find(|it| it[0] == tag)?[1],
+/// Has the symbols with which `module` defines the originals lead to ours, for modules that are loaded later.
+fn export(module: &Module, replacements: &[Replacement], memory: &File) -> Option<()> {
+    replacements
+        .iter()
+        .find(|it| module.holds(it.original as u64))?;
+    let (start, names) = (
+        table_address(module, DT_SYMTAB)?,
+        table_address(module, DT_STRTAB)?,
+    );
+    // Only the hash tables give their number, but the C library has its names right behind them.
+    let bytes = names
+        .checked_sub(start)
+        .filter(|_| module.path().to_bytes().ends_with(b"/libc.so.6"))?;
+    // SAFETY: both tables are in one loaded segment.
+    let symbols: &[libc::Elf64_Sym] = unsafe {
+        std::slice::from_raw_parts(
+            start as *const _,
+            bytes as usize / size_of::<libc::Elf64_Sym>(),
         )
     };
-    // The loader adds the bias in place, unless the segment is read-only.
-    let address = |tag| value(tag).map(|it| if module.holds(it) { it } else { it + bias });
+    for symbol in symbols {
+        let address = module.bias().wrapping_add(symbol.st_value);
+        // SAFETY: a symbol's name is in the table.
+        let name =
+            || unsafe { CStr::from_ptr((names + u64::from(symbol.st_name)) as *const c_char) };
+        // Under another name, our own module may be reaching the function through this very symbol.
+        let is_it = |it: &&Replacement| it.original as u64 == address && it.name == name();
+        if let Some(replacement) = replacements.iter().find(is_it) {
+            let value = (replacement.ours as u64).wrapping_sub(module.bias());
+            memory
+                .write_all_at(&value.to_ne_bytes(), &raw const symbol.st_value as u64)
+                .ok()?;
+        }
+    }
+    Some(())
+}
+
+/// The value of `tag` in the module's dynamic section.
+fn tag_value(module: &Module, tag: u64) -> Option<u64> {
+    let dynamic = module.segments(libc::PT_DYNAMIC).next()?;
+    let (start, count) = (
+        (module.bias() + dynamic.p_vaddr) as *const _,
+        dynamic.p_memsz / 16,
+    );
+    // SAFETY: the segment is loaded, and holds pairs of a tag and a value.
+    let tags: &[[u64; 2]] = unsafe { std::slice::from_raw_parts(start, count as usize) };
+    Some(
+        tags.iter()
+            .take_while(|it| it[0] != 0)
+            .find(|it| it[0] == tag)?[1],
+    )
+}
+
+fn table_address(module: &Module, tag: u64) -> Option<u64> {
+    // The loader adds the bias in place, unless the section is read-only.
+    tag_value(module, tag).map(|it| {
+        if module.holds(it) {
+            it
+        } else {
+            it + module.bias()
+        }
+    })
+}
+
+/// The entries through which `module` reaches other modules' symbols, with their names.
+fn imports<'a>(module: &'a Module) -> Option<impl Iterator<Item = (&'a AtomicUsize, &'a CStr)>> {
+    let bias = module.bias();
+    let (value, address) = (
+        |tag| tag_value(module, tag),
+        |tag| table_address(module, tag),
+    );
     let table = |tag, size_tag, skipped: u64| {
         let count = (value(size_tag)? / size_of::<libc::Elf64_Rela>() as u64) as usize;
         // SAFETY: the loader has used this table, of this size.

@@ -4,6 +4,7 @@
 //! program is started by [`threads::spawn`].
 
 pub mod apart;
+mod cancellation;
 pub mod clocks;
 mod errno;
 pub mod images;
@@ -16,4 +17,5 @@ pub mod signals;
 pub mod threads;
 pub mod unwind;
 
+pub use cancellation::Uncancellable;
 pub use errno::Errno;

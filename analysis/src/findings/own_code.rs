@@ -8,11 +8,16 @@ use crate::hotspots::{self, sums};
 
 pub(super) fn find(run: &Evidence) -> Vec<Finding> {
     // The kernels that such a tool holds back pass for the program's own code.
-    if (run.profile.warnings.iter()).any(|it| it.code == Warning::TOOL_IN_FRONT) {
+    if run.profile.warns_of(Warning::TOOL_IN_FRONT) {
         return Vec::new();
     }
     if run.own_code().is_empty() {
-        return unsampled(run).into_iter().collect();
+        // Only samples tell a parent's wait for its workers from serial code.
+        let has_workers = run.profile.warns_of(Warning::FORKED_WORKERS);
+        return unsampled(run)
+            .filter(|_| !has_workers)
+            .into_iter()
+            .collect();
     }
     let threaded = run.threaded_regions();
     let is_serial = |it: &&Hotspot| {

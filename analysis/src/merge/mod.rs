@@ -24,6 +24,8 @@ pub struct Merger {
     tree: Tree,
     ranks: Vec<Rank>,
     profiles: u64,
+    /// How many of those are of forked workers.
+    workers: u64,
 }
 
 impl Merger {
@@ -33,6 +35,7 @@ impl Merger {
         // They are derived from the tree, which is about to change.
         first.hotspots.clear();
         let mut merger = Self {
+            workers: first.metadata.forked_from.take().is_some().into(),
             merged: first,
             tree: Tree::default(),
             ranks: vec![rank],
@@ -45,6 +48,7 @@ impl Merger {
     /// Adds a further profile.
     pub fn add(&mut self, profile: Profile) {
         let rank = describe_rank(&profile);
+        self.workers += u64::from(profile.metadata.forked_from.is_some());
         let merged = &mut self.merged;
         match self.ranks.last_mut() {
             Some(last) if last.rank == rank.rank => {
@@ -119,6 +123,7 @@ impl Merger {
             tree,
             ranks: each,
             profiles,
+            workers,
         } = self;
         let count = each.len() as u32;
         let last = each.iter().map(|rank| rank.rank).max().unwrap_or(0);
@@ -144,7 +149,20 @@ impl Merger {
         names::assign(&mut merged.tree);
         (merged.metadata.rank, merged.metadata.local_rank) = (None, None);
 
-        if profiles > count.into() {
+        if workers > 0 && profiles > 1 {
+            let message = format!(
+                "times are sums over {profiles} processes, with {} among them; a parent's wait for those is outside its kernels",
+                units::counted(workers, "forked worker")
+            );
+            add_warning(
+                &mut merged.warnings,
+                Warning {
+                    code: Warning::FORKED_WORKERS.into(),
+                    count: 1,
+                    message,
+                },
+            );
+        } else if profiles > count.into() {
             let message = format!(
                 "{profiles} processes or initialisations of Kokkos on {} are added up",
                 units::counted(count.into(), "rank")

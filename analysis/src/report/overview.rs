@@ -1,6 +1,6 @@
 //! The sections about the run as a whole.
 
-use kroof_core::profile::{ComponentStatus, Kind, Lack, Status};
+use kroof_core::profile::{ComponentStatus, Kind, Lack, Status, Warning};
 
 use crate::explain::Conditions;
 use crate::hotspots::{self, sums};
@@ -21,8 +21,13 @@ pub(super) fn heading(view: &View) -> Section {
     } else {
         metadata.command.join(" ")
     };
+    let summed = if profile.warns_of(Warning::FORKED_WORKERS) {
+        " summed over its processes"
+    } else {
+        ""
+    };
     let facts = [
-        Some(units::seconds(view.run_seconds())),
+        Some(units::seconds(view.run_seconds()) + summed),
         (profile.ranks.as_ref()).map(|ranks| units::counted(ranks.count.into(), "rank")),
         (metadata.threads).map(|threads| units::counted(threads.into(), "thread")),
         profile.hardware.gpu.as_ref().map(|gpu| gpu.model.clone()),

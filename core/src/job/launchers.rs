@@ -40,8 +40,15 @@ impl Variables<'_> {
         // A batch script has SLURM_PROCID too, but no ordinary step.
         let in_batch_script =
             self.slurm_step().is_none() && self.text("SLURM_JOB_NODELIST").is_some();
+        // Beneath Hydra, a batch system's tasks are its proxies.
+        let is_proxy = self.number("MPI_LOCALRANKID").is_some() && self.text("PMI_PORT").is_some();
+        let is_slurm_task = !in_batch_script && !is_proxy;
         let places = (LAUNCHERS.iter())
-            .filter(|names| !(names[0] == "SLURM_PROCID" && in_batch_script))
+            .filter(|names| match names[0] {
+                "SLURM_PROCID" => is_slurm_task,
+                "FLUX_TASK_RANK" => !is_proxy,
+                _ => true,
+            })
             .map(|names| names.map(|name| self.number(name)));
         let mut known = [None; 4];
         for place in places.filter(|place| place[0].is_some()) {
@@ -61,7 +68,7 @@ impl Variables<'_> {
             let spread = job.ranks.zip(self.number("FLUX_JOB_NNODES"));
             let even = spread.filter(|&(ranks, nodes)| ranks.checked_rem(nodes) == Some(0));
             job.local_ranks = job.local_ranks.or(even.map(|(ranks, nodes)| ranks / nodes));
-        } else if is_by("SLURM_PROCID") && !in_batch_script {
+        } else if is_by("SLURM_PROCID") && is_slurm_task {
             job.ranks = job.ranks.or(self.number("SLURM_NTASKS"));
             let layout =
                 (self.text("SLURM_STEP_TASKS_PER_NODE")).or(self.text("SLURM_TASKS_PER_NODE"));
@@ -95,7 +102,12 @@ impl Variables<'_> {
             .or_else(|| own_ids.into_iter().find_map(|name| self.text(name)))
             .or_else(hydra_run)
             .or_else(|| Some(format!("slurm-{}", slurm_job.as_ref()?)))
-            .or_else(|| Some(lineage::name("mpi", std::os::unix::process::parent_id())))
+            .or_else(|| {
+                Some(format!(
+                    "mpi-{}",
+                    lineage::name(lineage::ancestors().next()?)?
+                ))
+            })
     }
 
     fn is_flux_task(&self, job: &Job) -> bool {

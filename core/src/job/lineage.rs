@@ -1,6 +1,7 @@
 //! This process's ancestors.
 
 use std::hash::BuildHasher;
+use std::time::{Duration, UNIX_EPOCH};
 
 use foldhash::quality::FixedState;
 
@@ -25,7 +26,7 @@ fn link(path: &str) -> Option<std::path::PathBuf> {
 }
 
 /// This process and then its ancestors, by their ids in `/proc`, which may be another namespace's.
-fn line() -> impl Iterator<Item = u32> {
+pub(super) fn line() -> impl Iterator<Item = u32> {
     let own = link("self").and_then(|id| id.to_str()?.parse().ok());
     let parent = |&process: &u32| field(process, PARENT)?.try_into().ok();
     std::iter::successors(own, parent).take(MOST_ANCESTORS)
@@ -45,10 +46,21 @@ pub(super) fn founder() -> Option<u32> {
     (generations > 0 && link(&format!("{founder}/exe"))? == link("self/exe")?).then_some(founder)
 }
 
-/// A name for `process` that no other has, in any container or on any node.
-pub(super) fn name(prefix: &str, process: u32) -> String {
-    let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok();
-    let marks = (boot, link("self/ns/pid"), field(process, START));
-    let hash = FixedState::default().hash_one(marks) as u32;
-    format!("{prefix}-{process}-{hash:08x}")
+/// A name for `process`: when it started, and a number that it shares with none in another container or on another node.
+pub(super) fn name(process: u32) -> Option<String> {
+    /// `/proc` counts in these on every architecture that Kokkos runs on.
+    const TICKS_A_SECOND: u64 = 100;
+    let system = std::fs::read_to_string("/proc/stat").ok()?;
+    let booted: u64 = system
+        .lines()
+        .find_map(|line| line.strip_prefix("btime ")?.parse().ok())?;
+    let (boot, start) = (
+        std::fs::read("/proc/sys/kernel/random/boot_id").ok()?,
+        field(process, START)?,
+    );
+    let hash = FixedState::default().hash_one((boot, link("self/ns/pid"), process, start));
+    Some(super::run_id(
+        UNIX_EPOCH + Duration::from_secs(booted + start / TICKS_A_SECOND),
+        hash,
+    ))
 }

@@ -33,7 +33,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// This process's place. Outside any launcher, each call makes up a new run.
+    /// This process's place. Outside any launcher, it is a run with the workers that it forks.
     pub fn detect(settings: &Settings) -> Self {
         Self::from_variables(settings, &|name| std::env::var(name).ok())
     }
@@ -45,7 +45,7 @@ impl Job {
         job.forked_from = lineage::founder();
         let given = (settings.is_set(&RUN_ID)).then(|| settings.text(&RUN_ID).to_owned());
         job.run = (given.or_else(|| variables.run_of(&job)))
-            .or_else(|| Some(lineage::name("workers", job.forked_from?)))
+            .or_else(|| lineage::name(job.forked_from.or_else(|| lineage::line().next())?))
             .unwrap_or_else(new_run_id);
         job
     }
@@ -95,13 +95,18 @@ pub fn link_prefix(run: &str) -> String {
 /// A name for a new run: the UTC date and time, and a random number, since process ids recur
 /// in other containers and on other nodes.
 pub fn new_run_id() -> String {
-    let now = Offset::UTC.to_datetime(Timestamp::try_from(SystemTime::now()).unwrap_or_default());
+    let now = SystemTime::now();
+    run_id(now, RandomState::new().hash_one(now))
+}
+
+fn run_id(start: SystemTime, number: u64) -> String {
+    let now = Offset::UTC.to_datetime(Timestamp::try_from(start).unwrap_or_default());
     // Field by field, since `strftime` would add its whole formatter to the tool library.
     let (year, month, day) = (now.year(), now.month(), now.day());
     let (hour, minute, second) = (now.hour(), now.minute(), now.second());
     format!(
         "{year}{month:02}{day:02}-{hour:02}{minute:02}{second:02}-{:08x}",
-        RandomState::new().hash_one(SystemTime::now()) as u32
+        number as u32
     )
 }
 

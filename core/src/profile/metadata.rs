@@ -57,4 +57,16 @@ pub struct Metadata {
     /// The other tool that measured the run, in a profile from `kroof import`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imported: Option<Origin>,
+    /// For each label that Kokkos may give to several kernels, the places that launch it, as offsets in
+    /// their modules. The kernels after the first have ` #2`, ` #3` and so on after the label.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub namesakes: BTreeMap<String, Vec<u64>>,
+}
+
+/// The label of the kernel at `place` among those that Kokkos gave one `label`.
+pub fn namesake_label(label: &str, place: usize) -> String {
+    match place {
+        0 => label.into(),
+        _ => format!("{label} #{}", place + 1),
+    }
 }

@@ -40,7 +40,7 @@ pub use inspection::*;
 pub use instruction::*;
 pub use latencies::*;
 pub use memory::*;
-pub use metadata::Metadata;
+pub use metadata::{Metadata, namesake_label};
 pub use metric::*;
 pub use node::{Kind, Node, absorb_part};
 pub use origin::{Lack, Origin};
@@ -214,4 +214,13 @@ pub struct Warning {
 impl Warning {
     /// The code which says that another tool stood before kroof, and may have held events back.
     pub const TOOL_IN_FRONT: &str = "tool_in_front";
+    /// The code which says that forked workers ran side by side, and are added up.
+    pub const FORKED_WORKERS: &str = "forked_workers";
+}
+
+impl Profile {
+    /// Whether it has a warning with this `code`.
+    pub fn warns_of(&self, code: &str) -> bool {
+        self.warnings.iter().any(|it| it.code == code)
+    }
 }

@@ -33,10 +33,10 @@ pub trait Label {
 /// A place in the program that launches a kernel.
 #[derive(Debug, Clone, Copy)]
 pub struct Site {
-    /// The address of its code.
-    pub address: usize,
+    /// Where its code is in its module, which is the same in every process.
+    pub offset: u64,
     /// Whatever helps [`Label::is_from`].
-    pub hint: [usize; 2],
+    pub hint: [usize; 3],
 }
 
 impl Label for [u8] {

@@ -113,6 +113,8 @@ impl Snapshot {
         report.profile.running = self.running;
         report.profile.metadata.launching_threads = run.threads();
         report.profile.metadata.allocated_bytes = self.allocated_bytes;
+        let namesakes = crate::lock_soon(&run.namesakes).map(|it| it.0.clone());
+        report.profile.metadata.namesakes = namesakes.unwrap_or_default();
         describe(&mut report);
         run.report_components(&mut report, self.with_components);
 

@@ -192,7 +192,7 @@ impl Tree {
             backend: node.backend,
             folded: false,
         };
-        let own_label = crate::lock(&run.namesakes).own_label(&node.text, site.address);
+        let own_label = crate::lock(&run.namesakes).own_label(&node.text, site.offset);
         let own = own_label.and_then(|label| self.find_or_add(place, label.as_bytes(), run));
         self[first].sites.push((site, own.unwrap_or(first)));
         own.unwrap_or(first)

@@ -94,8 +94,11 @@ fn pals_has_the_number_of_ranks_in_its_file() {
 }
 
 #[test]
-fn equal_process_ids_in_one_second_make_different_runs() {
-    assert_ne!(job("").run, job("").run);
+fn hydras_proxies_do_not_lend_their_number_to_a_rank() {
+    let first = job(
+        "PMI_ID=0 PMI_PORT=n1:9 MPI_LOCALRANKID=0 SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2",
+    );
+    assert_eq!((first.rank, first.ranks), (Some(0), None));
 }
 
 #[test]

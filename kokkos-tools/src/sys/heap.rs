@@ -14,7 +14,7 @@ use super::process::map_pages;
 
 /// The reserve has so many bytes, and so many more for each byte of the heap: a save builds the
 /// profile beside the records that it is made from.
-const RESERVE_BYTES: (usize, usize) = (32 << 20, 3);
+const RESERVE_BYTES: (usize, usize) = (8 << 20, 3);
 
 #[global_allocator]
 static HEAP: Heap = Heap {
@@ -56,7 +56,7 @@ pub fn hold() {
             std::hint::spin_loop();
         } else {
             let _errno = Errno::save();
-            std::thread::sleep(Duration::from_micros(20));
+            super::sync::nap(Duration::from_micros(20));
         }
     }
 }

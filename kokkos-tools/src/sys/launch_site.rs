@@ -7,6 +7,7 @@ use std::ffi::{CStr, c_int, c_void};
 
 use kroof_core::recorder::{Label, Site};
 use kroof_process::unwind::unsigned;
+use kroof_process::modules::{self, Module};
 
 use crate::abi::Text;
 
@@ -95,14 +96,15 @@ impl Label for Launched {
         let below = stack.checked_sub(std::ptr::from_ref(self) as usize)?;
         let mut offsets = (0..below).step_by(size_of::<usize>()).rev();
         let offset = offsets.find(|&offset| self.word(offset) == address)?;
+        let bias = |module: &Module| module.holds(address as u64).then(|| module.bias());
         Some(Site {
-            address,
-            hint: [distance, offset],
+            offset: address as u64 - modules::find_map(bias).unwrap_or(0),
+            hint: [distance, offset, address],
         })
     }
 
     fn is_from(&self, site: &Site) -> bool {
-        let [distance, offset] = site.hint;
-        self.distance() == Some(distance) && self.word(offset) == site.address
+        let [distance, offset, address] = site.hint;
+        self.distance() == Some(distance) && self.word(offset) == address
     }
 }

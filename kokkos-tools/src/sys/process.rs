@@ -49,16 +49,13 @@ pub fn exit() -> ! {
     }
 }
 
-/// `_exit()`.
-pub fn exit_at_once(status: i32) -> ! {
-    // SAFETY: it has no precondition.
-    unsafe { libc::_exit(status) }
-}
-
-/// Has `exit()` call `handler`, before the handlers that were registered earlier.
+/// Has `exit()` and `quick_exit()` call `handler`, before the handlers that were registered earlier.
 pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        fn at_quick_exit(handler: extern "C" fn()) -> i32;
+    }
     // SAFETY: the library is never unloaded, so the handler stays.
-    unsafe { libc::atexit(handler) };
+    unsafe { (libc::atexit(handler), at_quick_exit(handler)) };
 }
 
 /// Has `fork()` call these before it, and after it in the parent and in the child.

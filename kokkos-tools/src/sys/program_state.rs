@@ -1,10 +1,11 @@
 //! Keeps `errno` and the floating-point state as the program had them.
 
-use kroof_process::Errno;
+use kroof_process::{Errno, Uncancellable};
 
-/// Sets the default floating-point modes, with no traps, and restores everything when dropped.
+/// Sets the default floating-point modes, with no traps, holds off cancellation, and restores everything when dropped.
 pub struct ProgramState {
     _errno: Errno,
+    _uncancellable: Uncancellable,
     float: float::State,
 }
 
@@ -14,6 +15,7 @@ impl ProgramState {
         float::write(float::without_modes(float));
         Self {
             _errno: Errno::save(),
+            _uncancellable: Uncancellable::begin(),
             float,
         }
     }

@@ -11,7 +11,9 @@ use kroof_process::Errno;
 use super::loader::Library;
 use super::process::map_pages;
 
-const BYTES: usize = 256 << 10;
+/// The program's handlers may come to run on it too. Its lowest part is a guard.
+const BYTES: usize = 1 << 20;
+const GUARD_BYTES: usize = 64 << 10;
 
 /// A thread's function. `pthread_exit` unwinds through its caller.
 pub type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
@@ -65,7 +67,7 @@ pub unsafe extern "C" fn create_thread(
     unsafe extern "C-unwind" fn run(stack: *mut c_void) -> *mut c_void {
         // SAFETY: the creator left these there, and would have had them called so.
         unsafe {
-            let (routine, argument) = stack.cast::<(Routine, *mut c_void)>().read();
+            let (routine, argument) = task_of(stack).read();
             install(stack);
             routine(argument)
         }
@@ -79,9 +81,7 @@ pub unsafe extern "C" fn create_thread(
         let Some(stack) = take() else {
             return create(routine, argument);
         };
-        stack
-            .cast::<(Routine, *mut c_void)>()
-            .write((routine, argument));
+        task_of(stack).write((routine, argument));
         if create(run, stack) == 0 {
             return 0;
         }
@@ -91,10 +91,25 @@ pub unsafe extern "C" fn create_thread(
     }
 }
 
+/// Where a new thread finds what to run.
+fn task_of(stack: *mut c_void) -> *mut (Routine, *mut c_void) {
+    stack
+        .wrapping_byte_add(BYTES)
+        .cast::<(Routine, _)>()
+        .wrapping_sub(1)
+}
+
+fn map() -> Option<*mut c_void> {
+    let (stack, _errno) = (map_pages(BYTES)?.cast(), Errno::save());
+    // SAFETY: the pages are new.
+    unsafe { libc::mprotect(stack, GUARD_BYTES, libc::PROT_NONE) };
+    Some(stack)
+}
+
 fn take() -> Option<*mut c_void> {
     KEY.get()?;
     let mut spare = SPARE.iter().map(|place| place.swap(null_mut(), Acquire));
-    (spare.find(|stack| !stack.is_null())).or_else(|| Some(map_pages(BYTES)?.cast()))
+    (spare.find(|stack| !stack.is_null())).or_else(map)
 }
 
 fn give_back(stack: *mut c_void) {

@@ -3,7 +3,7 @@
 use std::io::{Error, ErrorKind};
 use std::sync::OnceLock;
 
-use kroof_process::signals::Blocked;
+use kroof_process::{Uncancellable, signals::Blocked};
 use libc::{STDERR_FILENO, STDOUT_FILENO};
 
 /// The device and inode of standard error when the library was first used.
@@ -38,7 +38,7 @@ pub fn is_open() -> bool {
 
 /// Writes without a lock, without SIGPIPE, and without waiting long on a full pipe.
 pub fn write_error(text: &str) {
-    let blocked = Blocked::all();
+    let (blocked, _uncancellable) = (Blocked::all(), Uncancellable::begin());
     for chunk in text.as_bytes().chunks(libc::PIPE_BUF) {
         let mut stream = libc::pollfd {
             fd: STDERR_FILENO,

@@ -41,6 +41,11 @@ pub fn wake(word: &AtomicU32) {
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, i32::MAX) };
 }
 
+/// Sleeps, and unlike `sleep` never acts on a request to cancel the thread.
+pub fn nap(length: Duration) {
+    wait_until(&AtomicU32::new(0), length, |_| false);
+}
+
 /// Asks `done` until it says yes, or returns false after `limit`.
 pub fn poll(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
@@ -48,7 +53,7 @@ pub fn poll(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
         if started.elapsed() > limit {
             return false;
         }
-        std::thread::sleep(Duration::from_micros(50));
+        nap(Duration::from_micros(50));
     }
     true
 }
@@ -69,6 +74,6 @@ pub fn heavy_barrier() {
     {
         // Before Linux 4.14: a store leaves a core's buffer thousands of times sooner than this.
         fence(SeqCst);
-        std::thread::sleep(Duration::from_millis(10));
+        nap(Duration::from_millis(10));
     }
 }

@@ -195,6 +195,10 @@ static char **act(const char *command, char **word) {
   else if (IS("vanish")) syscall(SYS_exit_group, 0);
   else if (IS("_exit")) _exit(NUMBER);
   else if (IS("_exit-on")) signal(NUMBER, leave_at_once);
+  else if (IS("quick_exit")) quick_exit(NUMBER);
+  else if (IS("cancel")) pthread_cancel(pthread_self());
+  else if (IS("test-cancel")) pthread_testcancel();
+  else if (IS("load")) { if (!dlopen(*word++, RTLD_NOW)) _exit(88); }
   else if (IS("print")) fputs(*word++, stdout);
   else if (IS("leak-descriptors")) while (open("/dev/null", O_RDONLY) >= 0) {}
   else if (IS("reuse-descriptors")) reuse_descriptors();
@@ -263,7 +267,9 @@ static void *run(void *start) {
 int main(int argc, char **argv) {
   static const char *names[KINDS] = {"parallel_for", "parallel_reduce", "parallel_scan", "fence"};
   char name[64];
-  (void)argc;
+  /* In a program at a fixed address, this makes the program's stubs stand for these in all modules. */
+  void *volatile taken[] = {_exit, sigaction, pthread_create};
+  (void)argc, (void)taken;
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   tool = dlopen(strtok(strdup(getenv("KOKKOS_TOOLS_LIBS")), ";"), RTLD_NOW | RTLD_GLOBAL);
   if (!tool) return fprintf(stderr, "%s\n", dlerror()), 97;

@@ -153,7 +153,7 @@ void busy() {
 void unnamed() {
   Vector x("x", 1);
   for (int step = 0; step < 20; ++step) {
-    if (step % 2 == 0) Kokkos::parallel_for(1, KOKKOS_LAMBDA(int i) { x(i) += 1; });
+    if (step % 2 == 0 && !std::getenv("SKIP_FIRST")) Kokkos::parallel_for(1, KOKKOS_LAMBDA(int i) { x(i) += 1; });
     Kokkos::parallel_for(1, KOKKOS_LAMBDA(int i) { x(i) = 3 * x(i) + 1; });
     if (step % 4 == 3) Kokkos::parallel_for(1, KOKKOS_LAMBDA(int i) { x(i) -= 2; });
   }

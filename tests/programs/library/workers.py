@@ -1,4 +1,4 @@
-"""Runs a PennyLane circuit in two forked workers. With `before`, the parent runs it first."""
+"""Runs a PennyLane circuit in two forked workers. The parent may run it `before` or `after` them, or use a `pool`."""
 
 import multiprocessing
 import sys
@@ -17,9 +17,15 @@ def work():
 
 if sys.argv[1] == "before":
     work()
+if sys.argv[1] == "pool":
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        pool.starmap(work, [(), ()])
+    sys.exit()
 workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(2)]
 for worker in workers:
     worker.start()
 for worker in workers:
     worker.join()
+if sys.argv[1] == "after":
+    work()
 sys.exit(any(worker.exitcode for worker in workers))

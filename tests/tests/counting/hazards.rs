@@ -21,7 +21,8 @@ fn run_in(program: &Path, arguments: &[&str]) -> Profile {
     exact(&sandbox, Kokkos::V5, program)
         .args(arguments)
         .succeeds();
-    let profile = sandbox.profile();
+    let is_parents = |it: &Profile| it["metadata"]["forked_from"].is_null();
+    let profile = sandbox.profiles().into_iter().find(is_parents).unwrap();
     assert_eq!(
         total(&profile, "after", "/flops"),
         SHARE,

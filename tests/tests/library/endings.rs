@@ -89,6 +89,7 @@ fn a_crash_names_the_regions_and_the_kernel() {
 fn other_crashes() {
     for (crash, signal, name) in [
         ("abort", libc::SIGABRT, "SIGABRT"),
+        ("raise 14", libc::SIGALRM, "SIGALRM"),
         ("overflow", libc::SIGSEGV, "SIGSEGV"),
         ("for WILD", libc::SIGSEGV, "SIGSEGV"),
     ] {
@@ -217,9 +218,22 @@ fn a_handler_that_is_set_later_finds_the_default_action() {
 }
 
 #[test]
+fn so_does_that_of_a_library_that_is_loaded_later() {
+    let late = Program::c("tests/programs/library/late.c").build_library("liblate.so");
+    let sandbox = Sandbox::new();
+    host(
+        &sandbox,
+        &format!("init load {} {IN_LAST} raise 15 finalize", late.display()),
+    )
+    .exits_with(77);
+    assert_cut_short(&sandbox, "SIGTERM");
+}
+
+#[test]
 fn exit_without_handlers() {
     for (ending, status, name) in [
         ("_exit 3", 3, "exit"),
+        ("quick_exit 3", 3, "exit"),
         ("_exit-on 15 raise 15", 55, "SIGTERM"),
     ] {
         for all in [false, true] {

@@ -17,7 +17,7 @@ fn children_add_to_the_run_inside_the_regions_of_their_fork() {
         let sandbox = Sandbox::new();
         let script = "init section 0 s push r for k end \
             fork { for k end start 0 stop 0 _exit 0 } fork { for k end pop finalize } fork { fork { for k end } } \
-            for k fork { end exit 3 } end fork { raise 15 } fork { finalize } pop finalize";
+            for k fork { end exit 3 } end fork { raise 15 } fork { pop finalize } pop finalize";
         let run = (host(&sandbox, script).everything(all))
             .env("KROOF_CHECKPOINT", "0.01")
             .env("PMI_RANK", rank)
@@ -41,12 +41,18 @@ fn children_add_to_the_run_inside_the_regions_of_their_fork() {
             (&5.into(), &1.into())
         );
         assert_eq!(whole["complete"], true);
+        assert_eq!(whole["warnings"][0]["code"], "forked_workers");
     }
 }
 
 #[test]
 fn pythons_workers_are_one_run_wherever_kokkos_starts() {
-    for (way, circuits) in [("inside", 2.0), ("before", 3.0)] {
+    for (way, circuits) in [
+        ("inside", 2.0),
+        ("before", 3.0),
+        ("after", 3.0),
+        ("pool", 2.0),
+    ] {
         let sandbox = Sandbox::new();
         let command = sandbox.profiled(Kokkos::V5, python()).threads(1);
         command
@@ -54,6 +60,7 @@ fn pythons_workers_are_one_run_wherever_kokkos_starts() {
             .arg(way)
             .succeeds();
         let whole = merged(&sandbox);
+        assert_eq!(whole["complete"], true);
         // Each circuit has one expectation value.
         let is_reduction = |node: &&Value| node["kind"] == "parallel_reduce";
         let reductions = children(&whole["tree"]).iter().filter(is_reduction);

@@ -77,6 +77,20 @@ fn a_static_program_gets_its_profile_and_keeps_its_keys() {
 }
 
 #[test]
+fn a_program_at_a_fixed_address_may_take_the_addresses_of_the_c_librarys_functions() {
+    let flags = ["-no-pie", "-fno-pic", "-pthread", "-ldl", "-lm"];
+    let sandbox = Sandbox::new();
+    (sandbox.command(
+        Program::c("tests/programs/library/host.c")
+            .flags(flags)
+            .build(),
+    ))
+    .env("KOKKOS_TOOLS_LIBS", tool_library())
+    .args("init survive 1 raise 1 thread { for k end } join finalize _exit 3".split(' '))
+    .exits_with(3);
+}
+
+#[test]
 fn the_process_ends_with_the_programs_last_thread_and_keeps_its_output() {
     for all in [false, true] {
         for ending in ["", "finalize"] {
@@ -114,6 +128,7 @@ fn odd_ways_to_leave() {
     for script in [
         "init for k end finalize unload",
         "init for k end unload",
+        "init thread { cancel for k end pop test-cancel abort } join finalize",
         "init thread { sleep 50 for k end } end-thread",
     ] {
         for profile in profiles_of(script) {

@@ -297,3 +297,53 @@ fn any_bytes_in_a_label() {
         .collect();
     assert_eq!(names.len(), labels.len() + 1);
 }
+
+#[test]
+fn such_lambdas_keep_their_rows_where_a_rank_skips_one() {
+    let sandbox = Sandbox::new();
+    for (rank, wish) in [("0", "SKIP_NONE"), ("1", "SKIP_FIRST")] {
+        let command = scenario(&sandbox, Kokkos::V5, "unnamed").env(wish, "1");
+        command
+            .env("PMI_RANK", rank)
+            .env("PMI_SIZE", "2")
+            .succeeds();
+    }
+    sandbox
+        .kroof(["merge", "kroof-output", "-o", "all.json"])
+        .succeeds();
+    let whole = kroof_tests::read_json(&sandbox.path("all.json"));
+    let is_unnamed = |node: &&Value| node["label"].as_str().unwrap().contains("<lambda(");
+    let lambdas = children(&whole["tree"]).iter().filter(is_unnamed);
+    assert_eq!(
+        Vec::from_iter(lambdas.map(|it| number(&it["calls"]))),
+        [10.0, 40.0, 10.0]
+    );
+}
+
+#[test]
+fn containers_with_equal_process_ids_are_different_runs() {
+    let sandbox = Sandbox::new();
+    let contained = || {
+        let command =
+            sandbox
+                .command("unshare")
+                .args(["--map-root-user", "--pid", "--fork", "--mount-proc"]);
+        command
+            .arg(host_program())
+            .args(["init", "finalize"])
+            .env("KOKKOS_TOOLS_LIBS", tool_library())
+    };
+    let running = [contained().spawn(), contained().spawn()];
+    if !running
+        .map(|it| it.wait().status.success())
+        .iter()
+        .all(|&it| it)
+    {
+        kroof_tests::skip!("this user may not make a namespace for process ids");
+    }
+    let [first, second] = &sandbox.profiles()[..] else {
+        panic!("not two profiles")
+    };
+    assert_eq!(first["metadata"]["pid"], second["metadata"]["pid"]);
+    assert_ne!(first["metadata"]["run"], second["metadata"]["run"]);
+}
