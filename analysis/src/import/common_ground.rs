@@ -147,10 +147,12 @@ fn regions_as_sections(root: &Node) -> Vec<Node> {
 
 /// Leaves the GPU's kernels, as a trace of the device has them. Without device times, the fenced ones stand in.
 fn keep_gpu_kernels(root: &mut Node) {
-    // Other tools do not say where a kernel ran.
-    let may_be_on_gpu = |node: &Node| node.backend.is_none() || device_of(node) == Device::Gpu;
-    let is_kernel =
-        |node: &Node| node.kind == Kind::GpuKernel || node.kind.is_kernel() && may_be_on_gpu(node);
+    // A run on the host, or one whose tool does not say where kernels ran, keeps them all.
+    let is_on_gpu = |node: &Node| device_of(node) == Device::Gpu;
+    let has_gpu = root.walk().any(is_on_gpu);
+    let is_kernel = |node: &Node| {
+        node.kind == Kind::GpuKernel || node.kind.is_kernel() && (is_on_gpu(node) || !has_gpu)
+    };
     root.metrics.clear();
     dissolve(root, |node| !is_kernel(node));
     for kernel in &mut root.children {

@@ -202,6 +202,13 @@ impl<'a> View<'a> {
         longest.unwrap_or(self.parts.run / self.ranks())
     }
 
+    /// The tool that an imported run is from, and what its files lack.
+    pub fn origin(&self) -> Option<String> {
+        let origin = self.profile.metadata.imported.as_ref()?;
+        let lacks = Vec::from_iter(origin.lacks.values().map(String::as_str)).join(" ");
+        Some(format!("Imported from {}. {lacks}", origin.tool))
+    }
+
     /// Whether the run was imported from files that do not hold this.
     pub fn lacks(&self, lack: Lack) -> bool {
         let origin = self.profile.metadata.imported.as_ref();
@@ -222,11 +229,7 @@ impl<'a> View<'a> {
 
     /// What a reader must know of the run's times, a sentence each.
     pub fn caveats(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        if let Some(origin) = &self.profile.metadata.imported {
-            let lacks = Vec::from_iter(origin.lacks.values().map(String::as_str)).join(" ");
-            lines.push(format!("Imported from {}. {lacks}", origin.tool));
-        }
+        let mut lines = Vec::from_iter(self.origin());
         if self.ranks() > 1.0 {
             let ranks = self.ranks();
             lines.push(format!("Calls and times are sums over the {ranks} ranks."));

@@ -6,7 +6,7 @@ use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::shorten;
 use kroof_analysis::units::{bytes, count, counted, percent, seconds};
 use kroof_analysis::view::View;
-use kroof_core::profile::Status;
+use kroof_core::profile::{Kind, Lack, Node, Status};
 use kroof_core::text::markup;
 
 use super::markup::{blocks, note, pairs};
@@ -33,16 +33,25 @@ fn notices(view: &View) -> String {
         ),
     };
     let ending = overview::ending(view, Detail::Largest);
-    [blocks(&ending.0), blocks(&inactive.0), warnings]
-        .iter()
-        .filter(|notice| !notice.is_empty())
-        .map(|notice| format!("<div class=\"notice\">{notice}</div>\n"))
-        .collect()
+    let origin = view.origin().map(|it| format!("<p>{}</p>", markup(&it)));
+    [
+        origin.unwrap_or_default(),
+        blocks(&ending.0),
+        blocks(&inactive.0),
+        warnings,
+    ]
+    .iter()
+    .filter(|notice| !notice.is_empty())
+    .map(|notice| format!("<div class=\"notice\">{notice}</div>\n"))
+    .collect()
 }
 
 fn tiles(view: &View) -> String {
     let profile = view.profile;
-    let kernels = profile.tree.walk().filter(|node| node.kind.is_kernel());
+    let is_launch = |node: &&Node| {
+        node.kind.is_kernel() || node.kind == Kind::GpuKernel && view.lacks(Lack::Host)
+    };
+    let kernels = profile.tree.walk().filter(is_launch);
     let launches = kernels.fold(0.0, |sum, node| sum + node.calls as f64);
     let tool = (view.parts.share(view.parts.tool) > 0.1).then(|| view.tool_time());
     let ranks = profile.ranks.as_ref().map(|ranks| ranks.count.to_string());
@@ -65,6 +74,9 @@ fn tiles(view: &View) -> String {
 }
 
 fn breakdown(view: &View) -> String {
+    if view.lacks(Lack::Host) {
+        return String::new();
+    }
     let classes = ["kernel", "device", "copy", "fence", "unresolved", "region"];
     let (mut stack, mut legend) = (String::new(), String::new());
     for ((name, time), class) in view.parts.named().into_iter().zip(classes) {

@@ -276,6 +276,8 @@ fn rocprofs_passes_join_on_the_roofline() {
     );
     assert_near(number(&axpy["fraction_of_roof"]), bytes / 4e-3 / 1e12, 1e-9);
     assert!(point(&sandbox, DOT)["flops"].is_null());
+    let page = sandbox.kroof(["report", "out", "--html", "-"]).succeeds();
+    page.assert_stdout("<div class=\"notice\"><p>Imported from rocprofv3");
     let whole = &read_json(sandbox.path("out/roofline.json"))["totals"][0];
     assert_near(number(&whole["seconds"]), 4.45e-3, 1e-9);
 }
@@ -370,6 +372,7 @@ fn baselines_pair_with_a_profile_of_the_same_program() {
 fn time_that_a_tool_does_not_see_is_no_change() {
     let node = |kind: &str, label: &str, total: f64, own: f64, children: Value| {
         json!({"name": label, "label": label, "kind": kind, "calls": 1, "children": children,
+               "backend": (kind == "parallel_for").then_some("serial"),
                "metrics": {"wall_time": {"total": total, "self": own}}})
     };
     let inside = json!([
