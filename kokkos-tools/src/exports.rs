@@ -310,7 +310,6 @@ extern "C" fn kokkosp_kroof_begin(
             interface_version: WITH_DEVICE_NUMBER,
             kokkos: Library::program(),
             at_exit,
-            vanish,
         };
         match blocks::begin(variables.iter().filter_map(split).collect(), stand_in) {
             Ok(()) => begin_session(),

@@ -6,8 +6,8 @@
 use std::ffi::{CStr, c_int, c_void};
 
 use kroof_core::recorder::{Label, Site};
-use kroof_process::unwind::unsigned;
 use kroof_process::modules::{self, Module};
+use kroof_process::unwind::unsigned;
 
 use crate::abi::Text;
 
