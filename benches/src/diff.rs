@@ -16,7 +16,12 @@ const STEPS: &str = "100";
 const RUNS: [usize; 5] = [1, 5, 8, 12, 20];
 
 fn main() {
-    std::thread::spawn(|| (0_u64..).for_each(|turn| _ = std::hint::black_box(turn)));
+    // The load on the machine.
+    std::thread::spawn(|| {
+        loop {
+            std::hint::black_box(())
+        }
+    });
     let is_chosen = |name: &str| arguments().next().is_none() || arguments().any(|it| it == name);
     let plain = build(&[]);
     if is_chosen("instructions") {

@@ -117,9 +117,10 @@ pub(crate) fn next_free(count: usize) -> Vec<RawFd> {
 /// Marks the perf events among `candidates` close-on-exec. Returns them, if there are `expected` of them.
 pub(crate) fn adopt_perf_events(candidates: &[RawFd], expected: usize) -> Vec<Event> {
     let adopt = |&descriptor: &RawFd| {
+        let event = Event::at(descriptor)?;
         // SAFETY: the request takes no pointer.
-        Event::at(descriptor)
-            .inspect(|_| _ = unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) })
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+        Some(event)
     };
     let events: Vec<_> = candidates.iter().filter_map(adopt).collect();
     if events.len() == expected {

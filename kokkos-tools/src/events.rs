@@ -66,7 +66,9 @@ pub fn record<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
 pub fn resume_after_fork() {
     for region in fork::resume() {
         with_state(|state, recording| {
-            Some(state.attach(recording)?.0.push_region(region.as_bytes()))
+            let (recorder, _) = state.attach(recording)?;
+            recorder.push_region(region.as_bytes());
+            Some(())
         });
     }
 }

@@ -8,7 +8,7 @@ fn merged(sandbox: &Sandbox) -> Value {
     sandbox
         .kroof(["merge", "kroof-output", "-o", "all.json"])
         .succeeds();
-    read_json(&sandbox.path("all.json"))
+    read_json(sandbox.path("all.json"))
 }
 
 #[test]

@@ -311,7 +311,7 @@ fn such_lambdas_keep_their_rows_where_a_rank_skips_one() {
     sandbox
         .kroof(["merge", "kroof-output", "-o", "all.json"])
         .succeeds();
-    let whole = kroof_tests::read_json(&sandbox.path("all.json"));
+    let whole = kroof_tests::read_json(sandbox.path("all.json"));
     let is_unnamed = |node: &&Value| node["label"].as_str().unwrap().contains("<lambda(");
     let lambdas = children(&whole["tree"]).iter().filter(is_unnamed);
     assert_eq!(

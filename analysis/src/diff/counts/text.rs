@@ -219,7 +219,7 @@ pub(super) fn limits(changes: &[CountChange]) -> Vec<String> {
         (has(lacks_lines), "To see the lines that changed, compile both sides with -g1, and keep each build until kroof has read its profile."),
     ]
     .into_iter()
-    .filter_map(|(applies, sentence)| applies.then(|| sentence.into()))
+    .filter(|&(applies, _)| applies).map(|(_, sentence)| sentence.into())
     .collect()
 }
 
