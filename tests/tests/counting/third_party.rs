@@ -74,7 +74,8 @@ fn the_points_of_a_belos_solve_account_for_its_time() {
 
     let program = Program::tpetra("examples/tpetra_cg.cpp").build();
     let sandbox = Sandbox::new();
-    let arguments = ["--size=40", "--iterations=50"];
+    // Large enough that the hooks of an unoptimised library weigh little.
+    let arguments = ["--size=56", "--iterations=30"];
     let native = sandbox.command(&program).args(arguments).succeeds();
     let counted = exact(&sandbox, Kokkos::V3, &program)
         .args(arguments)
