@@ -10,7 +10,8 @@ run() {
     rm -f written
 }
 
-run activities kroof run -c wall_clock,samples -- scenes activities
+# On so slow a machine, a blocked thread's stack is read only every 200 ms.
+run activities env PHASE_SECONDS=0.7 kroof run -c wall_clock,samples -- scenes activities
 
 KOKKOS_TOOLS_LIBS=$(kroof lib-path 2>/dev/null)
 export KOKKOS_TOOLS_LIBS

@@ -33,11 +33,12 @@ void kernel(const char* label, long turns) {
   Kokkos::parallel_for(label, 1, [=](int) { grind(turns); });
 }
 
-// Repeats `body` for a fifth of a second.
+// Repeats `body` for a fifth of a second, or for PHASE_SECONDS.
 template <class Body>
 void phase(const char* name, Body body) {
-  const double start = now();
-  while (now() < start + 0.2) body();
+  const char* given = std::getenv("PHASE_SECONDS");
+  const double length = given ? std::atof(given) : 0.2, start = now();
+  while (now() < start + length) body();
   std::printf("%s seconds=%f\n", name, now() - start);
 }
 
