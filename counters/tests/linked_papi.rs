@@ -54,8 +54,8 @@ fn counts_the_page_faults_of_a_later_thread() {
     std::thread::spawn(touch_new_pages).join().unwrap();
     meter.stop();
     let mut report = Report::new(vec![(PathId::ROOT, Node::default())]);
-    meter.report(&mut report, |report, name, values| {
-        (values.iter()).for_each(|(path, value)| report.set(path, name, value.clone()));
+    meter.report(&mut report, |report, metric, values| {
+        (values.iter()).for_each(|(path, value)| report.set(path, &metric.name, value.clone()));
     });
     let faults = report.finish().tree.total(EVENT).unwrap();
     assert!((faults / PAGES as f64 - 1.0).abs() < 0.01, "{faults}");
