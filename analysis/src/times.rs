@@ -49,6 +49,13 @@ pub fn is_estimate(node: &Node) -> bool {
     is_slowed(node) || node.time().is_some_and(|time| time.estimate)
 }
 
+/// Whether its time without children is: it is what their estimates leave over.
+pub fn is_self_estimate(node: &Node) -> bool {
+    let is_estimated = |child: &Node| child.metrics.get(WALL_TIME).is_some_and(|it| it.estimate);
+    let mut nested = node.children.iter().filter(|it| it.kind != Kind::Section);
+    is_estimate(node) || !is_on_device(node) && nested.any(is_estimated)
+}
+
 /// The node's wall time, children included.
 pub fn wall_seconds(node: &Node) -> Option<f64> {
     let left_out = |node: &Node| node.total(LEFT_OUT_TIME).unwrap_or(0.0);
@@ -225,6 +232,8 @@ pub struct Entry {
     pub seconds: f64,
     /// The part of that which is in no kernel, copy or fence.
     pub outside: f64,
+    /// Whether any of them [is an estimate](is_self_estimate).
+    pub is_estimate: bool,
 }
 
 /// Adds the values of `other` to `sum`. Without histograms, a percentile stays only where both agree on it.
@@ -288,12 +297,14 @@ pub fn ranking(root: &Node) -> Vec<Entry> {
                     node,
                     seconds: 0.0,
                     outside: 0.0,
+                    is_estimate: false,
                 });
                 entries.len() - 1
             });
         let entry = &mut entries[place];
         add_values(&mut entry.node, node);
         entry.seconds += seconds;
+        entry.is_estimate |= is_self_estimate(node);
         if is_outside && !node.folded {
             entry.outside += seconds;
         }

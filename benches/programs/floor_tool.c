@@ -21,3 +21,10 @@ void kokkosp_begin_parallel_reduce(const char *label, uint32_t device, uint64_t 
 void kokkosp_end_parallel_reduce(uint64_t id) { last = READ; }
 void kokkosp_push_profile_region(const char *label) { last = READ; }
 void kokkosp_pop_profile_region(void) { last = READ; }
+
+struct space { char name[64]; };
+void kokkosp_begin_deep_copy(struct space to_space, const char *to_label, const void *to, struct space from_space,
+                             const char *from_label, const void *from, uint64_t bytes) { last = READ; }
+void kokkosp_end_deep_copy(void) { last = READ; }
+void kokkosp_allocate_data(struct space space, const char *label, const void *address, uint64_t bytes) {}
+void kokkosp_deallocate_data(struct space space, const char *label, const void *address, uint64_t bytes) {}

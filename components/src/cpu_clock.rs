@@ -6,7 +6,7 @@ use kroof_core::profile::CPU_TIME;
 pub(crate) static DESCRIPTOR: Descriptor = Descriptor::new(
     "cpu_clock",
     "Processor time of all threads, user and system",
-    |_| Metered::open(CpuClock),
+    |context| Metered::open(CpuClock, context),
 )
 .self_contained();
 

@@ -6,14 +6,14 @@ use kroof_core::profile::{CPU_TIME, Metric, WALL_TIME};
 pub(crate) static USER_CLOCK: Descriptor = Descriptor::new(
     "user_clock",
     "Processor time of all threads in the program's own code",
-    |_| Metered::open(UserClock),
+    |context| Metered::open(UserClock, context),
 )
 .self_contained();
 
 pub(crate) static SYSTEM_CLOCK: Descriptor = Descriptor::new(
     "system_clock",
     "Processor time of all threads in the operating system",
-    |_| Metered::open(SystemClock),
+    |context| Metered::open(SystemClock, context),
 )
 .self_contained();
 

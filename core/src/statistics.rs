@@ -47,19 +47,25 @@ impl Statistics {
     pub(crate) const BYTES: usize = size_of::<Self>() + size_of::<Bins>();
 
     /// Adds one call.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, value: u64) {
-        self.count += 1;
-        self.sum = self.sum.wrapping_add(value);
+        self.add_many(value, 1);
+    }
+
+    /// Adds one or more `calls` that each have the `value`.
+    #[inline(always)]
+    pub fn add_many(&mut self, value: u64, calls: u32) {
+        let sum = value.wrapping_mul(calls.into());
+        self.count += u64::from(calls);
+        self.sum = self.sum.wrapping_add(sum);
         self.min = self.min.min(value);
         self.max = self.max.max(value);
-        self.squares = self
-            .squares
-            .wrapping_add(u128::from(value) * u128::from(value));
+        self.squares = (self.squares).wrapping_add(u128::from(value) * u128::from(sum));
         let bin = bin_of(value);
         let low = &mut self.bins.low[bin];
-        *low = low.wrapping_add(1);
-        if *low == 0 {
+        let carries;
+        (*low, carries) = low.overflowing_add(calls);
+        if carries {
             self.carry(bin);
         }
     }

@@ -1,7 +1,8 @@
 //! Carries each event to the calling thread's recorder.
 //!
-//! The events of a [plain](State::plain) thread take the short way, which does no floating-point
-//! arithmetic and makes no system call.
+//! There are three ways, and each event takes the first that it can. A call that goes untimed runs
+//! through only a few dozen instructions. The other events of a [plain](State::plain) thread take the
+//! short way, which does no floating-point arithmetic and makes no system call. The rest go in full.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -20,6 +21,46 @@ use crate::sys::launch_site::Launched;
 use crate::sys::program_state::ProgramState;
 use crate::thread::{self, Slot};
 use crate::{fork, interposed};
+
+/// The way of a call that goes untimed; none if `action` or the slot declines.
+#[inline(always)]
+fn untimed<T>(action: impl FnOnce(&mut Recorder, &Slot) -> Option<T>) -> Option<T> {
+    let slot = Slot::current()?;
+    slot.own_at_once(
+        #[inline(always)]
+        |state| action(state.recorder.as_mut()?, slot),
+    )
+}
+
+/// Returns the call's id.
+#[inline(always)]
+fn begin_untimed(kind: Kind, label: Text, backend: Backend) -> Option<u64> {
+    untimed(
+        #[inline(always)]
+        |recorder, slot| {
+            let id = recorder.begin_untimed(kind, backend, |known| label.is(known))?;
+            if kind.is_kernel() {
+                slot.in_host_kernel.store(true, Relaxed);
+            }
+            Some(id)
+        },
+    )
+}
+
+#[inline(always)]
+fn end_untimed(kind: Kind, id: Option<u64>) -> bool {
+    untimed(
+        #[inline(always)]
+        |recorder, slot| {
+            recorder.end_untimed(kind, id).then(|| {
+                if kind.is_kernel() {
+                    slot.in_host_kernel.store(false, Relaxed);
+                }
+            })
+        },
+    )
+    .is_some()
+}
 
 /// The short way; none if the thread must take the long one.
 #[inline(always)]
@@ -80,11 +121,25 @@ pub fn attach() {
 
 #[inline(always)]
 pub fn begin(kind: Kind, label: Text, device: u32, id: Option<&mut u64>) {
-    let backend = if kind == Kind::Fence {
-        Backend::Unknown
-    } else {
-        backend_of(device)
+    let backend = match kind {
+        Kind::Fence => Backend::Unknown,
+        _ => backend_of(device),
     };
+    if !lacks_stacks(backend)
+        && let Some(begun) = begin_untimed(kind, label, backend)
+    {
+        return id.into_iter().for_each(|id| *id = begun);
+    }
+    begin_timed(kind, label, (device, backend), id);
+}
+
+#[inline(always)]
+fn lacks_stacks(backend: Backend) -> bool {
+    interposed::team_lacks_stacks() && backend == Backend::OpenMp
+}
+
+#[inline(never)]
+fn begin_timed(kind: Kind, label: Text, (device, backend): (u32, Backend), id: Option<&mut u64>) {
     let space = Space {
         backend,
         ..Space::default()
@@ -96,7 +151,7 @@ pub fn begin(kind: Kind, label: Text, device: u32, id: Option<&mut u64>) {
             .map_or(0, |id| std::ptr::from_ref(id) as usize),
     };
     let simple = !(backend.is_asynchronous()
-        || backend == Backend::OpenMp && interposed::team_lacks_stacks()
+        || lacks_stacks(backend)
         || kind == Kind::Fence
             && (fencing::purpose(&label) != Purpose::Program || fencing::ends_a_kernel(&label)));
     let begun = if simple {
@@ -118,7 +173,7 @@ fn begin_in_full(kind: Kind, launched: &Launched, device: u32) -> u64 {
     let (label, is_fence) = (launched.text, kind == Kind::Fence);
     if !is_fence {
         resume_after_fork();
-        if backend_of(device) == Backend::OpenMp && interposed::team_lacks_stacks() {
+        if lacks_stacks(backend_of(device)) {
             let _errno = Errno::save();
             interposed::settle_team(with_state(|_, _| Some(session::current()?.host.kokkos)));
         }
@@ -214,6 +269,13 @@ fn issue(fence: GlobalFence) {
 
 #[inline(always)]
 pub fn end(kind: Kind, id: u64) {
+    if !end_untimed(kind, Some(id)) {
+        end_timed(kind, id);
+    }
+}
+
+#[inline(never)]
+fn end_timed(kind: Kind, id: u64) {
     if plainly(
         #[inline(always)]
         |recorder| recorder.end_in_turn(id),
@@ -264,6 +326,13 @@ fn take_foreign_launch(id: u64) -> Option<Launch> {
 
 #[inline(always)]
 pub fn push_region(label: Text) {
+    if begin_untimed(Kind::Region, label, Backend::Unknown).is_none() {
+        push_timed(label);
+    }
+}
+
+#[inline(never)]
+fn push_timed(label: Text) {
     if plainly(
         #[inline(always)]
         |recorder| recorder.push_region(&label),
@@ -277,6 +346,13 @@ pub fn push_region(label: Text) {
 
 #[inline(always)]
 pub fn pop_region() {
+    if !end_untimed(Kind::Region, None) {
+        pop_timed();
+    }
+}
+
+#[inline(never)]
+fn pop_timed() {
     if plainly(
         #[inline(always)]
         |recorder| recorder.pop_region(),
@@ -290,9 +366,19 @@ pub fn pop_region() {
     }
 }
 
-/// Begins a copy between host Views the short way, or returns false.
+/// Begins a copy between host Views, or returns false if it must go in full.
 #[inline(always)]
 pub fn begin_host_copy(to: Text, from: Text) -> bool {
+    untimed(
+        #[inline(always)]
+        |recorder, _| recorder.begin_untimed_copy(&to, &from).then_some(()),
+    )
+    .is_some()
+        || begin_timed_copy(to, from)
+}
+
+#[inline(never)]
+fn begin_timed_copy(to: Text, from: Text) -> bool {
     plainly(
         #[inline(always)]
         |recorder| recorder.begin_plain_copy(to.bytes(), from.bytes()),
@@ -323,6 +409,13 @@ pub fn begin_deep_copy(copy: &DeepCopy) {
 
 #[inline(always)]
 pub fn end_deep_copy() {
+    if !end_untimed(Kind::DeepCopy, None) {
+        end_timed_copy();
+    }
+}
+
+#[inline(never)]
+fn end_timed_copy() {
     if plainly(
         #[inline(always)]
         |recorder| recorder.end_deep_copy(),
@@ -343,17 +436,27 @@ fn end_copy_in_full() {
 }
 
 /// A View's memory is allocated or freed. That is usual outside a run, so it gets no warning there.
-#[inline]
+#[inline(always)]
 pub fn memory(allocated: bool, space: &SpaceHandle, label: Text, address: usize, bytes: u64) {
-    let count =
-        |recorder: &mut Recorder| recorder.count_allocated(if allocated { bytes } else { 0 });
-    if plainly(count).is_some() {
-        return;
+    let count = |state: &mut State| {
+        let recorder = state.recorder.as_mut().filter(|_| state.plain)?;
+        recorder.count_allocated(if allocated { bytes } else { 0 });
+        Some(())
+    };
+    if Slot::current()
+        .and_then(|it| it.own_at_once(count))
+        .is_none()
+    {
+        memory_in_full(allocated, space, label, address, bytes);
     }
+}
+
+#[inline(never)]
+fn memory_in_full(allocated: bool, space: &SpaceHandle, label: Text, address: usize, bytes: u64) {
     with_state(|state, recording| {
         let (recorder, _) = state.attach(recording)?;
         let (space, label) = (&*space.name(), &*label.decoded());
-        count(recorder);
+        recorder.count_allocated(if allocated { bytes } else { 0 });
         recorder.event(&match allocated {
             true => Event::Allocate {
                 space,
@@ -370,6 +473,12 @@ pub fn memory(allocated: bool, space: &SpaceHandle, label: Text, address: usize,
         });
         Some(())
     });
+    let hook = if allocated {
+        Hook::Allocate
+    } else {
+        Hook::Deallocate
+    };
+    forward::send(hook, (*space, label, address, bytes));
 }
 
 pub fn dual_view(label: Text, what: &str) {

@@ -42,18 +42,19 @@ impl Drop for Raised<'_> {
 }
 
 impl<T> Exclusive<T> {
-    /// Runs `action` for the owner; none if the owner is already inside, or a visitor never leaves.
+    /// Runs `action` for the owner; none if the owner is already inside, or a visitor is and, if the
+    /// owner `waits`, never leaves.
     ///
     /// # Safety
     /// One thread at a time is the owner, and only that one calls this.
     #[inline(always)]
-    pub unsafe fn own<R>(&self, action: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub unsafe fn own<R>(&self, waits: bool, action: impl FnOnce(&mut T) -> R) -> Option<R> {
         if self.is_busy() {
             return None;
         }
         self.busy.store(true, Relaxed);
         let _busy = Raised(&self.busy);
-        if self.is_visited() && !self.give_way(&self.busy, true, OWNER_PATIENCE) {
+        if self.is_visited() && !(waits && self.give_way(&self.busy, true, OWNER_PATIENCE)) {
             return None;
         }
         // SAFETY: `busy` is up and `visited` was down after that, so no visitor is or gets inside.

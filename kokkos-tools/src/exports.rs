@@ -176,13 +176,11 @@ hooks! {
     #[unsafe(no_mangle)]
     fn kokkosp_allocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
         events::memory(true, &space, label, address, bytes);
-        forward::send(Hook::Allocate, (space, label, address, bytes));
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_deallocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
         events::memory(false, &space, label, address, bytes);
-        forward::send(Hook::Deallocate, (space, label, address, bytes));
     }
 
     #[unsafe(no_mangle)]

@@ -4,7 +4,6 @@
 //! Kokkos's data that holds a hook's address. The saver looks at it now and then.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use kroof_core::recorder::Clock;
 use kroof_process::Errno;
@@ -12,11 +11,7 @@ use kroof_process::Errno;
 use crate::state::State;
 use crate::sys::loader::Library;
 use crate::sys::static_data::Word;
-use crate::{requests, session, thread};
-
-/// The time between looks is this part of the run so far, within these bounds.
-const PART_OF_RUN: u32 = 200;
-const PERIODS: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(250)];
+use crate::{session, thread};
 
 /// The address of the entry in the table, or 0.
 static ENTRY: AtomicUsize = AtomicUsize::new(0);
@@ -29,7 +24,6 @@ pub fn watch(caller: usize, hook: usize) {
         Word::holding(hook, caller).map_or(0, Word::address),
         Relaxed,
     );
-    requests::ring();
 }
 
 /// Kokkos clears its table as it ends, which is no pause.
@@ -38,26 +32,19 @@ pub fn unwatch() {
 }
 
 /// The saver's side.
+#[derive(Default)]
 pub struct Pauses {
-    began: Instant,
     /// The tick of the last look, and what it saw.
     last: Option<(u64, bool)>,
 }
 
 impl Pauses {
-    pub fn new() -> Self {
-        Self {
-            began: Instant::now(),
-            last: None,
-        }
-    }
-
-    /// Leaves out the time since the last look, if the tools are paused. Returns when to look again.
-    pub fn look(&mut self) -> Duration {
+    /// Leaves out the time since the last look, if the tools are paused.
+    pub fn look(&mut self) {
         // Kokkos also clears its table as it ends, and another copy of it may go on.
         let session = session::current().filter(|it| !it.finalized.load(Relaxed));
         let (Some(entry), Some(session)) = (Word::at(ENTRY.load(Relaxed)), session) else {
-            return PERIODS[1];
+            return;
         };
         let (now, is_paused) = (session.clock.now(), entry.read() == 0);
         let (before, was_paused) = self.last.replace((now, is_paused)).unwrap_or((now, false));
@@ -68,6 +55,5 @@ impl Pauses {
                 None => {}
             });
         }
-        (self.began.elapsed() / PART_OF_RUN).clamp(PERIODS[0], PERIODS[1])
     }
 }

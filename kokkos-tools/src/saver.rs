@@ -1,4 +1,5 @@
-//! The thread that writes every profile: at checkpoints, and when asked.
+//! The thread that writes every profile: at checkpoints, and when asked. In between it looks for
+//! pauses, and sends the beats that keep a long call from going untimed.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -24,6 +25,10 @@ use crate::{deferred, messages, signals, thread};
 const SHORTEST_PERIOD: f64 = 0.01;
 /// How often the thread looks around while something other than a request may need it.
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
+
+/// The time between beats is this part of the run so far, within these bounds.
+const PART_OF_RUN: u32 = 200;
+const BEAT_PERIODS: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(250)];
 
 /// The number of the thread that is to run; each start and stop raises it.
 static WANTED: AtomicU32 = AtomicU32::new(0);
@@ -117,7 +122,7 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
     requests::THREAD.store(threads::current(), Relaxed);
     RUNNING.store(number, Release);
     sync::wake(&RUNNING);
-    let mut pauses = Pauses::new();
+    let (mut pauses, began) = (Pauses::default(), Instant::now());
     loop {
         let bell = BELL.load(Acquire);
         if WANTED.load(Acquire) != number {
@@ -143,9 +148,14 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
         let mut sleep = checkpoint.map_or(FINAL_PATIENCE, |due| {
             due.saturating_duration_since(Instant::now())
         });
-        sleep = sleep.min(pauses.look());
+        sleep = sleep.min((began.elapsed() / PART_OF_RUN).clamp(BEAT_PERIODS[0], BEAT_PERIODS[1]));
+        pauses.look();
         if deferred::force_overdue() || is_leaderless {
             sleep = sleep.min(WATCH_PERIOD);
+        }
+        // Last, since this thread may have taken the core of one that launches.
+        if let Some(session) = session::current() {
+            thread::beat(session.clock.now());
         }
         sync::wait_until(&BELL, sleep, |now| now != bell);
     }

@@ -17,7 +17,9 @@ const MAX_OPEN_LAUNCHES: usize = 64;
 #[derive(Default)]
 #[repr(C)]
 pub struct State {
-    /// Whether the thread has no probe, no fence to issue and no other tool to serve.
+    /// Whether the thread has no fence to issue and no other tool to serve.
+    direct: bool,
+    /// Whether it has no probe either.
     pub plain: bool,
     pub recorder: Option<Recorder>,
     session: Option<Arc<Session>>,
@@ -71,9 +73,33 @@ impl State {
         self.recorder.as_ref().is_some_and(Recorder::in_host_kernel)
     }
 
+    #[inline(always)]
+    pub fn catch_up(&mut self) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.catch_up();
+        }
+    }
+
+    #[inline(always)]
+    pub fn allow_untimed(&mut self) {
+        if let Some(recorder) = &mut self.recorder
+            && self.direct
+        {
+            recorder.allow_untimed();
+        }
+    }
+
+    #[cold]
+    pub fn beat(&mut self, tick: u64) {
+        if let Some(recorder) = &mut self.recorder {
+            let _state = ProgramState::save();
+            recorder.beat(tick);
+        }
+    }
+
     /// Takes the recorder away at the end of a run.
     pub fn detach(&mut self) -> Option<Recorder> {
-        (self.plain, self.session) = (false, None);
+        (self.direct, self.plain, self.session) = (false, false, None);
         self.launches.clear();
         self.recorder.take()
     }
@@ -83,7 +109,7 @@ impl State {
         if let Some(recorder) = &mut self.recorder {
             recorder.close_all();
         }
-        (self.plain, self.orphaned, self.fencing) = (false, true, false);
+        (self.direct, self.plain, self.orphaned, self.fencing) = (false, false, true, false);
         self.launches.clear();
     }
 
@@ -96,12 +122,12 @@ impl State {
             .recorder
             .as_ref()
             .is_some_and(|recorder| !recorder.has_probes());
-        self.plain = simple_run
-            && no_probes
+        self.direct = simple_run
             && !self.orphaned
             && !self.fencing
             && self.launches.is_empty()
             && !forward::is_active();
+        self.plain = self.direct && no_probes;
     }
 
     pub fn open_launch(&mut self, launch: Launch) {

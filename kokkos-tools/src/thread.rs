@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use kroof_core::panics::shield;
 use kroof_process::{Errno, modules, signals::Blocked, threads};
@@ -20,6 +20,8 @@ use crate::state::State;
 static SLOTS: AtomicPtr<Slot> = AtomicPtr::new(null_mut());
 /// Unlike a `thread_local!`, a key outlives the thread's destructors and is safe in a signal handler.
 static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+/// The slot of an early thread. Most programs launch from one thread, which finds it with one load.
+static FIRST: AtomicPtr<Slot> = AtomicPtr::new(null_mut());
 /// A shortcut past the key: by a hash of the thread's id, the slot that last had that hash.
 static RECENT: [AtomicPtr<Slot>; 256] = [const { AtomicPtr::new(null_mut()) }; 256];
 
@@ -34,6 +36,8 @@ pub struct Slot {
     pub in_life_cycle: AtomicBool,
     /// Whether a kernel that runs on the host is open on the owner.
     pub in_host_kernel: AtomicBool,
+    /// The tick of the first beat since the owner's last event, or 0.
+    beat: AtomicU64,
     /// The owner's `errno`.
     errno: AtomicPtr<c_int>,
     next: AtomicPtr<Slot>,
@@ -44,6 +48,12 @@ impl Slot {
     /// The calling thread's slot, if it has one. A signal handler may ask.
     #[inline(always)]
     pub fn current() -> Option<&'static Self> {
+        let first = leaked(FIRST.load(Acquire));
+        first.filter(|it| it.is_mine()).or_else(Self::by_hash)
+    }
+
+    #[inline(never)]
+    fn by_hash() -> Option<&'static Self> {
         let id = threads::pointer();
         let recent = &RECENT[id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - 8)];
         leaked(recent.load(Acquire))
@@ -98,6 +108,9 @@ impl Slot {
             slot
         });
         slot.errno.store(Errno::location(), Relaxed);
+        if leaked(FIRST.load(Acquire)).is_none_or(|first| first.owner.load(Relaxed) == 0) {
+            FIRST.store(std::ptr::from_ref(slot).cast_mut(), Release);
+        }
         if let Some(key) = key {
             // SAFETY: the key is valid, and the slot is never freed.
             unsafe { libc::pthread_setspecific(key, std::ptr::from_ref(slot).cast()) };
@@ -114,9 +127,15 @@ impl Slot {
         let result = unsafe {
             let _errno = Errno::save_at(self.errno.load(Relaxed));
             self.state.own(
+                true,
                 #[inline(always)]
                 |state| {
+                    state.catch_up();
+                    if self.beat.load(Relaxed) != 0 {
+                        state.beat(self.beat.swap(0, Relaxed));
+                    }
                     let result = action(state);
+                    state.allow_untimed();
                     self.in_host_kernel.store(state.in_host_kernel(), Relaxed);
                     result
                 },
@@ -126,10 +145,27 @@ impl Slot {
         Some(result)
     }
 
+    /// The same for an `action` that leaves `errno` alone and needs no frames; none if a visitor or a beat has come.
+    #[inline(always)]
+    pub fn own_at_once<T>(&self, action: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
+        if self.beat.load(Relaxed) != 0 {
+            return None;
+        }
+        // SAFETY: the caller is the owner.
+        let result = unsafe { self.state.own(false, action) };
+        deferred::deliver();
+        result?
+    }
+
     /// Runs `action` while the owner is kept out; none if the owner stays inside for too long.
     pub fn change<T>(&self, action: impl FnOnce(&mut State) -> T) -> Option<T> {
         // SAFETY: only the owner finds its id in the slot.
-        unsafe { self.state.change(self.is_mine(), action) }
+        unsafe {
+            self.state.change(self.is_mine(), |state| {
+                state.catch_up();
+                action(state)
+            })
+        }
     }
 
     /// The same for a look, which also a frozen owner allows.
@@ -165,6 +201,7 @@ impl Slot {
         self.state.is_frozen()
     }
 
+    #[inline(always)]
     pub fn is_mine(&self) -> bool {
         self.owner.load(Relaxed) == threads::pointer()
     }
@@ -186,6 +223,13 @@ pub fn all() -> impl Iterator<Item = &'static Slot> {
 /// The slots that may hold a recorder.
 pub fn recording() -> impl Iterator<Item = &'static Slot> {
     all().filter(|slot| slot.recording.load(Acquire))
+}
+
+/// Sends each thread a [beat](Recorder::beat), which it takes with its next event.
+pub fn beat(tick: u64) {
+    for slot in recording() {
+        let _ = slot.beat.compare_exchange(0, tick, Relaxed, Relaxed);
+    }
 }
 
 /// In the child of a fork: forgets every slot, since their owners and visitors are gone.

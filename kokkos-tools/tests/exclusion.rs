@@ -74,7 +74,7 @@ fn check(owner: fn(&Slot) -> u32, visitors: &'static [fn(&Slot) -> u32]) {
 
 fn hook(slot: &Slot) -> u32 {
     // SAFETY: only the model's first thread comes here.
-    unsafe { slot.own(|value| value.set(value.get() + 1)) }.expect("no event is dropped");
+    unsafe { slot.own(true, |value| value.set(value.get() + 1)) }.expect("no event is dropped");
     1
 }
 
@@ -82,10 +82,10 @@ fn hook(slot: &Slot) -> u32 {
 fn interrupted_hook(slot: &Slot) -> u32 {
     // SAFETY: as above.
     unsafe {
-        slot.own(|value| {
+        slot.own(true, |value| {
             let halfway = value.get() + 1;
             value.set(halfway);
-            slot.freeze_during(|| assert_eq!(slot.own(|_| ()), None));
+            slot.freeze_during(|| assert_eq!(slot.own(true, |_| ()), None));
             value.set(halfway + 1);
         });
     }

@@ -109,9 +109,9 @@ impl Figure {
     pub fn of(self, row: &Row) -> Cell {
         let node = row.node;
         let text = |text: &str| Cell(text.into(), None);
-        let time = |seconds: Option<f64>| match seconds {
+        let time = |seconds: Option<f64>, is_estimate| match seconds {
             None if node.metrics.contains_key(WALL_TIME) => text(NOT_MEASURED),
-            _ => Cell::of(seconds, is_estimate(node), units::seconds),
+            _ => Cell::of(seconds, is_estimate, units::seconds),
         };
         let share = |seconds: Option<f64>| {
             let share = seconds.map(|seconds| row.parts.share(seconds));
@@ -129,9 +129,9 @@ impl Figure {
             Self::On if node.kind == Kind::Fence => text("host, waiting"),
             Self::On => text("host"),
             Self::Calls => Cell(node.calls.to_string(), Some(node.calls as f64)),
-            Self::Total => time(row.total),
+            Self::Total => time(row.total, is_estimate(node)),
             Self::Share => share(row.total),
-            Self::Own => time(row.own),
+            Self::Own => time(row.own, row.own_is_estimate),
             Self::OwnShare => share(row.own),
             Self::GpuTime => node.metrics.get(GPU_TIME).map_or(Cell::default(), |time| {
                 Cell::of(time.total, time.estimate, units::seconds)

@@ -23,6 +23,8 @@ pub struct Row<'a> {
     pub total: Option<f64>,
     /// Its seconds without children.
     pub own: Option<f64>,
+    /// Whether `own` is an estimate.
+    pub own_is_estimate: bool,
     /// How `total` is spread across the ranks; in the ranking, how `own` is.
     pub ranks: Option<&'a RankSpread>,
     pub(super) parts: &'a Breakdown,
@@ -42,6 +44,7 @@ impl<'a> Row<'a> {
                 depth,
                 total: times::total_seconds(node),
                 own: times::self_seconds(node),
+                own_is_estimate: times::is_self_estimate(node),
                 ranks: node.ranks.as_deref(),
                 parts,
                 is_label: false,
@@ -61,6 +64,7 @@ impl<'a> Row<'a> {
             depth: 0,
             total: times::total_seconds(&entry.node),
             own: Some(entry.seconds),
+            own_is_estimate: entry.is_estimate,
             ranks,
             parts,
             is_label: true,
@@ -115,7 +119,7 @@ impl<'a> Row<'a> {
         let (recorded, part) = (of(self.calls()?)?, self.part_of_calls()?);
         Some((
             recorded * part,
-            part < ALL_OF_CALLS || self.calls_are_skewed(),
+            part < ALL_OF_CALLS || self.calls_are_skewed() || self.calls()?.estimate,
         ))
     }
 

@@ -8,14 +8,14 @@ use kroof_core::component::{Context, Descriptor, Meter, Metered, Opened, Quantit
 pub(crate) static DESCRIPTOR: Descriptor =
     Descriptor::new("bytes_written", "Bytes written to files and pipes", open);
 
-fn open(_context: &Context) -> Opened {
+fn open(context: &Context) -> Opened {
     let file = File::open("/proc/self/io").map_err(|error| {
         Unavailable::new(
             format!("/proc/self/io cannot be read ({error})"),
             "use a kernel with CONFIG_TASK_IO_ACCOUNTING",
         )
     })?;
-    Metered::open(BytesWritten(file))
+    Metered::open(BytesWritten(file), context)
 }
 
 struct BytesWritten(File);

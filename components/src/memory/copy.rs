@@ -137,12 +137,14 @@ mod tests {
                 label,
                 space: Space::default(),
                 copy: None,
+                is_late: false,
             });
             assert!(!copy.exit(&End {
                 path,
                 kind,
                 backend: Backend::Unknown,
                 seconds,
+                stands_for: seconds,
                 disturbed: false,
                 abandoned: false
             }));

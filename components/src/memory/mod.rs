@@ -44,7 +44,7 @@ fn open(context: &Context) -> Opened {
     };
     Ok(Box::new(MemoryComponent {
         shared: Arc::new(shared),
-        interruptions: Metered::new(Interruptions),
+        interruptions: Metered::new(Interruptions, context),
     }))
 }
 
@@ -194,6 +194,10 @@ impl Probe for MemoryProbe {
             None => self.copy = call.copy.map(OpenCopy::new),
         }
         self.interruptions.enter(call)
+    }
+
+    fn needs_every_call(&self) -> bool {
+        false
     }
 
     fn exit(&mut self, end: &End) {

@@ -4,13 +4,13 @@
 
 use std::sync::Mutex;
 
-use kroof_core::component::{Descriptor, Meter, Metered, Opened, Quantity, Unavailable};
+use kroof_core::component::{Context, Descriptor, Meter, Metered, Opened, Quantity, Unavailable};
 use kroof_core::lock;
 
 pub(crate) static DESCRIPTOR: Descriptor = Descriptor::new(
     "rss",
     "How each call changed the resident memory and its peak",
-    |_| open(),
+    open,
 )
 .self_contained();
 
@@ -31,14 +31,17 @@ impl Resident {
     }
 }
 
-fn open() -> Opened {
+fn open(context: &Context) -> Opened {
     let unreadable = || Unavailable::new("/proc/self/status cannot be read", "mount /proc");
     let last = Resident::read().ok_or_else(unreadable)?;
-    Metered::open(Changes(Mutex::new(Sums {
-        last,
-        gained: 0,
-        released: 0,
-    })))
+    Metered::open(
+        Changes(Mutex::new(Sums {
+            last,
+            gained: 0,
+            released: 0,
+        })),
+        context,
+    )
 }
 
 /// Turns a size that rises and falls into counts that only rise.

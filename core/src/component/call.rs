@@ -85,7 +85,7 @@ impl Backend {
     #[inline]
     pub fn from_number(number: u32) -> Self {
         use Backend::*;
-        let known = [
+        const KNOWN: &[Backend] = &[
             Serial,
             OpenMp,
             Cuda,
@@ -97,7 +97,7 @@ impl Backend {
             OpenAcc,
             NextSilicon,
         ];
-        known.get(number as usize).copied().unwrap_or(Unknown)
+        KNOWN.get(number as usize).copied().unwrap_or(Unknown)
     }
 
     /// The back end with this `name` in profiles.
@@ -171,6 +171,8 @@ pub struct Call<'a> {
     pub space: Space,
     /// What a deep copy moves.
     pub copy: Option<&'a DeepCopy<'a>>,
+    /// Whether it began earlier, unseen. Never for a probe that needs every call.
+    pub is_late: bool,
 }
 
 /// What a deep copy moves.
@@ -210,6 +212,9 @@ pub struct End {
     pub backend: Backend,
     /// Its wall time, to within 0.1%.
     pub seconds: f64,
+    /// The wall time of all the calls that it is a sample of; 0 if another stands for it.
+    /// For a probe that needs every call, that is `seconds`.
+    pub stands_for: f64,
     /// Whether any probe slowed it.
     pub disturbed: bool,
     /// Whether its own end never came, as when a kernel throws. It ended at some unknown time

@@ -199,6 +199,12 @@ pub trait Probe: Send {
     /// A call begins.
     fn enter(&mut self, call: &Call) -> Timing;
 
+    /// Whether it must see each call. If no probe does, they see only a sample of the calls that
+    /// are very short and very frequent, apart from deep copies; see [`End::stands_for`].
+    fn needs_every_call(&self) -> bool {
+        true
+    }
+
     /// The call that just began is slowed by some probe.
     fn slowed(&mut self) {}
 

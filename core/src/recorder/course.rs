@@ -30,14 +30,20 @@ impl Marks {
         calls.count() + self.marks[0].calls
     }
 
-    /// The course of `calls`, in a run that began at the tick `start`.
-    pub fn course(&self, calls: &Statistics, start: u64, seconds_per_tick: f64) -> Course {
+    /// The course of `calls`, whose ticks `scale` turns into seconds, in a run that began at the tick `start`.
+    pub fn course(
+        &self,
+        calls: &Statistics,
+        start: u64,
+        seconds_per_tick: f64,
+        scale: f64,
+    ) -> Course {
         let marks = &self.marks[..self.count];
-        let seconds = |ticks: u64| (ticks as f64 * seconds_per_tick) as f32;
+
         let stage = |(before, mark): (&Mark, &Mark)| Stage {
-            until: seconds(mark.tick.saturating_sub(start)),
+            until: (mark.tick.saturating_sub(start) as f64 * seconds_per_tick) as f32,
             calls: mark.calls - before.calls,
-            seconds: seconds(mark.ticks.wrapping_sub(before.ticks)),
+            seconds: (mark.ticks.wrapping_sub(before.ticks) as f64 * scale) as f32,
         };
         // The calls since the last mark go with it.
         let last = marks.last().map(|mark| Mark::of(calls, mark.tick));

@@ -5,6 +5,7 @@
 //! [`Snapshot`] gathers the recorders into a profile at any moment.
 
 mod course;
+mod estimates;
 mod gate;
 mod handover;
 mod inputs;
@@ -18,7 +19,9 @@ mod sections;
 mod shape;
 mod snapshot;
 mod steps;
+mod thinning;
 mod tree;
+mod untimed;
 
 pub use inputs::{Clock, Label, Site};
 pub use run::Run;
@@ -29,9 +32,15 @@ use std::sync::Arc;
 
 use crate::component::{Backend, Call, DeepCopy, End, Event, Space};
 use crate::profile::{Kind, MAX_REGION_DEPTH, MAX_TREE_DEPTH};
+use crate::settings::TIME_EVERY_CALL;
 use omissions::Omitting;
 use probes::Probes;
+use thinning::{Ended, Start, Thinning};
 use tree::{NodeId, Tree};
+use untimed::Cursor;
+
+/// Between the labels of the Views, in that of a deep copy.
+const ARROW: &str = " <- ";
 
 /// The id of a call that was not recorded; its end is ignored.
 pub const UNRECORDED: u64 = u64::MAX;
@@ -46,6 +55,7 @@ struct Frame {
     start: u64,
     node: NodeId,
     kind: Kind,
+    how: Start,
     disturbed: bool,
     /// Whether it is, or is inside, a kernel that runs on the host.
     in_host_kernel: bool,
@@ -61,6 +71,8 @@ pub struct Recorder<C> {
     /// The root's frame, then the open calls.
     stack: Vec<Frame>,
     last_id: u64,
+    cursor: Cursor,
+    thinning: Thinning,
     probes: Probes,
     omitting: Option<Omitting>,
     /// Whether its thread initialised Kokkos.
@@ -84,6 +96,8 @@ impl<C: Clock> Recorder<C> {
             tree: Tree::default(),
             stack,
             last_id: 0,
+            cursor: Cursor::default(),
+            thinning: Thinning::default(),
             probes: Probes::default(),
             omitting: None,
             rejected_at: None,
@@ -107,6 +121,9 @@ impl<C: Clock> Recorder<C> {
         if self.is_first && self.has_probes() {
             self.tree[0].probe_ticks += self.clock.now().saturating_sub(before);
         }
+        let needs_each = self.run.context().settings.flag(&TIME_EVERY_CALL);
+        let may_thin = !needs_each && !self.probes.need_every_call;
+        self.thinning = Thinning::new(may_thin, self.clock.now(), self.last_id);
         self.shut_gate();
     }
 
@@ -136,17 +153,17 @@ impl<C: Clock> Recorder<C> {
     #[inline(always)]
     pub fn end(&mut self, id: u64) {
         if !self.end_in_turn(id) {
-            self.end_out_of_turn(id, self.clock.now());
+            let now = self.now();
+            self.end_out_of_turn(id, now);
         }
     }
 
     /// The same for the innermost call, or one that was not recorded. For any other it returns false.
     #[inline(always)]
     pub fn end_in_turn(&mut self, id: u64) -> bool {
-        let now = self.clock.now();
         let is_innermost = self.top().id == id && id != 0;
         if is_innermost {
-            self.close(now);
+            self.close_innermost();
         }
         is_innermost || id == UNRECORDED
     }
@@ -158,8 +175,8 @@ impl<C: Clock> Recorder<C> {
 
     /// The labels of the open regions, outermost first.
     pub fn open_regions(&self) -> Vec<Arc<str>> {
-        let regions = self.stack.iter().filter(|it| it.kind == Kind::Region);
-        regions
+        (self.open_calls().iter())
+            .filter(|it| it.kind == Kind::Region)
             .map(|it| Arc::clone(&self.tree[it.node].text))
             .collect()
     }
@@ -177,12 +194,11 @@ impl<C: Clock> Recorder<C> {
     /// The innermost region ends.
     #[inline(always)]
     pub fn pop_region(&mut self) {
-        let now = self.clock.now();
         let top = self.top();
         if top.kind == Kind::Region && top.unrecorded_regions == 0 {
-            self.close(now);
+            self.close_innermost();
         } else {
-            self.end_innermost(Kind::Region, now);
+            self.end_innermost(Kind::Region);
         }
     }
 
@@ -196,7 +212,7 @@ impl<C: Clock> Recorder<C> {
             ..
         } = *copy;
         if to_space == from_space {
-            self.open_copy([to, " <- ", from].map(str::as_bytes), Some(copy));
+            self.open_copy([to, ARROW, from].map(str::as_bytes), Some(copy));
         } else {
             self.open_copy(
                 [to, " (", to_space, ") <- ", from, " (", from_space, ")"].map(str::as_bytes),
@@ -208,7 +224,7 @@ impl<C: Clock> Recorder<C> {
     /// The same in less time, for a copy within one memory space on a thread without probes.
     #[inline(always)]
     pub fn begin_plain_copy(&mut self, to: &[u8], from: &[u8]) {
-        self.open_copy([to, b" <- ", from], None);
+        self.open_copy([to, ARROW.as_bytes(), from], None);
     }
 
     #[inline(always)]
@@ -227,12 +243,11 @@ impl<C: Clock> Recorder<C> {
     /// The innermost deep copy ends.
     #[inline(always)]
     pub fn end_deep_copy(&mut self) {
-        let now = self.clock.now();
         let top = self.top();
         if top.kind == Kind::DeepCopy && top.unrecorded_copies == 0 {
-            self.close(now);
+            self.close_innermost();
         } else {
-            self.end_innermost(Kind::DeepCopy, now);
+            self.end_innermost(Kind::DeepCopy);
         }
     }
 
@@ -325,14 +340,14 @@ impl<C: Clock> Recorder<C> {
         space: Space,
         copy: Option<&DeepCopy>,
     ) -> u64 {
-        let (start, disturbed) = if self.probes.is_empty() {
-            (self.clock.now(), false)
-        } else {
-            self.enter_probes(node, space, copy)
-        };
+        let (mut start, mut disturbed) = (self.now(), false);
+        if self.has_probes() {
+            (start, disturbed) = self.enter_probes(node, start, Some(space), copy);
+        }
         let in_host_kernel =
             self.in_host_kernel() || kind.is_kernel() && !space.backend.is_device();
         self.last_id += 1;
+        self.thinning.read_id = self.last_id;
         self.stack.push(Frame {
             id: self.last_id,
             start,
@@ -345,10 +360,15 @@ impl<C: Clock> Recorder<C> {
         self.last_id
     }
 
-    /// Returns when the call starts, and whether a probe slows it.
+    /// Returns when the call starts, and whether a probe slows it. A call without a `space` began earlier, untimed.
     #[inline(never)]
-    fn enter_probes(&mut self, node: NodeId, space: Space, copy: Option<&DeepCopy>) -> (u64, bool) {
-        let before = self.clock.now();
+    fn enter_probes(
+        &mut self,
+        node: NodeId,
+        before: u64,
+        space: Option<Space>,
+        copy: Option<&DeepCopy>,
+    ) -> (u64, bool) {
         let entered = &self.tree[node];
         let parent = entered.parent;
         let call = Call {
@@ -356,13 +376,30 @@ impl<C: Clock> Recorder<C> {
             parent: self.tree[parent].path,
             kind: entered.kind,
             label: &entered.text,
-            space,
+            space: space.unwrap_or(Space {
+                backend: entered.backend,
+                ..Space::default()
+            }),
             copy,
+            is_late: space.is_none(),
         };
         let disturbed = self.probes.enter(&self.run, &call);
         let start = self.clock.now();
         self.tree[parent].probe_ticks += start.saturating_sub(before);
         (start, disturbed)
+    }
+
+    #[inline(always)]
+    fn close_innermost(&mut self) {
+        let top = self.top();
+        let (node, is_untimed) = (top.node, top.how == Start::Untimed);
+        if is_untimed && self.omitting.is_none() {
+            self.tree.leave(node).thinned.pending += 1;
+            self.stack.pop();
+        } else {
+            let now = self.now();
+            self.close(now);
+        }
     }
 
     /// Ends the innermost call at `now`.
@@ -375,21 +412,16 @@ impl<C: Clock> Recorder<C> {
     #[inline(always)]
     fn close_as(&mut self, now: u64, is_late: bool) {
         // Field by field: a wide copy of the frame would wait for its narrow stores.
-        let Frame {
-            node,
-            start,
-            disturbed,
-            ..
-        } = *self.top();
+        let ended = Ended::of(self.top());
         if self.omitting.is_some() {
             self.take_up(now);
         }
-        let node = self.tree.leave(node);
-        node.add_call(now.saturating_sub(start), disturbed);
-        node.mark_course(now);
+        self.tree.leave(ended.node);
+        let booked = self.book(ended, now);
         let depth = self.stack.len() - 1;
-        if !self.probes.is_empty() {
-            self.exit_probes(depth, if is_late { self.clock.now() } else { now }, is_late);
+        if self.has_probes() {
+            let now = if is_late { self.clock.now() } else { now };
+            self.exit_probes(depth, now, (!is_late).then_some(booked));
         }
         self.stack.truncate(depth);
         if depth == 1 && self.run.gate.is_some() {
@@ -397,8 +429,9 @@ impl<C: Clock> Recorder<C> {
         }
     }
 
+    /// The call stands for `booked` ticks of its node, or with none it is abandoned.
     #[inline(never)]
-    fn exit_probes(&mut self, depth: usize, now: u64, abandoned: bool) {
+    fn exit_probes(&mut self, depth: usize, now: u64, booked: Option<u64>) {
         let frame = self.stack[depth];
         let node = &self.tree[frame.node];
         let end = End {
@@ -406,8 +439,9 @@ impl<C: Clock> Recorder<C> {
             kind: node.kind,
             backend: node.backend,
             seconds: now.saturating_sub(frame.start) as f64 * self.probes.seconds_per_tick,
+            stands_for: booked.unwrap_or(0) as f64 * self.probes.seconds_per_tick,
             disturbed: frame.disturbed,
-            abandoned,
+            abandoned: booked.is_none(),
         };
         let parent = node.parent;
         self.probes.exit(&self.run, &end);

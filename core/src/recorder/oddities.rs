@@ -5,6 +5,7 @@
 //! was first seen inside it moves up beside it.
 
 use super::handover::ANY_COPY;
+use super::thinning::Ended;
 use super::{Clock, Frame, Recorder};
 use crate::component::Space;
 use crate::profile::{Kind, MAX_REGION_DEPTH};
@@ -19,18 +20,21 @@ impl<C: Clock> Recorder<C> {
     /// Probes belong to their thread: from another, call [`Recorder::drop_probes`] first.
     pub fn close_all(&mut self) {
         self.take_handed_ends();
-        self.unwind_to(0, self.clock.now());
-        self.take_up(self.clock.now());
+        let now = self.now();
+        self.unwind_to(0, now);
+        self.take_up(now);
         self.stack[0] = Frame::default();
         self.drop_probes();
     }
 
     /// Has the probes finish the open calls, which stay open, and drops them.
     pub fn finish_probes(&mut self) {
-        let now = self.clock.now();
+        let now = self.now();
         if self.has_probes() {
             for depth in (1..self.stack.len()).rev() {
-                self.exit_probes(depth, now, self.stack[depth].kind != Kind::Region);
+                let Frame { kind, start, .. } = self.stack[depth];
+                let booked = (kind == Kind::Region).then_some(now.saturating_sub(start));
+                self.exit_probes(depth, now, booked);
             }
         }
         self.drop_probes();
@@ -66,10 +70,9 @@ impl<C: Clock> Recorder<C> {
     }
 
     fn end_stray(&mut self, stray: &Frame, now: u64) {
-        let node = &mut self.tree[stray.node];
-        node.unfinished -= 1;
-        node.add_call(now.saturating_sub(stray.start), stray.disturbed);
-        let label = &node.text;
+        self.tree[stray.node].unfinished -= 1;
+        self.book(Ended::of(stray), now);
+        let label = &self.tree[stray.node].text;
         self.run.warnings().count("overlapping_calls", || {
             format!("`{label}` ended after the call around it; its time is right, but overlaps that of others")
         });
@@ -92,6 +95,7 @@ impl<C: Clock> Recorder<C> {
 
     #[cold]
     fn end_handed_calls(&mut self) {
+        self.now();
         while let Some(tick) =
             (self.stack.last()).and_then(|top| self.run.handover.end_of(top, true))
         {
@@ -106,7 +110,9 @@ impl<C: Clock> Recorder<C> {
     }
 
     /// Ends the innermost region or deep copy, which have no ids.
-    pub(super) fn end_innermost(&mut self, kind: Kind, now: u64) {
+    #[cold]
+    pub(super) fn end_innermost(&mut self, kind: Kind) {
+        let now = self.now();
         self.take_handed_ends();
         for depth in (0..self.stack.len()).rev() {
             let frame = &mut self.stack[depth];
@@ -164,7 +170,8 @@ impl<C: Clock> Recorder<C> {
                 .iter()
                 .map(|frame| frame.unrecorded_regions)
                 .fold(0, u32::saturating_add);
-            self.unwind_to(region, self.clock.now());
+            let now = self.now();
+            self.unwind_to(region, now);
             self.top().unrecorded_regions = unrecorded;
         }
     }
@@ -187,7 +194,7 @@ impl<C: Clock> Recorder<C> {
             }
             self.tree.abandon(frame.node, &self.run);
             if !self.probes.is_empty() {
-                self.exit_probes(self.stack.len() - 1, now, true);
+                self.exit_probes(self.stack.len() - 1, now, None);
             }
             self.stack.pop();
             if self.strays.len() == MAX_STRAYS {

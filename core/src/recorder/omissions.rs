@@ -17,7 +17,8 @@ impl<C: Clock> Recorder<C> {
     pub fn begin_graph(&mut self) {
         self.end_pause();
         if self.omitting.is_none() && self.is_in_scope() {
-            self.leave_out(Omission::Graph, Some(self.clock.now()));
+            let now = self.now();
+            self.leave_out(Omission::Graph, Some(now));
         }
     }
 

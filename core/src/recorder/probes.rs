@@ -10,6 +10,7 @@ pub(super) struct Probes {
     /// Each with its component's index in the run.
     list: Vec<(usize, Box<dyn Probe>)>,
     pub seconds_per_tick: f64,
+    pub need_every_call: bool,
 }
 
 impl Probes {
@@ -21,6 +22,7 @@ impl Probes {
             clock.seconds_per_tick()
         };
         let mut probes = Self {
+            need_every_call: list.iter().any(|it| it.1.needs_every_call()),
             list,
             seconds_per_tick,
         };

@@ -2,12 +2,12 @@
 
 use super::gate::Gate;
 use super::tree::TreeNode;
-use super::{Clock, Recorder, Run, shape};
+use super::{Clock, Recorder, Run, estimates, shape};
 use crate::component::{PathId, PerPath, Report};
 use crate::profile::{
     LEFT_OUT_TIME, Metric, NATIVE_TIME, Node, Omission, Profile, TOOL_TIME, WALL_TIME, Warning,
 };
-use crate::statistics::Statistics;
+
 use crate::{lock, names, panics};
 
 /// With more of its time around the starts of pauses, a node's samples would mislead.
@@ -52,11 +52,17 @@ impl Snapshot {
     /// Adds one thread's calls.
     pub fn add<C: Clock>(&mut self, recorder: &Recorder<C>) {
         let now = recorder.clock.now();
-        for node in &recorder.tree.nodes {
-            let values = Node {
-                course: (node.marks).course(&node.native, self.start, self.seconds_per_tick),
-                ..values_of(node, self.seconds_per_tick)
+        let estimates = estimates::of(recorder, now, self.start);
+        for (node, estimate) in recorder.tree.nodes.iter().zip(estimates) {
+            let native = estimate.as_ref().map_or(&node.native, |it| &it.calls);
+            let scale = self.seconds_per_tick * estimate.as_ref().map_or(1.0, |it| it.fit);
+            let mut values = Node {
+                course: (node.marks).course(native, self.start, self.seconds_per_tick, scale),
+                ..values_of(node, native.metric(scale), self.seconds_per_tick)
             };
+            if let Some((estimate, time)) = estimate.zip(values.metrics.get_mut(WALL_TIME)) {
+                estimate.mark(time);
+            }
             self.values.entry(node.path).absorb_values(&values);
             for (why, &ticks) in node.omitted.iter().enumerate().filter(|it| *it.1 > 0) {
                 self.omitted.entry(node.path)[why] += ticks;
@@ -68,7 +74,7 @@ impl Snapshot {
             self.omitted.entry(recorder.tree[node].path)[omitting.why as usize] += ticks;
         }
         let mut labels = Vec::new();
-        for frame in &recorder.stack[1..] {
+        for frame in &recorder.open_calls() {
             let node = &recorder.tree[frame.node];
             let mut open = TreeNode::default();
             let ended = recorder.run.handover.end_of(frame, false);
@@ -78,7 +84,7 @@ impl Snapshot {
             );
             self.values
                 .entry(node.path)
-                .absorb_values(&values_of(&open, self.seconds_per_tick));
+                .absorb_values(&all_timed(&open, self.seconds_per_tick));
             labels.extend(ended.is_none().then(|| node.text.to_string()));
         }
         self.running.extend((!labels.is_empty()).then_some(labels));
@@ -96,7 +102,7 @@ impl Snapshot {
         whole.add_call(end.saturating_sub(self.start), false);
         self.values
             .entry(PathId::ROOT)
-            .absorb_values(&values_of(&whole, self.seconds_per_tick));
+            .absorb_values(&all_timed(&whole, self.seconds_per_tick));
 
         let mut report = Report::new(run.paths().nodes());
         for (path, node) in report.nodes() {
@@ -180,20 +186,31 @@ impl Snapshot {
     }
 }
 
-/// The calls and times of `recorded`, as a node without a label.
-fn values_of(recorded: &TreeNode, seconds_per_tick: f64) -> Node {
+fn all_timed(recorded: &TreeNode, seconds_per_tick: f64) -> Node {
+    values_of(
+        recorded,
+        recorded.native.metric(seconds_per_tick),
+        seconds_per_tick,
+    )
+}
+
+/// The calls and times of `recorded`, whose `native` calls are given, as a node without a label.
+fn values_of(recorded: &TreeNode, native: Metric, seconds_per_tick: f64) -> Node {
     let mut node = Node {
         calls: recorded.finished_calls() + recorded.unfinished,
         unfinished_calls: recorded.unfinished,
         ..Node::default()
     };
-    let of = |calls: &Statistics| Metric {
-        measured_calls: (calls.count() != node.calls).then_some(calls.count()),
-        ..calls.metric(seconds_per_tick)
+    let of = |calls: u64, metric: Metric| Metric {
+        measured_calls: (calls != node.calls).then_some(calls),
+        ..metric
     };
-    let mut wall = of(&recorded.native);
+    let mut wall = of(recorded.native_calls(), native);
     if let Some(disturbed) = &recorded.disturbed {
-        let (native, slowed) = (wall, of(disturbed));
+        let (native, slowed) = (
+            wall,
+            of(disturbed.count(), disturbed.metric(seconds_per_tick)),
+        );
         let slowdown = native
             .mean
             .zip(slowed.total)

@@ -1,7 +1,8 @@
 //! One thread's call tree, in an arena.
 //!
-//! Programs repeat themselves, so each node remembers which one came next the last time. One string
-//! comparison confirms the guess. If it is wrong, the one before is tried, and then the hash table.
+//! Programs repeat themselves, so each node remembers which one came next. Where that has varied, the
+//! guess is the node that last followed the same few calls. One string comparison confirms it, and a
+//! hash table finds the node otherwise.
 
 use std::ffi::{CStr, CString};
 use std::hash::BuildHasher;
@@ -17,6 +18,7 @@ use super::namesakes::{MOST_SITES, may_have_namesakes};
 use super::paths::{Key, label_text};
 use super::run::Run;
 use super::steps::Families;
+use super::thinning::{Samples, Thinned};
 use crate::component::{Backend, PathId};
 use crate::profile::{Kind, Omission};
 use crate::statistics::Statistics;
@@ -26,6 +28,10 @@ pub(super) type NodeId = u32;
 
 const DEEPER_REGIONS: &CStr = c"(deeper regions)";
 const OVERFLOW: &CStr = c"(overflow)";
+/// Of the index into [`Tree::by_history`].
+const HISTORY_BITS: u32 = 12;
+/// In place of the next node, where that has varied.
+const VARIES: NodeId = NodeId::MAX;
 
 /// What a path takes beside its labels: here, in the shared table, and in a profile being saved.
 const PATH_BYTES: usize = size_of::<(TreeNode, Marks)>() + Statistics::BYTES + 4096;
@@ -43,14 +49,13 @@ pub(super) struct TreeNode {
     pub has_namesakes: bool,
     /// The node that began next after this one last began, and after it last ended.
     next: [NodeId; 2],
-    pub native: Statistics,
-
+    pub thinned: Thinned,
     /// Past so many native calls, `marks` gets another.
     next_mark: u64,
-    /// What `next` was before it last changed.
-    earlier_next: [NodeId; 2],
+    pub native: Statistics,
     pub disturbed: Option<Box<Statistics>>,
     pub unfinished: u64,
+    pub samples: Samples,
     /// Time in the probes of its children, which is part of its own self time.
     pub probe_ticks: u64,
     /// Likewise, the time that was left out, for each reason.
@@ -97,8 +102,23 @@ impl TreeNode {
         self.next_mark = self.marks.add(&self.native, now) - 1;
     }
 
+    #[inline(always)]
+    pub fn label(&self) -> &CStr {
+        &self.label
+    }
+
     pub fn finished_calls(&self) -> u64 {
-        self.native.count() + self.disturbed.as_ref().map_or(0, |calls| calls.count())
+        let disturbed = self.disturbed.as_ref().map_or(0, |calls| calls.count());
+        self.native_calls() + disturbed
+    }
+
+    pub fn native_calls(&self) -> u64 {
+        self.native.count() + u64::from(self.thinned.pending)
+    }
+
+    #[inline(always)]
+    fn is<L: Label + ?Sized>(&self, place: Place, label: &L) -> bool {
+        self.is_at(place) && label.is(&self.label)
     }
 
     #[inline(always)]
@@ -132,6 +152,10 @@ pub(super) struct Tree {
     last: (NodeId, u8),
     /// `next` of the last event.
     guess: NodeId,
+    /// The last eight nodes that began, a byte of each.
+    history: u64,
+    /// By a hash of such a history, the node that came next where that [`VARIES`].
+    by_history: Box<[NodeId; 1 << HISTORY_BITS]>,
     table: HashTable<NodeId>,
     families: Families,
 }
@@ -142,6 +166,9 @@ impl Default for Tree {
             nodes: vec![TreeNode::default()],
             last: (0, 0),
             guess: 0,
+            history: 0,
+            // Not by way of the stack, which may be small.
+            by_history: (vec![0; 1 << HISTORY_BITS].try_into()).expect("the lengths are equal"),
             table: HashTable::new(),
             families: Families::default(),
         }
@@ -165,12 +192,56 @@ impl Tree {
             backend,
             folded: false,
         };
-        let (id, guessed) = (self.guess, &self[self.guess]);
-        if guessed.is_at(place) && label.is(&guessed.label) {
-            (self.guess, self.last) = (guessed.next[0], (id, 0));
-            return Some(id);
+        let mut id = self.guess();
+        if !self[id].is(place, label) {
+            id = self.look_up(place, label, run)?;
         }
-        self.look_up(place, label, run)
+        self.enter(id);
+        Some(id)
+    }
+
+    #[inline(always)]
+    fn guess(&self) -> NodeId {
+        match self.guess {
+            VARIES => self.by_history[self.history_index()],
+            guess => guess,
+        }
+    }
+
+    /// The node that is expected next, if it is such a child and its label tells it from all others.
+    #[inline(always)]
+    pub fn expected(
+        &mut self,
+        parent: NodeId,
+        kind: Kind,
+        backend: Backend,
+    ) -> Option<(NodeId, &mut TreeNode)> {
+        // As the fields lie in memory, so that one comparison does for all.
+        let packed = |parent: NodeId, bytes: [u8; 4]| {
+            u64::from(parent) | u64::from(u32::from_le_bytes(bytes)) << 32
+        };
+        let id = self.guess();
+        let it = self.nodes.get_mut(id as usize)?;
+        let found = [
+            it.kind as u8,
+            it.backend as u8,
+            it.folded.into(),
+            it.has_namesakes.into(),
+        ];
+        (packed(it.parent, found) == packed(parent, [kind as u8, backend as u8, 0, 0]))
+            .then_some((id, it))
+    }
+
+    /// Notes that a call of `id` begins.
+    #[inline(always)]
+    pub fn enter(&mut self, id: NodeId) {
+        (self.guess, self.last) = (self[id].next[0], (id, 0));
+        self.history = self.history << 8 ^ u64::from(id);
+    }
+
+    #[inline(always)]
+    fn history_index(&self) -> usize {
+        (self.history.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - HISTORY_BITS)) as usize
     }
 
     /// The node, `first` or one beside it, of the kernel that is being launched under the label of `first`.
@@ -238,17 +309,18 @@ impl Tree {
 
     #[inline(never)]
     fn look_up<L: Label + ?Sized>(&mut self, place: Place, label: &L, run: &Run) -> Option<NodeId> {
-        let (last, event) = (self.last.0, usize::from(self.last.1));
-        let mut id = self[last].earlier_next[event];
-        if !(self[id].is_at(place) && label.is(&self[id].label)) {
-            id = self
-                .find(place, label.bytes())
-                .or_else(|| self.add_or_share(place, label.bytes(), run))
-                .or_else(|| self.overflow(place, run))?;
+        let id = self
+            .find(place, label.bytes())
+            .or_else(|| self.add_or_share(place, label.bytes(), run))
+            .or_else(|| self.overflow(place, run))?;
+        let (last, event) = self.last;
+        let next = &mut self[last].next[usize::from(event)];
+        if [0, id].contains(next) {
+            *next = id;
+        } else {
+            *next = VARIES;
+            self.by_history[self.history_index()] = id;
         }
-        let last = &mut self[last];
-        last.earlier_next[event] = std::mem::replace(&mut last.next[event], id);
-        (self.guess, self.last) = (self[id].next[0], (id, 0));
         Some(id)
     }
 

@@ -32,6 +32,8 @@ general_settings! {
         "Holds the tool library and the roofs. Unset: `kroof` in the user's cache folder";
     FENCE: Form::Choice(&["auto", "on", "off"]), "auto",
         "Whether to fence around kernels; `auto` does so only on a back end that cannot be timed otherwise";
+    TIME_EVERY_CALL: Form::Flag, "off",
+        "Measure every call; else calls that are very short and very frequent are all counted, and a sample of them is measured";
     CHECKPOINT: Form::Number { min: 0.0, max: 1e6 }, "60",
         "Seconds between saves of a running profile; 0 for none";
     SIGNALS: Form::Flag, "on",

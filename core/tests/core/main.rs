@@ -7,6 +7,7 @@ mod sampling;
 mod settings;
 mod statistics;
 mod terms;
+mod thinning;
 
 #[track_caller]
 fn assert_near(actual: Option<f64>, expected: f64, tolerance: f64) {

@@ -34,8 +34,8 @@ unsafe impl GlobalAlloc for CountingHeap {
 #[global_allocator]
 static HEAP: CountingHeap = CountingHeap;
 
-/// Seconds that pass only when a test says so.
-struct TestClock;
+/// Ticks of a second that pass only when a test says so.
+pub struct TestClock;
 
 impl Clock for TestClock {
     fn now(&self) -> u64 {
@@ -58,7 +58,7 @@ impl Meter<1> for TestClock {
     }
 }
 
-fn pass(seconds: u64) {
+pub fn pass(seconds: u64) {
     NOW.set(NOW.get() + seconds);
 }
 
@@ -93,14 +93,15 @@ impl Probe for Clumsy {
 static REGISTRY: &[&Descriptor] = &[
     &Descriptor::new("clumsy", "", |_| Ok(Box::new(Clumsy(0)))),
     &Descriptor::new("stillborn", "", |_| panic!("a planted fault")),
-    &Descriptor::new("steps", "", |_| Metered::open(TestClock)),
+    &Descriptor::new("steps", "", |context| Metered::open(TestClock, context)),
 ];
 
 fn open(components: &str) -> Arc<Run> {
-    let settings = Arc::new(Settings::from_variables(
-        [("KROOF_COMPONENTS", components)],
-        REGISTRY,
-    ));
+    open_with("KROOF_COMPONENTS", components)
+}
+
+pub fn open_with(variable: &str, value: &str) -> Arc<Run> {
+    let settings = Arc::new(Settings::from_variables([(variable, value)], REGISTRY));
     Arc::new(Run::open(
         Context {
             settings,
@@ -111,19 +112,19 @@ fn open(components: &str) -> Arc<Run> {
     ))
 }
 
-fn kernel(recorder: &mut Recorder<TestClock>, label: &str, seconds: u64) {
+pub fn kernel(recorder: &mut Recorder<TestClock>, label: &str, seconds: u64) {
     let id = recorder.begin(Kind::ParallelFor, label.as_bytes(), Space::default());
     pass(seconds);
     recorder.end(id);
 }
 
-fn profile(run: &Run, recorders: &[&Recorder<TestClock>]) -> Profile {
+pub fn profile(run: &Run, recorders: &[&Recorder<TestClock>]) -> Profile {
     let mut snapshot = Snapshot::new(&TestClock, 0);
     recorders.iter().for_each(|recorder| snapshot.add(recorder));
     snapshot.finish(run, NOW.get(), |_| {})
 }
 
-fn total_and_self(node: &Node, metric: &str) -> (f64, f64) {
+pub fn total_and_self(node: &Node, metric: &str) -> (f64, f64) {
     let metric = &node.metrics[metric];
     (metric.total.unwrap(), metric.exclusive.unwrap())
 }

@@ -66,6 +66,16 @@ void every_event() {
   Kokkos::Profiling::destroyProfileSection(section);
 }
 
+void tiny_steps() {
+  Vector x("x", 1), y("y", 1);
+  for (int step = 0; step < 100000; ++step) {
+    pushRegion("step");
+    serial("tiny", [=] { step == 90000 ? nap(200) : void(); });
+    Kokkos::deep_copy(y, x);
+    popRegion();
+  }
+}
+
 // An exception may not leave an OpenMP region, so there it comes from copying the functor.
 struct Thrower {
 #ifdef KOKKOS_ENABLE_OPENMP
@@ -194,6 +204,7 @@ int main(int argc, char** argv) {
       {"threads", launching_threads},
       {"state", state},
       {"busy", busy},
+      {"tiny", tiny_steps},
       {"unnamed", unnamed},
       {"overflow", overflow_on_worker},
       {"exit", [] { inside_kernel([] { std::exit(7); }); }},

@@ -10,6 +10,7 @@ mod limits;
 mod oddities;
 mod other_tools;
 mod random;
+mod thinning;
 
 use kroof_tests::{Invocation, Kokkos, Profile, Program, Sandbox, number, tool_library};
 use serde_json::Value;
