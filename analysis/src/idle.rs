@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{Activity, Kind, Node, Samples, absorb_part};
+use kroof_core::profile::{Activity, Kind, Profile, Samples, absorb_part};
 use serde::Serialize;
 
 use crate::hotspots;
@@ -31,18 +31,24 @@ pub struct IdleTime {
     pub activity: Option<Activity>,
     /// For one rank. It is shared among a region's functions by their samples, which is an estimate.
     pub seconds: f64,
+    /// Whether it was shared so, or some launches were not timed.
+    pub estimate: bool,
 }
 
-/// The idle time of the trees added so far, by name.
+/// The idle time of the profiles added so far.
 #[derive(Default)]
-pub(crate) struct Idle(BTreeMap<(Kind, String, bool), Sums>);
+pub(crate) struct Idle {
+    by_name: BTreeMap<(Kind, String, bool), Sums>,
+    is_estimate: bool,
+}
 
 /// The idle seconds, and the samples of own code.
 type Sums = (f64, Option<Box<Samples>>);
 
 impl Idle {
-    pub fn add(&mut self, tree: &Node) {
-        for node in tree.walk() {
+    pub fn add(&mut self, profile: &Profile) {
+        self.is_estimate |= profile.gpu.as_ref().is_some_and(|it| it.is_estimate());
+        for node in profile.tree.walk() {
             if let Some(idle) = node
                 .gpu
                 .as_ref()
@@ -50,7 +56,7 @@ impl Idle {
                 .filter(|&it| it > 0.0)
             {
                 let (sum, samples) = self
-                    .0
+                    .by_name
                     .entry((node.kind, node.name.clone(), !is_on_device(node)))
                     .or_default();
                 *sum += idle;
@@ -64,7 +70,7 @@ impl Idle {
     /// Longest first.
     pub fn ranked(&self, program: &Program, ranks: f64) -> Vec<IdleTime> {
         let mut all = Vec::new();
-        for ((kind, name, is_on_host), (idle, samples)) in &self.0 {
+        for ((kind, name, is_on_host), (idle, samples)) in &self.by_name {
             let spots = samples.iter().flat_map(|it| hotspots::shares(it, program));
             // While the host waits for the GPU, that has work.
             let spots = spots
@@ -79,11 +85,13 @@ impl Idle {
                 place: None,
                 activity: None,
                 seconds: idle / ranks,
+                estimate: self.is_estimate,
             };
             all.extend(functions.iter().map(|(_, spot, share)| IdleTime {
                 place: Some(hotspots::place(spot)),
                 activity: Some(spot.activity),
                 seconds: whole.seconds * share / sampled,
+                estimate: true,
                 ..whole.clone()
             }));
             all.extend(functions.is_empty().then_some(whole));
@@ -129,7 +137,7 @@ pub fn section(ranked: &[IdleTime], run_seconds: f64) -> Section {
             seconds(idle.seconds),
             percent((idle.seconds / run_seconds).min(1.0)),
         ]
-        .map(|it| about(idle.place.is_some(), it));
+        .map(|it| about(idle.estimate, it));
         table.row([idle.what()].into_iter().chain(figures));
     }
     table.into()

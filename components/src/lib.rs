@@ -14,7 +14,7 @@ mod wall_clock;
 
 use kroof_core::component::Descriptor;
 
-pub use gpu::cupti::MINOR as GPU_MINOR_SECONDS;
+pub use gpu::cupti::{BRIEF as GPU_BRIEF, MINOR as GPU_MINOR_SECONDS};
 
 /// Every component, in the order in which probes enter: the later, the closer to the kernel.
 pub static REGISTRY: &[&Descriptor] = &[

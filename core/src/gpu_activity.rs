@@ -49,6 +49,8 @@ pub enum Activity<'a> {
 pub trait CallDetails {
     /// The mangled name of the kernel that it launches.
     fn kernel(&self) -> Option<&CStr>;
+    /// A number that is the same for launches of one kernel on one grid. It costs next to nothing.
+    fn signature(&self) -> Option<u64>;
     /// That kernel's parameters, each with its offset.
     fn parameters(&self) -> Vec<(u32, &[u8])>;
     /// What it copies from the host.

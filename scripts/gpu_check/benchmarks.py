@@ -31,16 +31,24 @@ def added_seconds(bench: Bench, line: str, profiled: Callable[[], Run]) -> tuple
 
 
 def launch_cost(bench: Bench) -> None:
-    """a loop bound by launching, by the median of 7 rounds"""
+    """a loop bound by launching, by the median of 11 rounds"""
     line = "launch_loop --launches 60000"
-    rounds = [
-        [run.number("seconds_per_launch") for run in (bench.plain(line), bench.profiled(line))]
-        for _ in range(7)
-    ]
-    plain, profiled = (median(column) for column in zip(*rounds))
+
+    def one_round() -> list[float]:
+        runs = [
+            bench.plain(line),
+            bench.profiled(line),
+            bench.profiled(line, KROOF_GPU_SAMPLE_LAUNCHES="off"),
+        ]
+        return [run.number("seconds_per_launch") for run in runs]
+
+    plain, sampled, all_timed = (median(it) for it in zip(*(one_round() for _ in range(11))))
     fenced = bench.profiled(line, KROOF_COMPONENTS="wall_clock").number("seconds_per_launch")
-    figures = f"{profiled / plain:.3f}x, {profiled * 1e6:.2f} us against {plain * 1e6:.2f} (with fences {fenced / plain:.2f}x)"
-    bench.check("at most 1.3x its unprofiled time", profiled <= 1.3 * plain, figures)
+    figures = (
+        f"{sampled / plain:.3f}x, {sampled * 1e6:.2f} us against {plain * 1e6:.2f} "
+        f"(with every launch timed {all_timed / plain:.2f}x, with fences {fenced / plain:.2f}x)"
+    )
+    bench.check("at most 1.12x its unprofiled time", sampled <= 1.12 * plain, figures)
 
 
 def against_ncu(bench: Bench) -> None:

@@ -251,7 +251,9 @@ def outside_kokkos(bench: Bench) -> None:
 def long_run(bench: Bench) -> None:
     """every launch is timed, in bounded memory, with or without finalize"""
     runs = {
-        count: bench.profiled(f"launch_loop --launches {count} --exit 1")
+        count: bench.profiled(
+            f"launch_loop --launches {count} --exit 1", KROOF_GPU_SAMPLE_LAUNCHES="off"
+        )
         for count in (200_000, 800_000)
     }
     for count, run in runs.items():
@@ -270,4 +272,23 @@ def long_run(bench: Bench) -> None:
     bench.check("memory does not grow", growth < 4, f"{growth:+.1f} MiB")
 
 
-STEPS = [roofline, full_gpu, examples, times, metrics, streams, outside_kokkos, long_run]
+def sampled_launches(bench: Bench) -> None:
+    """a sample of a steady loop's launches, against a record of each"""
+    line = "launch_loop --launches 400000"
+    sampled, all_timed = bench.profiled(line), bench.profiled(line, KROOF_GPU_SAMPLE_LAUNCHES="off")
+    tiny, gpu = sampled.node("tiny"), sampled.profile["gpu"]
+    time = tiny["metrics"]["gpu_time"]
+    bench.check(
+        "every call is counted, and the time is marked",
+        time["estimate"]
+        and tiny["calls"] == time["measured_calls"] + gpu["skipped_launches"] == 400_000,
+        f"{time['measured_calls']} timed",
+    )
+    bench.check("no record is lost", not sampled.profile["warnings"] and not gpu["dropped_records"])
+    bench.near("the kernel's time", time["total"], all_timed.total("tiny", "gpu_time"), 0.02)
+    bench.near("the busy time", gpu["busy_seconds"], all_timed.profile["gpu"]["busy_seconds"], 0.02)
+    idle = sum(node.get("gpu", {}).get("idle_seconds", 0) for node in walk(sampled.profile["tree"]))
+    bench.near("the idle times add up", idle, gpu["seconds"] - gpu["busy_seconds"], 0.05)
+
+
+STEPS = [roofline, full_gpu, examples, times, metrics, streams, outside_kokkos, long_run, sampled_launches]

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use kroof_analysis::explain::{KernelPattern, in_detail, overview};
 use kroof_analysis::section::Section;
 use kroof_analysis::terminal::Terminal;
-use kroof_components::GPU_MINOR_SECONDS;
+use kroof_components::{GPU_BRIEF, GPU_MINOR_SECONDS};
 
 use super::report::newest;
 use super::roofline::{self, Study};
@@ -34,24 +34,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Args { kernel, subject } = &args;
     if subject.has_program() {
         // Only the kernels that matter are explained, unless the user asks for others.
-        let is_brief = kernel.is_none() && std::env::var_os(GPU_MINOR_SECONDS.name).is_none();
-        return subject.profile(
-            is_brief.then_some((GPU_MINOR_SECONDS.name, "0.4")),
-            |study, finished, _| {
-                // A slip in the pattern must not waste the run.
-                let (text, slip) = match explanation(study, kernel.as_ref()) {
-                    Ok(text) => (text, None),
-                    Err(slip) => (overview(&study.roofline, &study.conditions), Some(slip)),
-                };
-                let text = text.render(&Terminal::of(io::stderr()));
-                let _ = io::stderr().write_all(format!("\n{text}\n").as_bytes());
-                slip.into_iter().for_each(say);
-                let folder = shown(&finished.folder);
-                say(format!(
-                    "saved in {folder}; `kroof explain {folder}` shows this again"
-                ));
-            },
-        );
+        let brief = [(GPU_BRIEF.name, "on"), (GPU_MINOR_SECONDS.name, "0.4")];
+        let is_brief = kernel.is_none() && brief.iter().all(|it| std::env::var_os(it.0).is_none());
+        return subject.profile(if is_brief { &brief } else { &[] }, |study, finished, _| {
+            // A slip in the pattern must not waste the run.
+            let (text, slip) = match explanation(study, kernel.as_ref()) {
+                Ok(text) => (text, None),
+                Err(slip) => (overview(&study.roofline, &study.conditions), Some(slip)),
+            };
+            let text = text.render(&Terminal::of(io::stderr()));
+            let _ = io::stderr().write_all(format!("\n{text}\n").as_bytes());
+            slip.into_iter().for_each(say);
+            let folder = shown(&finished.folder);
+            say(format!(
+                "saved in {folder}; `kroof explain {folder}` shows this again"
+            ));
+        });
     }
     let run = newest(&subject.paths)?;
     // Someone else's folder can be explained too, without the files.

@@ -95,6 +95,8 @@ pub struct Change {
     pub after: f64,
     /// Whether those are estimates from typical calls, because interruptions blurred the sums.
     pub estimate: bool,
+    /// Whether they are estimates because only some launches on a GPU were timed.
+    pub scaled: bool,
     /// The fraction by which noise alone could change it in the direction that it did; null if that is not known.
     pub noise: Option<f64>,
     /// Its calls before and after.
@@ -430,6 +432,7 @@ impl<'a> Comparison<'a> {
             before: time.before,
             after: time.after,
             estimate,
+            scaled: sides.iter().flatten().any(|measure| measure.is_scaled),
             noise: (is_on_both_sides
                 && time.noise.is_finite()
                 && time.before.min(time.after) > 0.0)

@@ -160,6 +160,9 @@ impl Diff {
                 Design::Sequential => "A time with ~ is the calls times the fastest call, which a busy machine slows least.".into(),
             });
         }
+        if listed.iter().any(|change| change.scaled) {
+            notes.push("A GPU time with ~ is scaled from the launches that were timed.".into());
+        }
         let most = detail.rows(ROWS);
         let mut relabelled = Vec::new();
         for change in listed.iter().chain(&same) {
@@ -228,7 +231,11 @@ impl Diff {
 }
 
 fn row(change: &Change) -> [String; 7] {
-    let about = if change.estimate { "~" } else { "" };
+    let about = if change.estimate || change.scaled {
+        "~"
+    } else {
+        ""
+    };
     let time = |seconds, calls: f64| {
         if calls > 0.0 {
             format!("{about}{}", units::seconds(seconds))

@@ -10,6 +10,8 @@ pub use choice::KernelPattern;
 pub use conditions::Conditions;
 pub use unnamed::Unnamed;
 
+use kroof_core::profile::Kind;
+
 use crate::roofline::{Point, Roofline};
 use crate::section::Section;
 use crate::table::Table;
@@ -23,16 +25,26 @@ const NOTABLE_IDLE: f64 = 0.05;
 /// A summary of each kernel that matters.
 pub fn overview(roofline: &Roofline, conditions: &Conditions) -> Section {
     let (notable, rest) = choice::notable(roofline);
-    let shown: Vec<_> = notable.iter().collect();
+    let idle: f64 = roofline.gpu_idle.iter().map(|it| it.seconds).sum();
+    let is_idle = idle >= NOTABLE_IDLE * roofline.seconds;
+    // Behind a busy GPU, the host's own code costs the run nothing.
+    let is_hidden =
+        |it: &&Point| idle > 0.0 && !is_idle && matches!(it.kind, Kind::Root | Kind::Region);
+    let (hidden, shown): (Vec<_>, Vec<_>) = notable.iter().partition(is_hidden);
     let summary = |(number, point)| kernel::summary(number, point, &roofline.sources);
-    let mut body: Section = (1..).zip(notable).map(summary).collect();
-    if roofline.gpu_idle.iter().map(|it| it.seconds).sum::<f64>() >= NOTABLE_IDLE * roofline.seconds
-    {
+    let mut body: Section = (1..).zip(shown.iter().copied()).map(summary).collect();
+    if is_idle {
         body.append(crate::idle::section(&roofline.gpu_idle, roofline.seconds));
     }
     let mut ending = Section::default();
     if !roofline.points.iter().any(|point| point.kind.is_kernel()) {
         ending.text("The program launched no kernel.");
+    }
+    if !hidden.is_empty() {
+        ending.text(format!(
+            "The host's own code is not shown, since the GPU was idle for only {} of the run.",
+            percent(idle / roofline.seconds)
+        ));
     }
     if !rest.is_empty() {
         let share = percent(rest.iter().map(|point| point.share_of_run).sum());

@@ -93,9 +93,14 @@ impl<'a> Evidence<'a> {
 
     /// A sentence on how idle the GPU was, if one was watched.
     pub fn idle_gpu(&self) -> String {
-        let share = self.profile.gpu.as_ref().and_then(|gpu| gpu.idle_share);
-        share
-            .map(|share| format!(" The GPU is idle for {} of the run.", units::percent(share)))
-            .unwrap_or_default()
+        let gpu = self.profile.gpu.as_ref();
+        gpu.and_then(|it| {
+            Some(units::about(
+                it.is_estimate(),
+                units::percent(it.idle_share?),
+            ))
+        })
+        .map(|share| format!(" The GPU is idle for {share} of the run."))
+        .unwrap_or_default()
     }
 }

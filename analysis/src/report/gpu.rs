@@ -27,19 +27,27 @@ pub fn section(view: &View, detail: Detail) -> Section {
 }
 
 fn activity(gpu: &GpuSummary) -> Section {
-    let [busy, watched, kernels] =
-        [gpu.busy_seconds, gpu.seconds, gpu.kernel_seconds].map(units::seconds);
+    let about = |text| units::about(gpu.is_estimate(), text);
+    let [busy, kernels] =
+        [gpu.busy_seconds, gpu.kernel_seconds].map(|it| about(units::seconds(it)));
+    let watched = units::seconds(gpu.seconds);
     let mut section = Section::default();
     section.text(match gpu.idle_share {
         Some(idle) => format!(
             "Idle for {} of the time: busy for {busy} of {watched}, with {kernels} of kernels.",
-            units::percent(idle)
+            about(units::percent(idle))
         ),
         None => format!(
             "Busy for at least {busy} of {watched}; the idle share is unknown, with {} dropped.",
             units::counted(gpu.dropped_records, "record")
         ),
     });
+    if gpu.is_estimate() {
+        section.text(format!(
+            "{} short, steady launches were counted but not timed; KROOF_GPU_SAMPLE_LAUNCHES=off times them all.",
+            units::count(gpu.skipped_launches as f64)
+        ));
+    }
     section
 }
 

@@ -50,7 +50,7 @@ impl Survey {
         let rank = self.machines.add(profile);
         self.code.absorb(&profile.code);
         self.regions.add(&profile.tree);
-        self.idle.add(&profile.tree);
+        self.idle.add(profile);
         self.seconds += Breakdown::of(&profile.tree).whole();
         if !profile.complete {
             let note = format!(

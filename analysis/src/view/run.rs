@@ -177,7 +177,7 @@ impl<'a> View<'a> {
     /// What the host did while the GPU was idle.
     pub fn gpu_idle(&self) -> Section {
         let mut idle = Idle::default();
-        idle.add(&self.profile.tree);
+        idle.add(self.profile);
         idle::section(
             &idle.ranked(&self.program, self.ranks()),
             self.parts.whole() / self.ranks(),

@@ -6,10 +6,14 @@ use kroof_core::component::{PathId, PerPath, Report};
 use kroof_core::gpu_activity::{Activity, DriverCall, Record};
 use kroof_core::profile::{DeviceCopies, GpuDetails, Kind, Launch, Node, Traffic};
 use kroof_core::statistics::Statistics;
+use rustc_hash::FxHashMap;
 
 use super::busy::Busy;
-use super::idle::Idle;
+use super::idle::{Change, Idle};
+use super::pauses::Turn;
+use super::skipped::Skipped;
 use super::timeline::{self, Interval};
+use super::vendor::Site;
 
 /// A call's record is matched if it comes within this many later calls: some 13 MiB of records.
 pub const REMEMBERED: usize = 1 << 16;
@@ -34,11 +38,15 @@ pub struct Launched {
     pub captured: bool,
     /// Whether it is left out of the profile.
     pub left_out: bool,
+    pub turn: Turn,
 }
 
 impl Launched {
     fn owes_a_record(&self) -> bool {
-        self.call == DriverCall::Kernel && !self.counted && !self.captured
+        self.call == DriverCall::Kernel
+            && !self.counted
+            && !self.captured
+            && !self.turn.is_skipped()
     }
 }
 
@@ -80,6 +88,8 @@ pub struct Account {
     /// Calls that ran a kernel, and calls that may have put theirs into a graph.
     pub launching_calls: u64,
     pub captured_calls: u64,
+    /// Those of the former that began while records were paused.
+    pub skipped_calls: u64,
     /// Whether it asked the driver for a copy or fill, and whether one may have gone into a graph.
     pub copied: bool,
     pub captured_copies: bool,
@@ -137,9 +147,11 @@ impl Named {
 
 #[derive(Default)]
 pub struct Attribution {
+    /// The hot path gets these in exchange for its full ones, so that it need not allocate.
     pub spare_queue: Vec<Launched>,
+    pub spare_changes: Vec<Change>,
     /// The latest calls by their numbers, and those before.
-    generations: [HashMap<u32, Launched>; 2],
+    generations: [FxHashMap<u32, Launched>; 2],
     list_kernels: bool,
     device: u32,
     pub accounts: PerPath<Account>,
@@ -147,6 +159,7 @@ pub struct Attribution {
     named_places: HashMap<(PathId, String), usize>,
     pub busy: Busy,
     pub idle: Idle,
+    pub skipped: Skipped,
     pub kernel_nanoseconds: u64,
     pub copies: DeviceCopies,
     owed_records: u64,
@@ -175,8 +188,12 @@ impl Attribution {
         }
         self.generations[0].insert(launched.correlation, launched);
         self.owed_records += u64::from(launched.owes_a_record());
+        if let Turn::Skipped { class } = launched.turn {
+            self.skipped.skip(class, launched.path);
+        }
         if launched.owns_work && launched.first {
             let account = self.accounts.entry(launched.path);
+            account.skipped_calls += u64::from(launched.turn.is_skipped());
             match (launched.call, launched.captured) {
                 (DriverCall::Copy, true) => account.captured_copies = true,
                 (DriverCall::Copy, false) => account.copied = true,
@@ -190,6 +207,16 @@ impl Attribution {
     pub fn outside_kernels(&self) -> impl Iterator<Item = (usize, &Named)> {
         (self.named.iter().enumerate())
             .filter(|(_, row)| row.kind == Kind::GpuKernel && !row.breakdown)
+    }
+
+    /// The mean seconds of the calls at `site` that have a record.
+    pub fn mean_seconds(&self, site: Site) -> Option<f64> {
+        let account = match site {
+            Site::Kernel(path) => self.accounts.get(path)?,
+            Site::Outside(place) => &self.named[place].account,
+            Site::Graph(_) => return None,
+        };
+        account.kernels.statistics()?.metric(1e-9).mean
     }
 
     /// The place of such a kernel; none if there are too many for it to have its own.
@@ -208,6 +235,11 @@ impl Attribution {
                 .iter()
                 .find_map(|calls| calls.get(&record.correlation))
                 .copied();
+            let turn = launched.map_or(Turn::Alone, |launched| launched.turn);
+            if turn.is_skipped() {
+                // Another thread ended the pause just then, and the estimate has it already.
+                continue;
+            }
             let counted = launched.is_some_and(|launched| launched.counted);
             let path = launched.map_or(PathId::ROOT, |launched| launched.path);
             if let Some(launched) = launched.filter(|_| counted)
@@ -232,7 +264,12 @@ impl Attribution {
             if launched.is_some_and(|launched| launched.left_out) {
                 continue;
             }
-            self.add_to_gpu(record, interval, counted);
+            let busy = self.add_to_gpu(record, interval, counted);
+            if let Turn::Recorded { class, skipped } = turn
+                && record.device == self.device
+            {
+                (self.skipped).record(class, skipped, interval.1 - interval.0, busy);
+            }
             let named = self.add_to_nodes(record, interval.1 - interval.0, launched, continues);
             if let Some(watcher) = &watcher {
                 let (name, bytes) = match record.activity {
@@ -278,7 +315,8 @@ impl Attribution {
         });
     }
 
-    fn add_to_gpu(&mut self, record: &Record, (start, end): (u64, u64), counted: bool) {
+    /// Returns what it adds to the busy time.
+    fn add_to_gpu(&mut self, record: &Record, (start, end): (u64, u64), counted: bool) -> u64 {
         let watched = record.device == self.device && !counted;
         match record.activity {
             Activity::Kernel { .. } if watched => self.kernel_nanoseconds += end - start,
@@ -288,7 +326,9 @@ impl Attribution {
             }
         }
         if watched {
-            self.busy.add(start, end);
+            self.busy.add(start, end)
+        } else {
+            0
         }
     }
 

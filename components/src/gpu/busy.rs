@@ -15,10 +15,11 @@ pub struct Busy {
 }
 
 impl Busy {
-    pub fn add(&mut self, start: u64, mut end: u64) {
-        let mut start = start.max(self.settled_until);
+    /// Returns what that adds to the total.
+    pub fn add(&mut self, start: u64, mut end: u64) -> u64 {
+        let (mut start, before) = (start.max(self.settled_until), self.total);
         if start >= end {
-            return;
+            return 0;
         }
         while let Some((&from, &to)) = self
             .recent
@@ -35,6 +36,7 @@ impl Busy {
         if self.recent.len() > KEPT {
             self.settled_until = self.recent.pop_first().map_or(0, |oldest| oldest.1);
         }
+        self.total - before
     }
 
     /// Its part of the time from `start` to `end`; none if that is too long ago.
@@ -76,7 +78,7 @@ mod tests {
     #[test]
     fn memory_is_bounded() {
         let mut busy = Busy::default();
-        (0..100_000).for_each(|n| busy.add(10 * n, 10 * n + 3));
+        assert!((0..100_000).all(|n| busy.add(10 * n, 10 * n + 3) == 3));
         assert_eq!((busy.total(), busy.recent.len()), (300_000, KEPT));
     }
 }

@@ -14,8 +14,9 @@ use rustc_hash::FxHashMap;
 
 use super::gate::Gate;
 use super::launches::{Launches, Scope};
+use super::obstacle::Obstacle;
 use super::priority::{Priority, Sampling};
-use super::samples::{KernelSamples, Obstacle};
+use super::samples::KernelSamples;
 use super::vendor::{Instruments, Means, Runtime, Site, Taken};
 use crate::allocations::Allocations;
 use crate::modules::Modules;
@@ -360,7 +361,9 @@ impl Collector {
             .map(|it| it.elapsed());
         let counts =
             (means != Means::Clock).then(|| self.with_instruments(means, |it| it.stop_look(means)));
+        let recorded = clean.then(|| self.recorded_seconds(site)).flatten();
         self.settle(site, means, started, |kernel| {
+            kernel.is_untypical |= recorded.and_then(|mean| kernel.unlike(mean)).is_some();
             kernel.seconds = waking
                 .map(|it| ran.saturating_sub(it).as_secs_f64())
                 .or(kernel.seconds);
@@ -376,9 +379,15 @@ impl Collector {
         }
     }
 
+    /// The mean time of the site's calls that were not counted, while the GPU is idle.
+    fn recorded_seconds(&self, site: Site) -> Option<f64> {
+        self.runtime.flush(false).ok()?;
+        lock(&self.launches.attribution).mean_seconds(site)
+    }
+
     fn keep(&self, kernel: &mut KernelSamples, launch: u64, taken: &Taken) {
         kernel.split |= taken.split;
-        kernel.obstacle = taken.needs_more.then_some(Obstacle::TensorCores);
+        kernel.obstacle = taken.needs_more;
         if let Some(reading) = &taken.reading {
             kernel.add(launch, reading);
             kernel.empty_samples += u64::from(taken.kernels == 0);

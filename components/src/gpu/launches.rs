@@ -15,6 +15,9 @@ use kroof_process::{clocks, threads};
 
 use super::attribution::{Attribution, Launched, REMEMBERED};
 use super::idle::Change;
+use super::pauses::{Likeness, Pauses, Turn};
+use super::timeline;
+use super::vendor::Runtime;
 
 /// The longest that a stream capture or a graph is held up while another thread reads counters.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -68,14 +71,24 @@ pub trait Observer: Send + Sync {
     fn after(&self);
 }
 
+#[derive(Default)]
+struct Queue {
+    /// Those that the attribution has not seen yet.
+    calls: Vec<Launched>,
+    pauses: Pauses,
+    /// Whose records may be paused.
+    runtime: Option<Weak<dyn Runtime>>,
+}
+
 pub struct Launches {
     pub observer: OnceLock<Weak<dyn Observer>>,
     /// The thread that initialised Kokkos, and where it has been since the attribution last heard.
     first_thread: usize,
     host: Mutex<Vec<Change>>,
     pub session: u32,
-    /// Calls that the attribution has not seen yet.
-    queue: Mutex<Vec<Launched>>,
+    queue: Mutex<Queue>,
+    /// Whether the records of kernels are. It changes only under the lock of the queue.
+    is_paused: AtomicBool,
     pub attribution: Mutex<Attribution>,
     /// Streams that are being captured into a graph. Waiting for the GPU would break a capture.
     captures: AtomicU32,
@@ -96,12 +109,18 @@ impl Launches {
             first_thread: threads::pointer(),
             host: Mutex::default(),
             queue: Mutex::default(),
+            is_paused: AtomicBool::new(false),
             attribution: Mutex::new(attribution),
             captures: AtomicU32::new(0),
             counting: AtomicBool::new(false),
             intruders: AtomicU32::new(0),
             leaves_out: Default::default(),
         }
+    }
+
+    /// Says whose records may be paused, before anything is launched.
+    pub fn allow_pauses(&self, runtime: Option<Weak<dyn Runtime>>) {
+        lock(&self.queue).runtime = runtime;
     }
 
     /// What is outside the chosen regions stays left out, also while another thread is in one.
@@ -114,7 +133,11 @@ impl Launches {
     pub fn note_host(&self, path: Option<PathId>) {
         if threads::pointer() == self.first_thread {
             let mut host = lock(&self.host);
-            host.push((clocks::monotonic(), path));
+            host.push(Change {
+                time: clocks::monotonic(),
+                path,
+                is_paused: self.is_paused.load(Relaxed),
+            });
             if host.len() >= REMEMBERED {
                 drop(host);
                 self.post_if_free();
@@ -149,14 +172,24 @@ impl Launches {
     pub fn post(&self, attribution: &mut Attribution) {
         let mut spare = std::mem::take(&mut attribution.spare_queue);
         if let Some(mut queue) = lock_soon(&self.queue) {
-            std::mem::swap(&mut *queue, &mut spare);
+            std::mem::swap(&mut queue.calls, &mut spare);
+            for (class, is_steady) in attribution.skipped.verdicts.drain(..) {
+                queue.pauses.set_steady(class, is_steady);
+            }
         }
         spare
             .drain(..)
             .for_each(|launched| attribution.expect(launched));
         attribution.spare_queue = spare;
-        let changes = lock_soon(&self.host).map(|mut it| std::mem::take(&mut *it));
-        attribution.idle.extend(changes.into_iter().flatten());
+        let Attribution {
+            spare_changes,
+            idle,
+            ..
+        } = attribution;
+        if let Some(mut host) = lock_soon(&self.host) {
+            std::mem::swap(&mut *host, spare_changes);
+        }
+        idle.extend(spare_changes.drain(..));
     }
 
     fn begin_capture(&self) {
@@ -173,6 +206,28 @@ impl Launches {
         {
             std::thread::sleep(Duration::from_millis(1));
         }
+    }
+
+    /// Decides whether the launch that is under way gets a record, and sees to that.
+    fn turn(&self, queue: &mut Queue, likeness: Option<Likeness>, begins_call: bool) -> Turn {
+        let Some(runtime) = &queue.runtime else {
+            return Turn::Alone;
+        };
+        let turn =
+            (queue.pauses).turn(threads::pointer(), likeness, begins_call, clocks::monotonic);
+        let pauses = turn.is_skipped();
+        if pauses == self.is_paused.load(Relaxed) {
+            return turn;
+        }
+        // A timeline shows every launch.
+        let is_switched = (!pauses || timeline::watcher().is_none())
+            && (runtime.upgrade()).is_some_and(|it| it.record_kernels(!pauses).is_ok());
+        self.is_paused.store(pauses && is_switched, Relaxed);
+        if is_switched {
+            return turn;
+        }
+        queue.runtime = None;
+        Turn::Alone
     }
 
     fn launch(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails) {
@@ -207,7 +262,16 @@ impl Launches {
         }
         let captured = self.is_capturing();
         let mut queue = lock(&self.queue);
-        queue.push(Launched {
+        let turn = match call {
+            DriverCall::Copy => Turn::Alone,
+            _ => {
+                let may_skip =
+                    call == DriverCall::Kernel && scope.owns_work && !captured && !left_out;
+                let likeness = may_skip.then(|| Some((scope.path, details.signature()?)));
+                self.turn(&mut queue, likeness.flatten(), first)
+            }
+        };
+        queue.calls.push(Launched {
             correlation,
             call,
             path: scope.path,
@@ -217,9 +281,10 @@ impl Launches {
             counted: marked.counted,
             captured,
             left_out,
+            turn,
         });
         // Records empty the queue long before this, unless none are coming.
-        if queue.len() >= REMEMBERED {
+        if queue.calls.len() >= REMEMBERED {
             drop(queue);
             self.post_if_free();
         }
@@ -253,5 +318,8 @@ impl Listener for Launches {
         let mut attribution = lock(&self.attribution);
         self.post(&mut attribution);
         attribution.enter(records, dropped);
+        if !attribution.skipped.verdicts.is_empty() {
+            self.post(&mut attribution);
+        }
     }
 }

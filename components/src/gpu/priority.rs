@@ -32,6 +32,8 @@ pub struct Sampling {
     pub share: f64,
     /// The seconds for the first launches of kernels that are not known to matter.
     pub minor_seconds: f64,
+    /// Whether to spend next to nothing beyond the diagnoses of the kernels that matter.
+    pub is_brief: bool,
     /// Whether to collect what a diagnosis needs.
     pub inspects: bool,
     /// The quantities whose variation calls for more samples.
@@ -51,8 +53,9 @@ pub struct Priority {
 
 impl Priority {
     pub fn new(sampling: Sampling) -> Self {
+        let allowance = if sampling.is_brief { 0.0 } else { ALLOWANCE };
         Self {
-            later: Budget::new(sampling.share, ALLOWANCE),
+            later: Budget::new(sampling.share, allowance),
             major: Budget::new(MAJOR_BUDGET.0, MAJOR_BUDGET.1),
             minor: Budget::new(MINOR_SHARE, sampling.minor_seconds),
             sampling,
@@ -74,13 +77,22 @@ impl Priority {
     fn matters(&self, kernel: &KernelSamples) -> bool {
         let each = kernel.seconds.unwrap_or(0.0);
         kernel.total_seconds() >= MAJOR.1.max(self.least_share * self.seconds)
-            || each >= SHORT_RUN.1 && self.major.run_seconds() < SHORT_RUN.0
+            || !self.sampling.is_brief
+                && each >= SHORT_RUN.1
+                && self.major.run_seconds() < SHORT_RUN.0
+    }
+
+    /// Whether its next sample can wait for the run to pay for it. A second one usually costs a change
+    /// of instruments too, so a brief run takes it at once only where the first is in doubt.
+    fn has_first_samples(&self, kernel: &KernelSamples) -> bool {
+        let one_will_do = self.sampling.is_brief && kernel.times.is_some() && !kernel.is_untypical;
+        kernel.rounds >= if one_will_do { 1 } else { FIRST_ROUNDS }
     }
 
     fn budget_of(&self, kernel: &KernelSamples, means: Means) -> &Budget {
-        match (means, kernel.rounds) {
-            (Means::Counters, FIRST_ROUNDS..) => &self.later,
-            (Means::Counters, _) if !self.matters(kernel) => &self.minor,
+        match means {
+            Means::Counters if self.has_first_samples(kernel) => &self.later,
+            Means::Counters if !self.matters(kernel) => &self.minor,
             _ => &self.major,
         }
     }
@@ -89,7 +101,9 @@ impl Priority {
     pub fn launch(&mut self, kernel: &mut KernelSamples) {
         self.seconds += kernel.seconds.unwrap_or(0.0);
         let budget = self.budget_of(kernel, Means::Counters);
-        kernel.owed |= kernel.schedule.launch(budget).is_some() || self.sampling.exact;
+        let is_due = kernel.schedule.launch(budget).is_some();
+        let is_spared = self.sampling.is_brief && kernel.rounds > 0 && !self.matters(kernel);
+        kernel.owed |= is_due && !is_spared || self.sampling.exact;
     }
 
     /// What to do with that launch, among the means that are `offered`, and whether it cannot wait.

@@ -1,4 +1,4 @@
-//! The counter samples of each kernel, and why one may have none.
+//! The counter samples of each kernel.
 
 use kroof_core::component::{Report, Unavailable};
 use kroof_core::profile::Node;
@@ -9,87 +9,13 @@ use rustc_hash::FxHashMap;
 
 use super::attribution::{Attribution, Named};
 use super::code::Code;
+use super::obstacle::Obstacle;
 use super::vendor::{Means, Reading, Site, Vendor};
 
-/// Why a kernel has no sample.
-#[derive(Clone, Copy)]
-pub enum Obstacle {
-    OutsideKokkos,
-    InGraph,
-    Nested,
-    TensorCores,
-    Filtered,
-    Captured,
-    OtherGpu,
-    Disturbed,
-    TooManyKernels,
-    CountersTaken,
-    CountersStopped,
-    TooFewLaunches,
-    OverBudget,
-}
-
-impl Obstacle {
-    pub fn explain(self, vendor: &Vendor) -> Unavailable {
-        let replay = vendor.replay_setting;
-        let use_profiler = &format!("count it with {}", vendor.profiler);
-        let (reason, remedy): (&str, &str) = match self {
-            Self::OutsideKokkos => (
-                "it may wait for other processes, or was launched by a thread or inside a call where counters are not read",
-                use_profiler,
-            ),
-            Self::InGraph => (
-                "a graph launched it, and counters cannot be read there without changing its results",
-                "launch it directly to count it",
-            ),
-            Self::Nested => (
-                "it was launched inside another GPU kernel's call, where counters are not read",
-                use_profiler,
-            ),
-            Self::TensorCores => (
-                "it uses tensor cores, whose counters need a further launch",
-                "let it run again",
-            ),
-            Self::Filtered => ("KROOF_ROOFLINE_FILTER leaves it out", "widen the filter"),
-            Self::Captured => (
-                "it was captured into a graph, whose kernels are not counted",
-                "launch it directly to count it",
-            ),
-            Self::OtherGpu => (
-                "it ran on another GPU than the one that Kokkos was initialised with",
-                "choose that GPU with --kokkos-device-id",
-            ),
-            Self::Disturbed => (
-                "other GPU work ran inside its counted launches or at the same time, or these differed from one another",
-                &format!("launch from one thread, and try {replay}=on"),
-            ),
-            Self::TooManyKernels => (
-                &format!(
-                    "one call of it launches more than {} GPU kernels",
-                    vendor.most_kernels
-                ),
-                use_profiler,
-            ),
-            Self::CountersTaken => (
-                "the counters were not free when it ran",
-                "choose it alone with KROOF_ROOFLINE_FILTER",
-            ),
-            Self::CountersStopped => (
-                "the counters had stopped working",
-                "see the component's reason and remedy",
-            ),
-            Self::TooFewLaunches => (
-                "its passes were taken on different launches, and it ran too few times for them all",
-                &format!("{replay}=on takes them on one launch, which is slow on a full GPU"),
-            ),
-            Self::OverBudget => (
-                "it took too little of the run for a launch of it to be counted",
-                &format!("raise {}", vendor.budget_setting),
-            ),
-        };
-        Unavailable::new(reason, remedy)
-    }
-}
+/// Counted calls whose time is off the mean by more than this share do not stand for the others.
+const TYPICAL: f64 = 0.2;
+/// In shorter kernels, counting itself changes the time by that much.
+const LONG_SECONDS: f64 = 20e-6;
 
 /// The samples of one quantity.
 #[derive(Clone, Default)]
@@ -133,6 +59,8 @@ pub struct KernelSamples {
     pub times: Option<Statistics>,
     /// How long a call took when that was last seen.
     pub seconds: Option<f64>,
+    /// Whether the counted calls were seen to be longer or shorter than the others.
+    pub is_untypical: bool,
     pub code: Code,
 }
 
@@ -141,6 +69,15 @@ impl KernelSamples {
     pub fn total_seconds(&self) -> f64 {
         self.seconds.unwrap_or(0.0) * self.schedule.launches() as f64
     }
+
+    /// The mean seconds of the counted calls, if that is far from the `mean` of the others.
+    pub fn unlike(&self, mean: f64) -> Option<f64> {
+        let times = self.times.as_ref()?;
+        let counted = 1e-9 * times.sum() as f64 / times.count() as f64;
+        (counted.max(mean) > LONG_SECONDS && (counted / mean - 1.0).abs() > TYPICAL)
+            .then_some(counted)
+    }
+
     pub fn add(&mut self, launch: u64, reading: &Reading) {
         self.series
             .resize_with(reading.values.len(), Series::default);

@@ -27,6 +27,13 @@ pub const KERNELS: Setting = Setting {
     help: "List the GPU kernels beneath each Kokkos kernel",
 };
 
+pub const SAMPLE_LAUNCHES: Setting = Setting {
+    name: "KROOF_GPU_SAMPLE_LAUNCHES",
+    form: Form::Flag,
+    default: "on",
+    help: "In a long loop of short, steady GPU kernels, time a sample of the launches and estimate the rest",
+};
+
 /// The longest wait, at the end, for the work that is still on the GPU.
 const FINAL_WAIT: Duration = Duration::from_secs(10);
 /// The longest wait for the tracer, whose locks a thread that a signal has stopped may hold.
@@ -53,9 +60,13 @@ impl<R: Runtime> Session<R> {
     ) -> Result<Self, Unavailable> {
         let attribution = Attribution::new(ordinal, settings.flag(&KERNELS));
         let launches = Arc::new(Launches::new(attribution));
+        let runtime = Arc::new(without_signals(|| trace(Arc::clone(&launches) as _))?);
+        if settings.flag(&SAMPLE_LAUNCHES) && !settings.flag(&KERNELS) {
+            launches.allow_pauses(Some(Arc::downgrade(&runtime) as _));
+        }
         Ok(Self {
             collector: Arc::default(),
-            runtime: Arc::new(without_signals(|| trace(Arc::clone(&launches) as _))?),
+            runtime,
             launches,
             started: AtomicU64::new(clocks::monotonic()),
             ended: OnceLock::new(),
@@ -69,6 +80,8 @@ impl<R: Runtime> Session<R> {
         sampling: Sampling,
         settings: &Settings,
     ) {
+        // The instruments pause the records for their own ends.
+        self.launches.allow_pauses(None);
         let (runtime, launches) = (Arc::clone(&self.runtime), Arc::clone(&self.launches));
         let open = || {
             Arc::new(Collector::new(

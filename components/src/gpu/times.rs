@@ -1,12 +1,14 @@
 //! Writes `gpu_time` and the GPU's summary into the profile.
 
-use kroof_core::component::Report;
+use kroof_core::component::{PerPath, Report};
 use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node};
 use kroof_core::statistics::Statistics;
 
 use rustc_hash::FxHashMap;
 
 use super::attribution::{Account, Attribution, Named};
+use super::session::SAMPLE_LAUNCHES;
+use super::skipped::Times;
 use super::vendor::{Site, Vendor};
 
 const NANOSECOND: f64 = 1e-9;
@@ -22,6 +24,7 @@ pub struct Span {
 
 /// The launches of each site, and the times of those whose counters were read, which get no record.
 pub type CountedTimes = FxHashMap<Site, (u64, Option<Statistics>)>;
+
 pub fn report(
     report: &mut Report,
     vendor: &Vendor,
@@ -30,7 +33,12 @@ pub fn report(
     span: &Span,
 ) {
     let run_seconds = report.measured_seconds();
-    let summary = summary(attribution, counted, span, run_seconds);
+    let (mut skipped, mut all_skipped) = (PerPath::<Times>::default(), Times::default());
+    for (path, times) in attribution.skipped.estimates() {
+        skipped.entry(path).add(times);
+        all_skipped.add(times);
+    }
+    let summary = summary(attribution, (counted, all_skipped), span, run_seconds);
     let doubtful = span.end.is_none() || summary.dropped_records > 0;
     report.profile.gpu = Some(summary);
 
@@ -52,8 +60,12 @@ pub fn report(
         let times = counted
             .get(&Site::Kernel(path))
             .and_then(|it| it.1.as_ref());
-        match own_time(vendor, account, (account.launching_calls, times), doubtful) {
+        let unskipped = account.launching_calls - account.skipped_calls;
+        match own_time(vendor, account, (unskipped, times), doubtful) {
             Some(mut time) => {
+                skipped
+                    .get(path)
+                    .inspect(|it| add_skipped(&mut time, it, account.launching_calls));
                 time.measured_calls = time.measured_calls.filter(|&calls| calls != node.calls);
                 node.metrics.insert(GPU_TIME.into(), time);
             }
@@ -68,9 +80,9 @@ pub fn report(
     add_named(report, vendor, others, counted, doubtful);
     report.sum_up(GPU_TIME);
     add_named(report, vendor, parts, counted, doubtful);
-    for (path, &idle) in attribution.idle.nanoseconds.iter().filter(|it| *it.1 > 0) {
+    for (path, idle) in (attribution.idle.nanoseconds(all_skipped.busy)).filter(|it| it.1 > 0.0) {
         if let Some(node) = report.node(path).filter(|_| !doubtful) {
-            node.gpu.get_or_insert_default().idle_seconds = idle as f64 * NANOSECOND;
+            node.gpu.get_or_insert_default().idle_seconds = idle * NANOSECOND;
         }
     }
     for path in captured {
@@ -93,7 +105,7 @@ pub fn report(
 /// The reading of counters is taken out of the run, and the kernels that ran meanwhile are put back.
 fn summary(
     attribution: &Attribution,
-    counted: &CountedTimes,
+    (counted, skipped): (&CountedTimes, Times),
     span: &Span,
     run_seconds: f64,
 ) -> GpuSummary {
@@ -112,13 +124,16 @@ fn summary(
         .min(run)
         .saturating_sub(span.counting)
         .max(attribution.busy.total());
+    let busy = (attribution.busy.total() + skipped.busy as u64).min(watched);
+    let kernels = attribution.kernel_nanoseconds + skipped.running as u64;
     let mut summary = GpuSummary {
         seconds: (watched + counted) as f64 * NANOSECOND,
-        busy_seconds: (attribution.busy.total() + counted) as f64 * NANOSECOND,
+        busy_seconds: (busy + counted) as f64 * NANOSECOND,
         idle_share: None,
-        kernel_seconds: (attribution.kernel_nanoseconds + counted) as f64 * NANOSECOND,
+        kernel_seconds: (kernels + counted) as f64 * NANOSECOND,
         copies: attribution.copies.clone(),
         dropped_records: attribution.lost_records(span.end.is_some()),
+        skipped_launches: skipped.launches,
     };
     summary.derive_idle_share();
     summary
@@ -159,6 +174,17 @@ fn own_time(
         );
     }
     Some(time)
+}
+
+fn add_skipped(time: &mut Metric, skipped: &Times, calls: u64) {
+    let Some(total) = &mut time.total else { return };
+    *total += skipped.running * NANOSECOND;
+    let mean = *total / calls.max(1) as f64;
+    time.mean = (time.min.zip(time.max)).map(|(min, max)| mean.max(min).min(max));
+    time.mark_estimate(
+        "a sample of these short, steady launches was timed, and the others are taken at the mean of their neighbours",
+    );
+    time.remedy = Some(format!("{}=off times every launch", SAMPLE_LAUNCHES.name));
 }
 
 fn of_calls(calls: &Statistics) -> Metric {

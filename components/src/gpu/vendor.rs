@@ -4,6 +4,8 @@ use kroof_core::component::{Backend, PathId, Unavailable};
 use kroof_core::gpu_activity::CodeCounts;
 use kroof_core::profile::{Gpu, Node, Source};
 
+use super::obstacle::Obstacle;
+
 /// The names that a profile and its remedies use for a vendor's things.
 pub struct Vendor {
     pub backend: Backend,
@@ -37,6 +39,8 @@ pub trait Runtime: Send + Sync + 'static {
     fn describe(&self) -> String;
     /// Waits until the GPU has done all that was launched.
     fn synchronize(&self) -> Result<(), Unavailable>;
+    /// Pauses or resumes the records of kernels, from the next launch on, even within its driver call.
+    fn record_kernels(&self, on: bool) -> Result<(), Unavailable>;
     /// Delivers the records of finished work, and with `force` the others too.
     fn flush(&self, force: bool) -> Result<(), Unavailable>;
     /// Delivers the last records, and ends the tracing.
@@ -100,8 +104,8 @@ pub struct Taken {
     /// Whether the path's sample needs no more launches.
     pub complete: bool,
     pub split: bool,
-    /// Whether it has shown that the kernel needs counters which were not read.
-    pub needs_more: bool,
+    /// Why the counters must be set up anew for a further launch, if it has shown that.
+    pub needs_more: Option<Obstacle>,
 }
 
 /// What the counters gave for one call.

@@ -9,11 +9,6 @@ use kroof_core::sampling::judge;
 use super::samples::{Counted, KernelSamples, Series};
 use super::vendor::Vendor;
 
-/// Counted calls whose time is off the mean by more than this share do not stand for the others.
-const TYPICAL: f64 = 0.2;
-/// In shorter kernels, counting itself changes the time by that much.
-const LONG_SECONDS: f64 = 20e-6;
-
 /// What one of the roofline's quantities counts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Count {
@@ -105,18 +100,15 @@ impl Totals<'_> {
     /// Where the counted calls are larger or smaller than the rest, scaling by calls would give a
     /// rate that no call had. Scaling by time keeps the rate that was measured.
     fn calls_by_time(&self, node: &Node) -> Option<f64> {
-        let times = self.kernel.times.as_ref()?;
+        self.kernel.times.as_ref()?;
         let bytes = &self.series(Count::Bytes(Level::L1))?.samples;
-        let counted_mean = 1e-9 * times.sum() as f64 / times.count() as f64;
         let seconds = uncounted_work(self.vendor, node).seconds?;
         let launches = self.kernel.schedule.launches();
         let working = self.launching_calls.min(launches);
         let mean = seconds / working.max(1) as f64;
         let may_vary = bytes.count() < launches
             && (bytes.count() == 1 || bytes.spread(0, Amount::Bytes).is_some());
-        let untypical =
-            counted_mean.max(mean) > LONG_SECONDS && (counted_mean / mean - 1.0).abs() > TYPICAL;
-        if may_vary && untypical {
+        if let Some(counted_mean) = self.kernel.unlike(mean).filter(|_| may_vary) {
             return Some(seconds / counted_mean);
         }
         (bytes.count() < launches && working < launches).then_some(working as f64)

@@ -23,6 +23,10 @@ pub struct GpuSummary {
     pub copies: DeviceCopies,
     /// Records that CUPTI dropped, or delivered without a time.
     pub dropped_records: u64,
+    /// Short, steady launches that were counted but not timed. With any, the busy, idle and kernel
+    /// times of the run and the `idle_seconds` of its nodes are estimates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skipped_launches: u64,
 }
 
 impl GpuSummary {
@@ -33,7 +37,13 @@ impl GpuSummary {
         self.kernel_seconds += other.kernel_seconds;
         self.copies.absorb(&other.copies);
         self.dropped_records = self.dropped_records.saturating_add(other.dropped_records);
+        self.skipped_launches = self.skipped_launches.saturating_add(other.skipped_launches);
         self.derive_idle_share();
+    }
+
+    /// Whether its times rest on a sample of the launches.
+    pub fn is_estimate(&self) -> bool {
+        self.skipped_launches > 0
     }
 
     /// Sets `idle_share` from the other fields.

@@ -27,4 +27,4 @@ pub use estimate::Estimate;
 pub use judge::judge;
 pub use sampler::{Sampler, Ticket};
 pub use samples::Samples;
-pub use schedule::Schedule;
+pub use schedule::{Schedule, scramble};

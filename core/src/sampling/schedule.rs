@@ -79,7 +79,7 @@ impl Schedule {
 }
 
 /// Repeatable noise of 32 bits, so that two runs sample the same launches.
-pub(super) fn scramble(number: u64) -> u64 {
+pub fn scramble(number: u64) -> u64 {
     let mixed = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32
 }

@@ -58,6 +58,21 @@ impl CallDetails for Call<'_> {
         (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) })
     }
 
+    fn signature(&self) -> Option<u64> {
+        // SAFETY: the grid is three numbers, which begin the configuration or follow the function.
+        let (function, grid) = unsafe {
+            match self.words("cuLaunchKernelEx") {
+                Some([config, function]) => (function, *(config as *const [u32; 3]).as_ref()?),
+                None => {
+                    let [function, xy, z] = self.words("cuLaunchKernel")?;
+                    (function, [xy as u32, (xy >> 32) as u32, z as u32])
+                }
+            }
+        };
+        let mix = |hash: u64, side| hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ u64::from(side);
+        Some(grid.into_iter().fold(function as u64, mix))
+    }
+
     fn parameters(&self) -> Vec<(u32, &[u8])> {
         let Some(((function, list), driver)) = self.launch().zip(Driver::load().ok()) else {
             return Vec::new();

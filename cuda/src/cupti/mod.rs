@@ -23,5 +23,5 @@ pub use evaluator::{MetricInfo, MetricKind};
 pub use library::Cupti;
 pub use pc_sampler::PcSampler;
 pub use profiler::Profiler;
-pub use session::{MAX_RANGES, Replay};
+pub use session::Replay;
 pub use tracer::Tracer;

@@ -2,7 +2,7 @@
 
 use super::evaluator::Configuration;
 use super::library::{Cupti, cupti, parameters};
-use super::session::{MAX_RANGES, Replay, Session};
+use super::session::{Replay, Session};
 use crate::sys::driver::CUcontext;
 use crate::sys::session::*;
 use crate::{Context, Result};
@@ -11,6 +11,7 @@ pub(super) struct OlderSession {
     cupti: &'static Cupti,
     api: &'static SessionApi,
     context: CUcontext,
+    ranges: usize,
     /// CUPTI keeps the addresses of these, so they never grow.
     configuration: Configuration,
     counters: Vec<u8>,
@@ -24,12 +25,14 @@ impl OlderSession {
         cupti: &'static Cupti,
         context: Context,
         configuration: Configuration,
+        ranges: usize,
     ) -> Result<Self> {
         let api = cupti.optional(&cupti.session, "a profiler")?;
         let mut session = Self {
             cupti,
             api,
             context: context.raw,
+            ranges,
             configuration,
             counters: Vec::new(),
             scratch: Vec::new(),
@@ -54,7 +57,7 @@ impl OlderSession {
         let prefix = &self.configuration.prefix;
         parameters!(CUpti_Profiler_CounterDataImageOptions..maxRangeNameLength,
             pCounterDataPrefix: prefix.as_ptr(), counterDataPrefixSize: prefix.len(),
-            maxNumRanges: MAX_RANGES as u32, maxNumRangeTreeNodes: MAX_RANGES as u32, maxRangeNameLength: 64)
+            maxNumRanges: self.ranges as u32, maxNumRangeTreeNodes: self.ranges as u32, maxRangeNameLength: 64)
     }
 
     fn end(&mut self) -> Result<()> {
@@ -78,7 +81,7 @@ impl Session for OlderSession {
             counterDataImageSize: self.counters.len(), pCounterDataImage: self.counters.as_mut_ptr(),
             counterDataScratchBufferSize: self.scratch.len(), pCounterDataScratchBuffer: self.scratch.as_mut_ptr(), range: CUPTI_AutoRange,
             replayMode: if replay == Replay::Kernel { CUPTI_KernelReplay } else { CUPTI_UserReplay },
-            maxRangesPerPass: MAX_RANGES, maxLaunchesPerPass: MAX_RANGES);
+            maxRangesPerPass: self.ranges, maxLaunchesPerPass: self.ranges);
         let image = &self.configuration.image;
         let mut set = parameters!(CUpti_Profiler_SetConfig_Params..targetNestingLevel, ctx: self.context,
             pConfig: image.as_ptr(), configSize: image.len(), minNestingLevel: 1, numNestingLevels: 1, targetNestingLevel: 1);

@@ -29,12 +29,14 @@ pub struct Profiler {
 unsafe impl Send for Profiler {}
 
 impl Profiler {
-    /// Takes the counters of the context's GPU, until this is dropped.
+    /// Takes the counters of the context's GPU, until this is dropped. Between a start and its stop
+    /// there is room for so many `kernels`, and further ones are silently left out.
     pub fn open(
         cupti: &'static Cupti,
         chip: &Chip,
         context: Context,
         metrics: &[&str],
+        kernels: usize,
     ) -> Result<Self> {
         let (mut evaluator, metrics) = (chip.evaluator()?, terminated(metrics));
         let configuration = evaluator.configure(&metrics)?;
@@ -47,8 +49,9 @@ impl Profiler {
                     context,
                     &metrics,
                     configuration.image,
+                    kernels,
                 )?),
-                None => Box::new(OlderSession::open(cupti, context, configuration)?),
+                None => Box::new(OlderSession::open(cupti, context, configuration, kernels)?),
             })
         })?;
         let mut profiler = Self {

@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use super::host::pointers;
 use super::library::{Cupti, cupti, parameters};
-use super::session::{MAX_RANGES, Replay, Session};
+use super::session::{Replay, Session};
 use crate::sys::range::*;
 use crate::{Context, Result};
 
@@ -12,6 +12,7 @@ pub(super) struct RangeSession {
     cupti: &'static Cupti,
     api: &'static RangeApi,
     raw: *mut CUpti_RangeProfiler_Object,
+    ranges: usize,
     /// CUPTI keeps the addresses of these, so they never grow.
     config: Vec<u8>,
     counters: Vec<u8>,
@@ -24,6 +25,7 @@ impl RangeSession {
         context: Context,
         metrics: &[CString],
         config: Vec<u8>,
+        ranges: usize,
     ) -> Result<Self> {
         let mut enable =
             parameters!(CUpti_RangeProfiler_Enable_Params..pRangeProfilerObject, ctx: context.raw);
@@ -34,12 +36,13 @@ impl RangeSession {
             cupti,
             api,
             raw,
+            ranges,
             config,
             counters: Vec::new(),
         };
         let mut size = parameters!(CUpti_RangeProfiler_GetCounterDataSize_Params..counterDataSize,
             pRangeProfilerObject: raw, pMetricNames: names.as_mut_ptr(), numMetrics: names.len(),
-            maxNumOfRanges: MAX_RANGES, maxNumRangeTreeNodes: MAX_RANGES as u32);
+            maxNumOfRanges: ranges, maxNumRangeTreeNodes: ranges as u32);
         // SAFETY: the names outlive the call.
         unsafe { cupti!(cupti, api, cuptiRangeProfilerGetCounterDataSize(&mut size)) }?;
         session.counters = vec![0; size.counterDataSize];
@@ -53,7 +56,7 @@ impl Session for RangeSession {
             pRangeProfilerObject: self.raw, configSize: self.config.len(), pConfig: self.config.as_ptr(),
             counterDataImageSize: self.counters.len(), pCounterDataImage: self.counters.as_mut_ptr(), range: CUPTI_AutoRange,
             replayMode: if replay == Replay::Kernel { CUPTI_KernelReplay } else { CUPTI_UserReplay },
-            maxRangesPerPass: MAX_RANGES, numNestingLevels: 1, minNestingLevel: 1, targetNestingLevel: 1);
+            maxRangesPerPass: self.ranges, numNestingLevels: 1, minNestingLevel: 1, targetNestingLevel: 1);
         // SAFETY: both images stay where they are until the profiler is disabled.
         unsafe { cupti!(self.cupti, self.api, cuptiRangeProfilerSetConfig(&mut set)) }
     }

@@ -2,9 +2,6 @@
 
 use crate::Result;
 
-/// The most kernels that are counted between one start and its stop.
-pub const MAX_RANGES: usize = 32;
-
 /// How metrics that do not fit in one pass are counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Replay {

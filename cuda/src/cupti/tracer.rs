@@ -19,12 +19,12 @@ use crate::sys::driver::{CUDA_SUCCESS, CUcontext, CUresult};
 use crate::sys::text;
 use kroof_process::{clocks, threads};
 
-/// A buffer holds about 4,800 kernels.
-const BUFFER_BYTES: usize = 1 << 20;
+/// A buffer holds about 600 kernels, so that their times are soon known even where few are recorded.
+const BUFFER_BYTES: usize = 128 << 10;
 /// A kernel's record is a word shorter before CUDA 12.0 than what is read of it.
 const SPARE_WORDS: usize = 1;
 /// With this many in use CUPTI gets no more, and drops records.
-const MAX_BUFFERS: usize = 32;
+const MAX_BUFFERS: usize = 256;
 /// The driver's functions have callback ids below this.
 const CALLBACK_IDS: u32 = 2048;
 

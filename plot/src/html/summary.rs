@@ -4,7 +4,7 @@ use kroof_analysis::findings::{self, Finding};
 use kroof_analysis::report::{gpu, overview};
 use kroof_analysis::section::Detail;
 use kroof_analysis::terminal::shorten;
-use kroof_analysis::units::{bytes, count, counted, percent, seconds};
+use kroof_analysis::units::{about, bytes, count, counted, percent, seconds};
 use kroof_analysis::view::View;
 use kroof_core::profile::{Kind, Lack, Node, Status};
 use kroof_core::text::markup;
@@ -56,7 +56,10 @@ fn tiles(view: &View) -> String {
     let tool = (view.parts.share(view.parts.tool) > 0.1).then(|| view.tool_time());
     let ranks = profile.ranks.as_ref().map(|ranks| ranks.count.to_string());
     let threads = profile.metadata.threads.map(|threads| threads.to_string());
-    let idle = profile.gpu.as_ref().and_then(|gpu| gpu.idle_share);
+    let idle = profile
+        .gpu
+        .as_ref()
+        .and_then(|gpu| Some(about(gpu.is_estimate(), percent(gpu.idle_share?))));
     let rss = profile.memory.as_ref().and_then(|memory| memory.peak_rss);
     let tiles = [
         ("Run time", Some(seconds(view.run_seconds()))),
@@ -64,7 +67,7 @@ fn tiles(view: &View) -> String {
         ("Ranks", ranks),
         ("Threads", threads),
         ("Kernel launches", Some(count(launches))),
-        ("GPU idle", idle.map(percent)),
+        ("GPU idle", idle),
         ("Peak RSS", rss.map(|rss| bytes(rss as f64))),
     ];
     pairs(

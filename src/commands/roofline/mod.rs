@@ -70,7 +70,7 @@ pub struct Study {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     if args.has_program() {
-        return args.profile(None, |study, finished, reader| {
+        return args.profile(&[], |study, finished, reader| {
             // With standard error gone, the files still hold everything.
             let _ = report::print_to_stderr(&finished.profiles, reader);
             let table = study.roofline.table(&Terminal::of(io::stderr()));
@@ -106,10 +106,10 @@ impl Args {
         Ok(study)
     }
 
-    /// Runs the program with one `more` variable, writes the roofline's files, and has `show` print the result.
+    /// Runs the program with `more` variables, writes the roofline's files, and has `show` print the result.
     pub fn profile(
         &self,
-        more: Option<(&str, &str)>,
+        more: &[(&str, &str)],
         show: impl FnOnce(&Study, &Finished, &mut Reader),
     ) -> Result<ExitCode> {
         let simulate = self.simulate_cache.then_some((SIMULATE_CACHE.name, "on"));
@@ -117,7 +117,7 @@ impl Args {
             self.part
                 .variables()
                 .chain(simulate)
-                .chain(more)
+                .chain(more.iter().copied())
                 .chain(self.source.variable()),
         );
         let components = (!self.components.is_empty()).then(|| self.components.join(","));

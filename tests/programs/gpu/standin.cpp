@@ -96,13 +96,14 @@ struct Player {
 
   void call(uint32_t id, uint32_t correlation, const std::string& function) {
     const auto is = [&](const char* part) { return function.find(part) != std::string::npos; };
-    announce_call(id, correlations + correlation);
+    auto [entry, last] = recording().records.equal_range(correlation);
+    announce_call(id, correlations + correlation, function, entry == last ? nullptr : &entry->second);
     if (is("Capture")) capturing = is("Begin");
     if (id == 307 && !capturing && !open_kernels.empty() && next_values < recording().values.size()) {
       const Values& values = recording().values[next_values++];
       if (profiler.started) count_kernel(values);
     }
-    for (auto [entry, last] = recording().records.equal_range(correlation); entry != last; ++entry) {
+    for (; entry != last; ++entry) {
       // An idle GPU starts at once; on a busy one the recorded order and overlaps stay.
       if (now() > busy_until) shift = now() - time_of(entry->second, 16);
       busy_until = std::max<uint64_t>(busy_until, time_of(entry->second, 24) + shift);

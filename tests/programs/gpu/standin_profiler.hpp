@@ -30,6 +30,7 @@ inline struct Profiler {
   Image* image;
   // The first range of this round of passes, and the kernels since the start.
   size_t first, kernels;
+  size_t room;
 } profiler;
 
 inline int passes_of(const std::string& metric) {
@@ -118,7 +119,7 @@ API cuptiRangeProfilerEnable(Words p) {
 }
 
 API cuptiRangeProfilerDisable(Words p) { SIZED(24); return profiler = {}, 0; }
-API cuptiRangeProfilerGetCounterDataSize(Words p) { SIZED(64); return profiler.sized = true, give(p, 7, sizeof(Image)); }
+API cuptiRangeProfilerGetCounterDataSize(Words p) { SIZED(64); return profiler.sized = true, profiler.room = p[5], give(p, 7, sizeof(Image)); }
 API cuptiRangeProfilerDecodeData(Words p) { SIZED(32); return 0; }
 API cuptiRangeProfilerGetCounterDataInfo(Words p) { SIZED(40); return give(p, 4, at<Image>(p, 2)->count); }
 
@@ -152,7 +153,7 @@ inline void count_kernel(const Values& values) {
   if (profiler.replays && profiler.needed != hardware_pass && 2 * free_memory() < total_memory)
     harm("a replay on a full GPU takes 14 s");
   const size_t index = profiler.first + profiler.kernels++;
-  if (index >= std::size(profiler.image->ranges) || setting("STANDIN_SILENT", 0)) return;
+  if (index >= std::min(profiler.room, std::size(profiler.image->ranges)) || setting("STANDIN_SILENT", 0)) return;
   auto& range = profiler.image->ranges[index];
   range.values = &values;
   range.passes |= profiler.replays ? profiler.needed : 1 << profiler.pass;

@@ -351,3 +351,40 @@ fn calls_over_an_empty_range_add_no_work_and_hide_none() {
         }
     }
 }
+
+#[test]
+fn a_brief_run_counts_a_steady_kernel_once_and_an_uneven_one_again() {
+    let machine = Machine::new("known_work");
+    let brief = [("KROOF_CUPTI_BRIEF", "on"), ("KROOF_CUPTI_BUDGET", "0")];
+    let profile = machine.profile(10, &[ROOFLINE, brief[0], brief[1]]);
+    assert_analytic(&machine, &profile, 10.0);
+    let work = |label| &profile.node(label)["work"];
+    assert_eq!(work("tensor")["counted_calls"], 1);
+    assert_eq!(work("tensor")["estimate"], true);
+    // Two hashes read 1 GiB each, and three next to nothing.
+    assert_eq!(work("hash")["counted_calls"], 2);
+}
+
+#[test]
+fn a_call_of_many_kernels_is_counted_whole() {
+    // One call around each round of three streaming kernels and the two of a scan.
+    let machine = Machine::new("known_work").edited(|text| {
+        let mut is_open = false;
+        let mut is_kept = |line: &&str| {
+            let was_open = is_open;
+            is_open = line.ends_with(" triad") || is_open && *line != "end scan";
+            !(was_open && is_open && (line.starts_with("begin") || line.starts_with("end")))
+        };
+        let lines = Vec::from_iter(text.lines().filter(&mut is_kept));
+        lines.join("\n").replace("end scan", "end for")
+    });
+    let bytes = |words: &Vec<String>| words.last().unwrap().parse::<f64>().unwrap();
+    let parts = [machine.lines("# expect "), machine.lines("# scan_bytes ")].concat();
+    let expected = REPEATS * parts.iter().map(bytes).sum::<f64>();
+    let profile = machine.profile(1, &[ROOFLINE]);
+    assert_near(
+        number(&profile.node("triad")["work"]["bytes"]["DRAM"]),
+        expected,
+        0.03,
+    );
+}

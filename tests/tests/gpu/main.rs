@@ -4,6 +4,7 @@ mod activity;
 mod causes;
 mod conditions;
 mod counters;
+mod sampled;
 
 use std::fs;
 use std::os::unix::fs::symlink;

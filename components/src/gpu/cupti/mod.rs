@@ -14,15 +14,15 @@ mod settings;
 use kroof_core::component::{DEFAULT_GROUP, Descriptor, Reach};
 use kroof_cuda::Driver;
 
-use super::session::KERNELS;
-pub use settings::MINOR;
+use super::session::{KERNELS, SAMPLE_LAUNCHES};
 use settings::*;
+pub use settings::{BRIEF, MINOR};
 
 pub(crate) static ACTIVITY: Descriptor = Descriptor {
     groups: &[DEFAULT_GROUP, "roofline"],
     applies: uses_cuda,
     reach: Reach::Library,
-    settings: &[LIBRARY, KERNELS],
+    settings: &[LIBRARY, KERNELS, SAMPLE_LAUNCHES],
     check: doctor::check_activity,
     ..Descriptor::new(
         "cupti_activity",
@@ -34,7 +34,7 @@ pub(crate) static ACTIVITY: Descriptor = Descriptor {
 pub(crate) static METRICS: Descriptor = Descriptor {
     applies: uses_cuda,
     reach: Reach::Library,
-    settings: &[METRIC_NAMES, EXACT, BUDGET, MINOR, REPLAY, LIBRARY],
+    settings: &[METRIC_NAMES, EXACT, BUDGET, MINOR, BRIEF, REPLAY, LIBRARY],
     enabled_by: Some(&METRIC_NAMES),
     check: doctor::check_metrics,
     catalogue: Some(doctor::catalogue),
@@ -49,7 +49,7 @@ pub(crate) static ROOFLINE: Descriptor = Descriptor {
     groups: &["roofline"],
     applies: uses_cuda,
     reach: Reach::Library,
-    settings: &[FP16, BUDGET, MINOR, REPLAY, LIBRARY],
+    settings: &[FP16, BUDGET, MINOR, BRIEF, REPLAY, LIBRARY],
     check: doctor::check_roofline,
     ..Descriptor::new(
         ROOFLINE_NAME,

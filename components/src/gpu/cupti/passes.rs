@@ -13,10 +13,15 @@ use kroof_cuda::{Context, Memory, Result};
 use rustc_hash::FxHashMap;
 
 use super::quantity::{MetricSet, Quantity};
+use crate::gpu::obstacle::Obstacle;
 use crate::gpu::vendor::{Reading, Site, Taken};
 
 /// With more memory in use, a replay costs more than several passes without one.
 const CHEAP_REPLAY_BYTES: u64 = 16 << 30;
+/// The GPU kernels of one call that there is room for at first, and once a call has needed more.
+/// The larger room adds 10 ms to each counted launch, and 40 ms to each opening of the counters.
+const FEW_KERNELS: usize = 4;
+pub const MOST_KERNELS: usize = 32;
 
 /// When to replay.
 #[derive(Clone, Copy)]
@@ -89,6 +94,8 @@ pub struct Wanted {
     pub quantities: Vec<Quantity>,
     pub needs_deferred: NeedsDeferred,
     pub policy: Policy,
+    /// Whether no launch may be missed.
+    pub exact: bool,
 }
 
 /// Whether a launch with these values needs the deferred quantities; none if they cannot tell.
@@ -105,6 +112,7 @@ pub struct Passes {
     wanted: Wanted,
     set: MetricSet,
     has_deferred: bool,
+    room: usize,
     count: usize,
     replay: Replay,
     /// Whether kernel records are paused for the pass that is under way.
@@ -131,6 +139,11 @@ impl Passes {
             tracer,
             has_counted: false,
             set: MetricSet::new(wanted.quantities.iter(), false),
+            room: if wanted.exact {
+                MOST_KERNELS
+            } else {
+                FEW_KERNELS
+            },
             wanted,
             has_deferred: false,
             count: 0,
@@ -146,7 +159,7 @@ impl Passes {
 
     fn take_profiler(&mut self) -> Result<Profiler> {
         let metrics: Vec<_> = self.set.metrics.iter().map(String::as_str).collect();
-        let open = || Profiler::open(self.cupti, &self.chip, self.context, &metrics);
+        let open = || Profiler::open(self.cupti, &self.chip, self.context, &metrics, self.room);
         self.profiler
             .take()
             .map_or_else(open, Ok)
@@ -253,13 +266,17 @@ impl Passes {
         let pass = profiler.next_pass();
         let kernels = profiler.stop()?;
         let mut taken = Taken {
-            needs_more: false,
+            needs_more: None,
             kernels: kernels.len(),
             reading: None,
             complete: false,
             split: false,
         };
         let holder = self.holder.take();
+        if (self.room + 1..=MOST_KERNELS).contains(&launched) {
+            (self.room, taken.needs_more) = (MOST_KERNELS, Some(Obstacle::SeveralKernels));
+            return Ok(taken);
+        }
         let before = holder.as_ref().and_then(|holder| holder.kernels);
         if !clean || kernels.len() != launched || before.is_some_and(|before| before != launched) {
             taken.complete = true;
@@ -272,9 +289,11 @@ impl Passes {
             self.timed_pass = (pass + 1) % self.count;
             return Ok(taken);
         }
-        taken.needs_more = self.settle_deferred(site, &mut reading);
+        taken.needs_more = self
+            .settle_deferred(site, &mut reading)
+            .then_some(Obstacle::TensorCores);
         taken.complete = !taken.split;
-        if taken.needs_more {
+        if taken.needs_more.is_some() {
             taken.complete = false;
         } else if taken.split && holder.is_some() {
             if profiler.next_pass() != 0 {
@@ -335,7 +354,7 @@ impl Passes {
         let mut profiler = self.take_profiler()?;
         let taken = self.stop_pass(&mut profiler, site, launched, clean);
         let taken = self.resume_records().and(taken)?;
-        self.profiler = (!taken.needs_more).then_some(profiler);
+        self.profiler = taken.needs_more.is_none().then_some(profiler);
         self.has_counted |= taken.kernels > 0;
         if launched > 0 && !self.has_counted {
             return Err(Unavailable::new(

@@ -6,13 +6,13 @@ use kroof_core::component::{self, Backend, Opened, Unavailable};
 use kroof_core::lock;
 use kroof_core::profile::{Gpu, Source};
 use kroof_core::settings::{ROOFLINE_EXACT, Settings};
-use kroof_cuda::cupti::{Chip, Cupti, MAX_RANGES, Tracer};
+use kroof_cuda::cupti::{Chip, Cupti, Tracer};
 use kroof_cuda::{Context, Driver, Result};
 use kroof_process::signals::without_signals;
 
 use super::bench::Bench;
 use super::metrics::Request;
-use super::passes::{Passes, Policy, Wanted};
+use super::passes::{MOST_KERNELS, Passes, Policy, Wanted};
 use super::roofline::Roofline;
 use super::settings::*;
 use crate::gpu::priority::Sampling;
@@ -26,7 +26,7 @@ static NVIDIA: Vendor = Vendor {
     profiler: "Nsight Compute",
     budget_setting: MINOR.name,
     replay_setting: REPLAY.name,
-    most_kernels: MAX_RANGES,
+    most_kernels: MOST_KERNELS,
 };
 
 pub struct Cuda {
@@ -60,6 +60,10 @@ impl Runtime for Cuda {
 
     fn synchronize(&self) -> Result<()> {
         self.context.synchronize()
+    }
+
+    fn record_kernels(&self, on: bool) -> Result<()> {
+        self.tracer.record_kernels(on)
     }
 
     fn flush(&self, force: bool) -> Result<()> {
@@ -132,6 +136,7 @@ pub fn count(
             quantities: quantities.iter().copied().cloned().collect(),
             needs_deferred: Box::new(move |values| of_roofline.uses_tensor_cores(&values[first..])),
             policy,
+            exact,
         };
         let passes = Passes::open(
             cuda.cupti,
@@ -142,6 +147,7 @@ pub fn count(
         )?;
         let sampling = Sampling {
             inspects,
+            is_brief: settings.flag(&BRIEF),
             minor_seconds: settings.number(&MINOR).unwrap_or_default(),
             exact,
             share: settings.number(&BUDGET).unwrap_or_default() / 100.0,

@@ -37,6 +37,13 @@ pub const MINOR: Setting = Setting {
     default: "10",
     help: "The time for the first two samples of GPU kernels with under 2% of the GPU's time; `kroof explain` takes 0.4",
 };
+/// Whether to spend next to nothing beyond what a diagnosis needs.
+pub const BRIEF: Setting = Setting {
+    name: "KROOF_CUPTI_BRIEF",
+    form: Form::Flag,
+    default: "off",
+    help: "Inspect only the longest GPU kernels, and count a steady one only once before the budget applies; `kroof explain` turns it on",
+};
 pub const REPLAY: Setting = Setting {
     name: "KROOF_CUPTI_REPLAY",
     form: Form::Choice(&["auto", "on", "off"]),
