@@ -4,29 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use kroof_core::profile::{Kind, Level};
 
-use super::counts;
+use super::count;
 use super::noise::Judgement;
 use super::sample::{Measure, Subject};
+use super::sides::{Sides, calls, mean};
 use crate::diagnosis::Cause;
 use crate::units;
 
 /// Counts that differ by less are the same.
 const SAME: f64 = 0.02;
-
-/// One subject's measures in the runs of each side; a run that lacks it has an empty one.
-pub(super) type Sides<'a> = [Vec<&'a Measure>; 2];
-
-pub(super) fn mean(sides: &Sides, value: impl Fn(&Measure) -> Option<f64>) -> Option<[f64; 2]> {
-    let of_side = |side: &[&Measure]| {
-        let values: Vec<f64> = side.iter().filter_map(|measure| value(measure)).collect();
-        (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
-    };
-    Some([of_side(&sides[0])?, of_side(&sides[1])?])
-}
-
-pub(super) fn calls(sides: &Sides) -> [f64; 2] {
-    mean(sides, |measure| Some(measure.calls)).unwrap_or_default()
-}
 
 fn differ([before, after]: [f64; 2]) -> bool {
     (after - before).abs() > SAME * before.min(after)
@@ -78,7 +64,7 @@ pub(super) fn change_of_cause([before, after]: [Cause; 2]) -> Option<String> {
 
 /// Such as `2.0% more instructions`, if both sides' counts differ.
 pub(super) fn instructions(subject: &Subject, sides: &Sides) -> Option<String> {
-    let count = counts::instructions(&counts::tallies(sides).ok()?, subject.kind.is_kernel());
+    let count = count::instructions(&count::tallies(sides).ok()?, subject.kind.is_kernel());
     let way = if count.after > count.before {
         "more"
     } else {

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kroof_core::profile::{Profile, Status};
 
-use super::sample::Sample;
-use super::text::{NAMES, list};
+use super::document::{NAMES, list};
 use crate::terminal::shorten;
 
 const LONGEST_VALUE: usize = 120;
@@ -133,23 +132,19 @@ impl Conditions {
 }
 
 /// A sentence for each condition that differs between the sides, or among the repeats of one.
-pub(super) fn differences(before: &[Sample], after: &[Sample]) -> Vec<String> {
-    let (sides, mut sentences) = ([before, after], Vec::new());
-    for (index, (name, _)) in before[0].conditions.values.iter().enumerate() {
+pub(super) fn differences(sides: [&[&Conditions]; 2]) -> Vec<String> {
+    let ([before, after], mut sentences) = (sides, Vec::new());
+    for (index, (name, _)) in before[0].values.iter().enumerate() {
         let how = difference(sides, |run| {
             Some(&*run.values[index].1).filter(|it| !it.is_empty())
         });
         sentences.extend(how.map(|how| format!("The {name} differ{how}.")));
     }
     sentences.extend(declared(sides));
-    let is_in_before = |sample: &Sample| {
-        before
-            .iter()
-            .any(|other| other.conditions.identity == sample.conditions.identity)
-    };
+    let is_in_before = |run: &Conditions| before.iter().any(|other| other.identity == run.identity);
     if after
         .iter()
-        .any(|sample| !sample.conditions.identity.0.is_empty() && is_in_before(sample))
+        .any(|run| !run.identity.0.is_empty() && is_in_before(run))
     {
         sentences.push("One run is on both sides.".into());
     }
@@ -157,9 +152,9 @@ pub(super) fn differences(before: &[Sample], after: &[Sample]) -> Vec<String> {
 }
 
 /// The same for declared metadata. The program's keys come before the many of Kokkos's build.
-fn declared(sides: [&[Sample]; 2]) -> Vec<String> {
-    let keys = (sides.into_iter().flatten())
-        .flat_map(|run| run.conditions.declared.iter().flat_map(BTreeMap::keys));
+fn declared(sides: [&[&Conditions]; 2]) -> Vec<String> {
+    let keys =
+        (sides.into_iter().flatten()).flat_map(|run| run.declared.iter().flat_map(BTreeMap::keys));
     let keys: BTreeSet<_> = keys
         .filter(|&key| key != KOKKOS_VERSION)
         .map(|key| (key.starts_with("KOKKOS_"), key))
@@ -185,11 +180,11 @@ fn declared_value<'a>(run: &'a Conditions, key: &str) -> Option<&'a str> {
 
 /// How the runs differ in a `value`, as the end of a sentence. It is none where a run does not say.
 fn difference<'a>(
-    sides: [&'a [Sample]; 2],
+    sides: [&[&'a Conditions]; 2],
     value: impl Fn(&'a Conditions) -> Option<&'a str>,
 ) -> Option<String> {
     let [before, after] =
-        sides.map(|side| BTreeSet::from_iter(side.iter().filter_map(|run| value(&run.conditions))));
+        sides.map(|side| BTreeSet::from_iter(side.iter().filter_map(|run| value(run))));
     let spell = |values: &BTreeSet<&str>| {
         shorten(
             &Vec::from_iter(values.iter().copied()).join(" or "),

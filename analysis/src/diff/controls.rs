@@ -6,10 +6,10 @@
 
 use std::collections::HashSet;
 
-use super::cause::{self, Sides, mean};
-use super::counts;
+use super::count;
 use super::noise::Judgement;
 use super::sample::{Measure, Subject};
+use super::sides::{Sides, calls, mean};
 
 /// From so many runs on both sides, the runs themselves show the noise.
 pub(super) const ENOUGH_RUNS: usize = 3;
@@ -46,11 +46,10 @@ fn ratio([before, after]: [f64; 2]) -> f64 {
 
 /// The change of the instructions, if they were counted and differ, and else of the calls.
 pub(super) fn counted_change(subject: &Subject, sides: &Sides) -> f64 {
-    let count =
-        counts::tallies(sides).map(|it| counts::instructions(&it, subject.kind.is_kernel()));
+    let count = count::tallies(sides).map(|it| count::instructions(&it, subject.kind.is_kernel()));
     match count {
         Ok(count) if count.differs() => ratio([count.before, count.after]),
-        _ => ratio(cause::calls(sides)),
+        _ => ratio(calls(sides)),
     }
 }
 

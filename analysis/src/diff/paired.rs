@@ -38,7 +38,9 @@ impl Paired {
                 ));
             }
         }
-        warnings.extend(conditions::differences(&sides[0], &sides[1]));
+        let [before, after] =
+            (sides.each_ref()).map(|side| Vec::from_iter(side.iter().map(|run| &run.conditions)));
+        warnings.extend(conditions::differences([&before, &after]));
 
         let pairing = Pairing::of(
             sides

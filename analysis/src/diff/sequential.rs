@@ -3,13 +3,15 @@
 //! The chance of a false alarm is shared out among the rows and among all looks, however many
 //! there will be, so the looking may stop whenever the answer is clear. Sizes are logarithms of ratios.
 
-use super::RESOLUTION;
-use super::cause::Sides;
 use super::noise::{Judgement, SMALLEST, student_quantile};
 use super::sample::Measure;
+use super::sides::Sides;
 
 /// The first look comes after so many runs a side.
 pub const FIRST_LOOK: usize = 4;
+/// Runs in turn have shown no difference once they rule out a change of this fraction of a row, or of
+/// its real share of the run.
+pub const RESOLUTION: f64 = 0.05;
 /// The chance of a false alarm in any row at any look, if the times are normal.
 const FALSE_ALARMS: f64 = 0.04;
 /// The part of it that goes to the quick calls; the sums get the rest.

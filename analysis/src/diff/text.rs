@@ -1,61 +1,17 @@
-//! A comparison for a terminal or a pull request.
+//! A comparison of times in words and tables.
 
 use kroof_core::profile::Kind;
-use kroof_core::text::markdown;
 
-use super::{Change, Design, Diff, RESOLUTION, Verdict};
+use super::Diff;
+use super::change::{Change, Verdict};
+use super::controls::ENOUGH_RUNS;
+use super::document::{Document, NAMES, ROWS, list, sign, spell_change};
+use super::judge::Design;
+use super::sequential::RESOLUTION;
 use crate::diagnosis::Cause;
 use crate::section::Detail;
 use crate::table::{Column, Table};
-use crate::terminal::Terminal;
 use crate::units::{self, NOT_MEASURED};
-
-pub(super) const ROWS: usize = 25;
-/// How many names a sentence lists.
-pub(super) const NAMES: usize = 5;
-
-/// A comparison in words and tables.
-pub struct Document {
-    pub(super) headline: String,
-    pub(super) warnings: Vec<String>,
-    pub(super) tables: Vec<Table>,
-    pub(super) notes: Vec<String>,
-}
-
-impl Document {
-    /// For a terminal.
-    pub fn render(&self, terminal: Terminal) -> String {
-        let mut text = terminal.heading(&self.headline);
-        text.extend(
-            self.warnings
-                .iter()
-                .map(|warning| terminal.paragraph("Warning: ", warning)),
-        );
-        let tables: Vec<_> = self.tables().map(|table| table.render(&terminal)).collect();
-        if !tables.is_empty() {
-            text += &format!("\n{}\n", tables.join("\n"));
-        }
-        text.extend(self.notes.iter().map(|note| terminal.paragraph("", note)));
-        text
-    }
-
-    /// For a pull request.
-    pub fn markdown(&self) -> String {
-        let mut blocks = vec![format!("### {}\n", markdown(&self.headline))];
-        blocks.extend(
-            self.warnings
-                .iter()
-                .map(|warning| format!("> **Warning:** {}\n", markdown(warning))),
-        );
-        blocks.extend(self.tables().map(Table::markdown));
-        blocks.extend(self.notes.iter().map(|note| markdown(note) + "\n"));
-        blocks.join("\n")
-    }
-
-    fn tables(&self) -> impl Iterator<Item = &Table> {
-        self.tables.iter().filter(|table| !table.is_empty())
-    }
-}
 
 impl Diff {
     /// What to print. `limit` is the slowdown, as a fraction, above which the comparison fails.
@@ -195,7 +151,7 @@ impl Diff {
                 units::counted(self.runs[1] as u64, "run"),
                 units::percent(RESOLUTION)
             ),
-            runs if runs.iter().any(|&it| it < super::ENOUGH_RUNS) => "With so few runs, a change counts only if counts account for it, other kernels stayed as they were, or it is huge. `kroof compare -- A… -- B…` repeats the runs until it can tell, and `--by instructions` has no noise.".into(),
+            runs if runs.iter().any(|&it| it < ENOUGH_RUNS) => "With so few runs, a change counts only if counts account for it, other kernels stayed as they were, or it is huge. `kroof compare -- A… -- B…` repeats the runs until it can tell, and `--by instructions` has no noise.".into(),
             [before, after] => format!("The noise is judged from {} before and {after} after.", units::counted(before as u64, "run")),
         });
         notes.extend(
@@ -284,10 +240,6 @@ fn title(change: &Change) -> String {
     }
 }
 
-pub(super) fn sign(value: f64) -> &'static str {
-    if value < 0.0 { "-" } else { "+" }
-}
-
 fn relative(change: &Change) -> String {
     match (change.verdict, change.slowdown()) {
         (Verdict::New, _) => "new".into(),
@@ -296,24 +248,6 @@ fn relative(change: &Change) -> String {
     }
 }
 
-/// A `fraction` more or less, such as `+2.0%` or `12x`.
-pub(super) fn spell_change(fraction: f64) -> String {
-    match fraction {
-        _ if !fraction.is_finite() => NOT_MEASURED.into(),
-        9.0.. => units::ratio(fraction + 1.0),
-        _ => format!("{}{:.1}%", sign(fraction), 100.0 * fraction.abs()),
-    }
-}
-
 fn noise(change: &Change) -> String {
     change.noise.map(units::percent).unwrap_or_default()
-}
-
-pub(super) fn list(items: impl Iterator<Item = String>, most: usize) -> String {
-    let mut items: Vec<_> = items.collect();
-    if items.len() > most {
-        let more = items.split_off(most).len();
-        items.push(format!("and {more} more"));
-    }
-    items.join(", ")
 }

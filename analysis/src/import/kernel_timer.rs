@@ -11,8 +11,8 @@ use kroof_core::text::of_bytes;
 use serde::Deserialize;
 
 use super::draft::{Draft, deviation, timed};
-use super::files::{Format, Input};
-use super::{Processes, json};
+use super::input::{Format, Input, Processes};
+use super::json;
 use crate::Error;
 
 const TOOL: &str = "kernel-timer";

@@ -6,6 +6,7 @@
 mod common_ground;
 mod draft;
 mod files;
+mod input;
 mod json;
 mod kernel_timer;
 mod rocprof;
@@ -21,17 +22,9 @@ use kroof_core::profile::Profile;
 
 pub use self::common_ground::CommonGround;
 use self::draft::Draft;
-use self::files::{Format, Input};
+pub use self::input::Processes;
+use self::input::{Format, Input};
 use crate::{Error, read};
-
-/// What the processes are to each other whose files lie together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Processes {
-    /// The ranks of one run.
-    Ranks,
-    /// Each is a run of its own.
-    Repeats,
-}
 
 /// One run of a program.
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::draft::{Draft, Outline, copy_label, timed, untimed_root};
-use super::files::{Format, Input};
+use super::input::{Format, Input};
 use super::json::{self, regex};
 use crate::Error;
 

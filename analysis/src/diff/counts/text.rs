@@ -2,8 +2,9 @@
 
 use kroof_core::profile::Device;
 
-use super::{Count, CountChange, CountDiff, CountVerdict, LineChange};
-use crate::diff::text::{Document, NAMES, ROWS, list, sign, spell_change};
+use super::{CountChange, CountDiff, LineChange};
+use crate::diff::count::{Count, CountVerdict};
+use crate::diff::document::{Document, NAMES, ROWS, list, sign, spell_change};
 use crate::section::Detail;
 use crate::table::{Column, Table};
 use crate::times;

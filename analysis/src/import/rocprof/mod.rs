@@ -19,9 +19,8 @@ use kroof_core::profile::{
 pub(super) use self::csv::is_table;
 pub(super) use self::json::KEY as JSON_KEY;
 use self::process::{Kernel, Process};
-use super::Processes;
 use super::draft::{Draft, untimed_root};
-use super::files::Input;
+use super::input::{Input, Processes};
 use crate::Error;
 
 const TOOL: &str = "rocprofv3";

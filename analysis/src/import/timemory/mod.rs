@@ -11,7 +11,7 @@ use kroof_core::profile::{ComponentStatus, Lack, Node, Profile, Ranks, Status, W
 
 use self::component::Component;
 use super::draft::Draft;
-use super::files::Input;
+use super::input::Input;
 use crate::Error;
 
 const TOOL: &str = "timemory";
