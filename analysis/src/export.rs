@@ -3,6 +3,16 @@
 //! Folded stacks have the report's self times. The tables have the profile's metrics under their own
 //! names, so their `wall_time` still includes `tool_time` and `left_out_time`. Sampled functions
 //! stand beneath their region in each format.
+//!
+//! So that two builds line up, the root is always `<program root>` and the executable `the program`. With
+//! `--like`, a node that only seems to be the same is marked `(unpaired)`.
+//!
+//! - CSV has `id`, `parent`, `depth`, `name`, `label`, `kind`, `backend` and `calls`; for each metric `.total`,
+//!   `.self`, `.min`, `.mean`, `.max`, `.stddev`, `.p50`, `.p99`, `.coverage` and `.estimate`; and the work, the
+//!   sampled functions and the spread across ranks. A column with no value is left out.
+//! - Hatchet gets each sum without and with the children, and no sections, which it would add to the time that
+//!   they overlap.
+//! - Folded stacks put the GPU's time beneath a root of its own, since it overlaps the host's.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Write;

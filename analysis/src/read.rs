@@ -1,4 +1,6 @@
 //! Reads one profile, however an editor saved it, and refuses what is damaged or beyond the limits.
+//!
+//! A profile may be UTF-8 or UTF-16, with any byte-order mark and order of keys, and may come from a pipe.
 
 use std::borrow::Cow;
 use std::fs::File;

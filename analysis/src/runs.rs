@@ -1,4 +1,9 @@
 //! Finds the profiles beneath some paths, and groups them into runs.
+//!
+//! MPI launches that share a run id are told apart, since in one launch a rank is one process. Further
+//! initialisations of Kokkos, and the processes of a run without MPI, are added up and are not ranks. Two
+//! saves of one profile, or a merged profile beside its ranks, count once. A damaged file is an error,
+//! unless an earlier run left it in another folder.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};

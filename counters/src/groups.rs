@@ -1,4 +1,7 @@
 //! Named event groups: events and formulas over them, for each CPU, read from TOML.
+//!
+//! The generic event `cache-misses` means the last level on Intel, but L2 on AMD's Zen and L1 on Arm, so
+//! the group `cache` chooses its events by CPU.
 
 use crate::cpu;
 use crate::formula::Formula;

@@ -1,5 +1,7 @@
 //! Waits for the program while passing signals on, so that it gets each exactly once and the
 //! command lives to report.
+//!
+//! A signal that was sent to the whole job has reached the program already, and is not passed on.
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;

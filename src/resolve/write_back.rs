@@ -1,4 +1,6 @@
 //! Adds to a saved profile, where that can harm nothing.
+//!
+//! A write-protected profile and a checkpoint are left as they are.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};

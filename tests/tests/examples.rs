@@ -26,14 +26,14 @@ fn blocked_and_naive_dgemm_agree_to_the_bit() {
 }
 
 #[test]
-fn the_tutorials_patch_fits_the_example() {
+fn the_readmes_patch_fits_the_example() {
     let (sandbox, source) = (Sandbox::new(), "examples/kernels.cpp");
     let original = fs::read_to_string(repository(source)).unwrap();
     sandbox.write(source, &original);
     sandbox
         .command("git")
         .arg("apply")
-        .arg(repository("docs/tutorial.md"))
+        .arg(repository("README.md"))
         .succeeds();
     assert!(sandbox.read(source) != original);
 }

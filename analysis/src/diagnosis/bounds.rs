@@ -1,4 +1,6 @@
 //! The least time that a core needs for a kernel's instructions, by what they wait for.
+//!
+//! The bounds hold for a thread that has its core to itself.
 
 use kroof_core::profile::Operation::{self, *};
 

@@ -1,4 +1,8 @@
 //! Chooses one main cause from what the rules claim.
+//!
+//! The first rule whose claim reaches that rule's share decides. Of two large stalls the first is the
+//! cause, and the other is named beside it. Otherwise the largest claim wins if it stands out. Where none
+//! does, or the threads were kept off the processor, the cause is unclear.
 
 use kroof_core::profile::Level;
 

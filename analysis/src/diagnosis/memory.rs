@@ -2,6 +2,10 @@
 //!
 //! Each call must fetch its footprint from the nearest level that holds it together with what other
 //! kernels touch in between. What misses L1 beyond that comes at least from L2.
+//!
+//! A kernel that is faster than its level allows is moved nearer. One whose instructions explain under half
+//! of its time is taken to have only half of each cache, and to sweep its data as often as its traces show,
+//! as far as its speed bears that out.
 
 use std::collections::BTreeMap;
 

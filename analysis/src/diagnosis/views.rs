@@ -1,4 +1,7 @@
 //! What a kernel does with each View, and in which pattern.
+//!
+//! Subviews share the label of their allocation. A footprint that one call sweeps many times may be given
+//! as the whole allocation.
 
 use std::collections::BTreeMap;
 

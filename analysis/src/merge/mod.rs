@@ -1,4 +1,8 @@
 //! Joins the profiles of one run, one at a time, in memory that grows only by a line for each rank.
+//!
+//! A value that only some ranks measured is marked as an estimate. Ranks that communicate end together, so
+//! the slowest is not the one with the longest run. It is the one that the others wait for in MPI, if that
+//! was sampled, and else the one with the most time in kernels or in the first uneven region.
 
 mod spread;
 mod tree;

@@ -1,4 +1,6 @@
 //! The call tree from the top down, and the ranking by self time.
+//!
+//! Median, p99 and Max are left out where over a tenth of the calls' time is not the row's own.
 
 use kroof_core::profile::Kind;
 

@@ -1,4 +1,7 @@
 //! The nodes and GPUs of a run, and each rank's share of their roofs.
+//!
+//! A node's roofs are divided among its ranks by their threads, and a GPU's among the ranks that use it. A
+//! merged profile has only the first node's roofs.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -1,4 +1,11 @@
 //! Which roof limits a point.
+//!
+//! A memory level has no single speed: a store fetches its line first, and reads and writes together often
+//! move more than reads alone. The drawn roof is that of the best pattern, but a kernel with traced
+//! accesses is judged against the blend of six plain loops that has its own reads and writes.
+//!
+//! A kernel of mixed precision takes the name of the one that costs it most, and on a CPU their fractions
+//! add up. Where counters do not tell the precision, the nearest peak above serves.
 
 use kroof_core::profile::{Device, Level, Precision, Roof, RoofKind, RoofName};
 

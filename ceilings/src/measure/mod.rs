@@ -2,6 +2,10 @@
 //!
 //! A core and its own caches are only ever slowed by noise, so their best trial counts. The shared
 //! cache and main memory have lucky moments that no program sustains, so their median trial does.
+//!
+//! Threads are spread over NUMA nodes, then last-level caches, then cores, and each touches its own memory
+//! first. A measurement is contended, and never cached, if a thread lost a tenth of its time or the node's
+//! other CPUs were busy.
 
 mod team;
 mod trials;

@@ -1,4 +1,8 @@
 //! Which kernels to try for each roof, and on how much data.
+//!
+//! A compute roof takes independent chains of FMAs, or of as many adds as multiplies. A cache's roof takes
+//! the best pattern of loads and stores, on data that fits it and overflows the level before. DRAM also
+//! tries non-temporal stores, on several times the size of the caches.
 
 use kroof_core::profile::{Level, RoofName};
 

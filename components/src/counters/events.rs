@@ -1,4 +1,7 @@
 //! The component that gives each node the events that the user named.
+//!
+//! Fences and sections have no counts of their own. Launches whose instructions the roofline counted are
+//! left out. Where both components count one name, perf's is `perf:NAME`.
 
 use super::metered::Metered;
 use super::settings::{Choices, combine};

@@ -2,6 +2,8 @@
 //!
 //! Each stretch between two calls is sampled like a kernel. But much of it runs only once, where
 //! translating it would take longer than running it, so every count has an allowance.
+//!
+//! A scope's work is incomplete if it starts a thread, or pushes a region inside an OpenMP parallel block.
 
 use std::time::Duration;
 

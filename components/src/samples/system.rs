@@ -1,4 +1,7 @@
 //! What a launching thread does where the samples cannot see it: asleep, or in the operating system.
+//!
+//! Where `perf_event_paranoid` forbids sampling the operating system, that time is found from the samples
+//! that are missing. It is told apart by page faults, and by the bytes that the thread read and wrote.
 
 use kroof_core::profile::State;
 use kroof_process::scheduling::{self, Transfers};

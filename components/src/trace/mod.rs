@@ -1,4 +1,8 @@
 //! A bounded timeline of host threads and GPU streams, saved beside the profile for Perfetto.
+//!
+//! An event takes 48 bytes, and twice that during a save. Beyond the limit the profile gets the warning
+//! `trace_full`, and the regions around the kept events stay whole. The trace is saved whenever the profile
+//! is. The settings that reshape the tree do not apply to it.
 
 mod chrome;
 mod timeline;

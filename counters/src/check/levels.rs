@@ -2,6 +2,9 @@
 //!
 //! Data from memory passes every level, which checks how much a formula counts. Data that a cache
 //! holds passes only the levels up to it, which checks that the formula is for the right one.
+//!
+//! A level that fails is left out. Other processes can empty L3, so DRAM bytes that rise on data meant for
+//! L3 are kept, as an estimate.
 
 use super::{Trial, kernels};
 use kroof_core::profile::{Cache, Level};

@@ -3,6 +3,10 @@
 //! A preset is taken apart into its native events and its formula. So presets share their events, and one
 //! that needs more counters than the CPU has is rotated like any other list. PAPI's own multiplexing is
 //! never used: its counts can fall, it hides their coverage, and it may install a signal handler.
+//!
+//! In three cases PAPI only resolves the events and perf_event counts them: without a PMU, where PAPI
+//! cannot attach to other threads; on a hybrid processor, where it would miss one kind of core; and in a
+//! program that is itself linked against PAPI, which keeps its own counters.
 
 mod in_program;
 mod library;

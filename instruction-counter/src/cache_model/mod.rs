@@ -6,6 +6,9 @@
 //!
 //! To simulate every access at every level would take 50 times as long as a fast kernel does, so
 //! the model samples: L1 in time (`windows`), and the levels behind it by set (`outer_level`).
+//!
+//! Non-temporal stores go straight to memory, and accesses through the stack pointer are not seen. The
+//! ranks of a node get equal shares of the last level.
 
 mod first_level;
 mod hierarchy;

@@ -7,6 +7,9 @@
 //!
 //! An array in the frames that launched the kernel, such as a View of stack memory, is data. It is
 //! told from the closure by being indexed, or by a pointer that steps through it.
+//!
+//! A kernel's own local arrays are stack, except where the compiler indexes them from a pointer or has
+//! inlined the kernel into its launcher, and in a function that was first used on other data.
 
 use std::ops::Range;
 

@@ -1,4 +1,7 @@
 //! The roofline as a figure: one panel for each device, under that device's roofs.
+//!
+//! The legend names the 16 longest kernels, and the rest, up to 2,000, are grey. A vertical bar runs from
+//! the slowest rank to the fastest, and an arrow at the frame stands for a point off the scale.
 
 mod axes;
 mod figure;

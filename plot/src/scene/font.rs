@@ -1,4 +1,6 @@
 //! The embedded font, so that a plot needs none installed.
+//!
+//! Characters that DejaVu Sans lacks show as boxes in a PNG.
 
 use std::sync::LazyLock;
 

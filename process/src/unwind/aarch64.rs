@@ -1,4 +1,7 @@
 //! What Arm's stacks need: return addresses may be signed, and a leaf function's is in a register.
+//!
+//! Linux does not tell that register of a sleeping thread. If it sleeps in a leaf, such as `syscall`, the
+//! leaf's caller is missing, and the time goes to the line one call further out.
 
 use framehop::aarch64::{PtrAuthMask, UnwindRegsAarch64};
 

@@ -1,4 +1,6 @@
 //! `--exact`: one run for the times, and another that counts every launch.
+//!
+//! If the first run fails there is no second. Otherwise the status is that of the second.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,6 @@
 //! Finds the roofs and latencies that a run's profiles lack: in the cache, or by measuring this machine.
+//!
+//! Like nodes share one measurement, which is made when the last rank has ended.
 
 use std::collections::{BTreeSet, HashMap};
 

@@ -1,4 +1,9 @@
 //! The GPU components, on a stand-in for CUDA and CUPTI that replays what a real GPU returned.
+//!
+//! The stand-in in `tests/programs/gpu/` replays the records and counter values in `tests/fixtures/cupti/`,
+//! which `scripts/record-cupti.sh` made on a GPU. The rules are tested on
+//! `tests/fixtures/h100/causes.json`, and the decoding on the cubins that `scripts/record-cubins.sh`
+//! compiles.
 
 mod activity;
 mod causes;

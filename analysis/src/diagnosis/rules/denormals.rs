@@ -1,4 +1,7 @@
 //! Subnormal operands and results, which many processors handle in microcode.
+//!
+//! The claim rests on the measured penalty, so it is never made where that is next to nothing, as on AMD's
+//! Zen.
 
 use kroof_core::profile::Operation::{FloatDivide, FloatFma, FloatMultiply, FloatSqrt};
 

@@ -1,4 +1,8 @@
 //! The loads and stores of an instruction.
+//!
+//! A masked access, a gather or a `rep` instruction counts the elements that it touches, a broadcast one,
+//! and a prefetch nothing. The compiler's literals are left out, and with them those elements of a constant
+//! table whose address is fixed at compile time.
 
 use iced_x86::{Instruction, InstructionInfo, OpAccess, Register, UsedMemory};
 
