@@ -1,8 +1,4 @@
 //! Decides from what happens inside a deep copy whether its time and size are really known.
-//!
-//! A copy within host memory is timed as it is, and one to or from a device between Kokkos's own two
-//! fences. On an execution space instance, or on Kokkos 3.4, which reports no fences, a device's copy may
-//! return early.
 
 use kroof_core::component::{Call, DeepCopy, End};
 use kroof_core::profile::{DeepCopies, Kind};

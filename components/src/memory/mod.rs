@@ -1,9 +1,6 @@
 //! Kokkos's allocations and copies, with the page faults and context switches of each call.
 //!
 //! Addresses are only compared, never read: they may be a device's.
-//!
-//! Sizes are the Views' own, without Kokkos's header; only for an empty View does Kokkos report the header
-//! instead.
 
 mod copy;
 mod history;
