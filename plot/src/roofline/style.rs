@@ -13,10 +13,11 @@ pub(super) const GRID: Colour = "#E8E8E8";
 /// Kernels that the legend does not name.
 pub(super) const UNNAMED: Colour = "#A8A8A8";
 
-/// Six of Okabe and Ito's colours, which stay apart under every common colour blindness, and two
-/// of Tol's that are darker than all of them. Numbers tell kernels of one colour apart.
-pub(super) const PALETTE: [Colour; 8] = [
+/// One colour for each kernel that the legend names. The first eight, Okabe and Ito's and two of Tol's,
+/// stay apart under every common colour blindness. Numbers tell the others apart for such readers.
+pub(super) const PALETTE: [Colour; 16] = [
     "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255",
+    "#999933", "#9933CC", "#8C510A", "#EE3377", "#1B5E20", "#8C8CFF", "#7FCF3F", "#00C2C7",
 ];
 
 pub(super) const TITLE: Font = Font::new(19.0, INK).bold();
