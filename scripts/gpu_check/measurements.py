@@ -291,4 +291,14 @@ def sampled_launches(bench: Bench) -> None:
     bench.near("the idle times add up", idle, gpu["seconds"] - gpu["busy_seconds"], 0.05)
 
 
-STEPS = [roofline, full_gpu, examples, times, metrics, streams, outside_kokkos, long_run, sampled_launches]
+STEPS = [
+    roofline,
+    full_gpu,
+    examples,
+    times,
+    metrics,
+    streams,
+    outside_kokkos,
+    long_run,
+    sampled_launches,
+]

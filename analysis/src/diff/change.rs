@@ -46,7 +46,7 @@ pub struct Change {
     pub after: f64,
     /// Whether those are estimates from typical calls, because interruptions blurred the sums.
     pub estimate: bool,
-    /// Whether they are estimates because only some calls were timed.
+    /// Whether the profiles give them as estimates, as where only some calls were timed.
     pub scaled: bool,
     /// The fraction by which noise alone could change it in the direction that it did; null if that is not known.
     pub noise: Option<f64>,

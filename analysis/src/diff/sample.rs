@@ -75,7 +75,7 @@ pub(super) struct Measure {
     pub fastest_call: Option<f64>,
     pub scatter: Option<f64>,
     pub is_on_device: bool,
-    /// Whether its time there is scaled from some of its launches.
+    /// Whether its time is an estimate, as where only some calls were timed.
     pub is_scaled: bool,
     /// None if the run has no counts, or its work is part of another's.
     pub counts: Option<Counted>,
@@ -130,6 +130,7 @@ impl Sample {
                 || entry.node.kind == Kind::DeepCopy && is_asynchronous;
             let measure = Measure {
                 may_wait,
+                is_scaled: entry.is_estimate,
                 ..of_label(&entry.node, entry.seconds, ranks)
             };
             // A label with two patterns or devices is described by its larger part, which comes first.
@@ -280,7 +281,6 @@ fn of_label(node: &Node, seconds: f64, ranks: f64) -> Measure {
         fastest_call: distribution.and_then(|time| time.min),
         scatter: distribution.and_then(scatter),
         is_on_device: is_on_device(node),
-        is_scaled: is_on_device(node) && distribution.is_some_and(|time| time.estimate),
         is_fragile: calls < MANY_CALLS || margin >= UNSAMPLED,
         is_slowed: is_slowed(node),
         work_margin: work.and_then(work_margin),

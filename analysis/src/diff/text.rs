@@ -117,7 +117,7 @@ impl Diff {
             });
         }
         if listed.iter().any(|change| change.scaled) {
-            notes.push("A GPU time with ~ is scaled from the launches that were timed.".into());
+            notes.push("A time with ~ is an estimate in its profile, for example from a sample of its calls.".into());
         }
         let most = detail.rows(ROWS);
         let mut relabelled = Vec::new();

@@ -56,6 +56,10 @@ fn main() {
         tools.push(Tool::floor("2 rdtsc", "__builtin_ia32_rdtsc()"));
     }
     tools.push(Tool::kroof("kroof"));
+    tools.push(Tool {
+        variables: vec![("KROOF_TIME_EVERY_CALL".into(), "on".into())],
+        ..Tool::kroof("every call")
+    });
     tools.extend(peers);
 
     if wanted("hooks") {
