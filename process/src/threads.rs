@@ -3,12 +3,15 @@
 use std::ffi::CStr;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::thread::JoinHandleExt;
-use std::sync::mpsc;
+use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crate::procfs::{Status, numbered_entries};
 use crate::signals::without_signals;
+
+/// A new thread may need the loader's lock, which its creator holds inside a library's constructor.
+const START_PATIENCE: Duration = Duration::from_millis(100);
 
 /// A thread, by the kernel's id.
 pub type ThreadId = libc::pid_t;
@@ -124,10 +127,21 @@ pub fn spawn(name: &CStr, work: impl FnOnce() + Send + 'static) -> std::io::Resu
     }
     debug_assert!(name.to_bytes().starts_with(OWN_PREFIX) && name.count_bytes() <= 15);
     let builder = std::thread::Builder::new().name(name.to_string_lossy().into());
+    let has_started = Arc::<(Mutex<bool>, Condvar)>::default();
+    let shared = Arc::clone(&has_started);
+    let work = move || {
+        *shared.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        shared.1.notify_one();
+        work();
+    };
     let thread = without_signals(|| builder.stack_size(STACK_BYTES).spawn(work))?;
     // The thread names itself only once it runs, and until then would pass for the program's.
     // SAFETY: the handle keeps the thread's id valid.
     unsafe { libc::pthread_setname_np(thread.as_pthread_t(), name.as_ptr()) };
+    // As it starts, glibc allocates its thread-local data, and aborts if the program has used up memory by then.
+    let (flag, changed) = &*has_started;
+    let flag = flag.lock().unwrap_or_else(PoisonError::into_inner);
+    drop(changed.wait_timeout_while(flag, START_PATIENCE, |has_started| !*has_started));
     Ok(thread)
 }
 
