@@ -160,3 +160,33 @@ impl Priority {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a brief run with no budget counts a long kernel again after its first sample.
+    fn is_counted_again(is_untypical: bool) -> bool {
+        let mut priority = Priority::new(Sampling {
+            exact: false,
+            share: 0.0,
+            minor_seconds: 0.0,
+            is_brief: true,
+            inspects: false,
+            watched: Vec::new(),
+        });
+        let mut kernel = KernelSamples::default();
+        priority.launch(&mut kernel);
+        priority.charge(&mut kernel, Means::Counters, 0.05);
+        kernel.times.get_or_insert_default().add(1_000_000);
+        (kernel.seconds, kernel.rounds, kernel.owed) = (Some(1e-3), 1, false);
+        kernel.is_untypical = is_untypical;
+        (0..10).for_each(|_| priority.launch(&mut kernel));
+        kernel.owed
+    }
+
+    #[test]
+    fn a_brief_run_takes_a_second_sample_only_if_the_first_is_in_doubt() {
+        assert!(is_counted_again(true) && !is_counted_again(false));
+    }
+}

@@ -353,7 +353,7 @@ fn calls_over_an_empty_range_add_no_work_and_hide_none() {
 }
 
 #[test]
-fn a_brief_run_counts_a_steady_kernel_once_and_an_uneven_one_again() {
+fn a_brief_run_counts_a_kernel_once_and_scales_an_uneven_one_by_its_time() {
     let machine = Machine::new("known_work");
     let brief = [("KROOF_CUPTI_BRIEF", "on"), ("KROOF_CUPTI_BUDGET", "0")];
     let profile = machine.profile(10, &[ROOFLINE, brief[0], brief[1]]);
@@ -362,7 +362,9 @@ fn a_brief_run_counts_a_steady_kernel_once_and_an_uneven_one_again() {
     assert_eq!(work("tensor")["counted_calls"], 1);
     assert_eq!(work("tensor")["estimate"], true);
     // Two hashes read 1 GiB each, and three next to nothing.
-    assert_eq!(work("hash")["counted_calls"], 2);
+    assert_eq!(work("hash")["estimate"], true);
+    let bytes = number(&work("hash")["bytes"]["DRAM"]);
+    assert_near(bytes, 10.0 * f64::from(1 << 30) * 2.03, 0.1);
 }
 
 #[test]

@@ -12,7 +12,8 @@ const LAUNCHES: u32 = 2000;
 /// Each round also has a call of the loop's label with another kernel, and a library's kernel.
 fn looping() -> Machine {
     Machine::new("outside_kokkos").edited(|text| {
-        let is_kept = |line: &&str| line.starts_with("gpu ") || line.starts_with("attribute ");
+        let kept = ["gpu ", "attribute ", "metric "];
+        let is_kept = |line: &&str| kept.iter().any(|start| line.starts_with(start));
         let mut lines = Vec::from_iter(text.lines().filter(is_kept).map(String::from));
         let mut launch = |kind: &str, space: &str, label: &str, recorded: u32| {
             let start = format!("record {recorded} ");
@@ -71,7 +72,7 @@ fn a_steady_loop_is_sampled_and_all_that_rests_on_it_says_so() {
     for words in ["Idle for ~", "busy for ~", "counted but not timed"] {
         assert!(report.contains(words), "{report}");
     }
-    let diff = machine.kroof(&["diff", "--json", saved, saved], &[]);
+    let diff = machine.kroof(&["diff", "--format", "json", saved, saved], &[]);
     assert!(
         diff.succeeds()
             .stdout
@@ -92,7 +93,10 @@ fn the_setting_a_trace_a_list_of_kernels_and_the_counters_have_every_launch_time
         let profile = machine.profile(ROUNDS, &[variable, ("KROOF_ROOFLINE_FILTER", "^none$")]);
         check_totals(&machine, &profile);
         let time = &profile.node("tiny")["metrics"]["gpu_time"];
-        assert!(time["estimate"].is_null() && time["measured_calls"].is_null());
+        assert!(
+            time["estimate"].is_null() && time["measured_calls"].is_null(),
+            "{variable:?}: {time}"
+        );
         assert!(profile["gpu"]["skipped_launches"].is_null());
     }
 }
