@@ -107,7 +107,7 @@ impl IdleTime {
         let (name, place) = (&self.name, self.place.as_deref().unwrap_or("own code"));
         let activity = self
             .activity
-            .filter(|&it| it != Activity::Compute)
+            .filter(|&it| it != Activity::Compute && !place.contains(hotspots::noun(it)))
             .map(|it| format!(" ({})", hotspots::noun(it)));
         match self.kind {
             Kind::Fence => format!("the fence {name}"),

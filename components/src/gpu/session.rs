@@ -167,6 +167,7 @@ impl<R: Runtime> Session<R> {
         let Attribution { idle, busy, .. } = &mut *attribution;
         idle.settle(busy, span.end.unwrap_or(0));
         times::report(report, self.runtime.vendor(), &attribution, &counted, &span);
+        times::charge_counting(report, &counted);
         Some(())
     }
 

@@ -1,7 +1,9 @@
 //! Writes `gpu_time` and the GPU's summary into the profile.
 
 use kroof_core::component::{PerPath, Report};
-use kroof_core::profile::{GPU_TIME, GpuSummary, Kind, Metric, Node};
+use kroof_core::profile::{
+    GPU_TIME, GpuSummary, Kind, Metric, NATIVE_TIME, Node, TOOL_TIME, WALL_TIME,
+};
 use kroof_core::statistics::Statistics;
 
 use rustc_hash::FxHashMap;
@@ -99,6 +101,20 @@ pub fn report(
         .filter(|(_, node)| node.kind.is_kernel() && !vendor.runs(node))
     {
         node.metrics.remove(GPU_TIME);
+    }
+}
+
+/// Where every call of a kernel was inspected, no other call shows what that added. It is nearly all
+/// of their time on the host beyond their time on the GPU.
+pub fn charge_counting(report: &mut Report, counted: &CountedTimes) {
+    for site in counted.keys() {
+        let &Site::Kernel(path) = site else { continue };
+        let added = report.node(path).and_then(|node| {
+            let total = |name| node.total(name).unwrap_or(0.0);
+            let has_native = node.metrics.get(NATIVE_TIME)?.mean.is_some();
+            (!has_native).then(|| total(WALL_TIME) - total(TOOL_TIME) - total(GPU_TIME))
+        });
+        report.charge_tool_time(path, added.unwrap_or(0.0));
     }
 }
 

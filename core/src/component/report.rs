@@ -198,8 +198,27 @@ impl Report {
         }
     }
 
+    /// The GPU also idles while any component works, and that time is no part of the run.
+    fn limit_gpu_idle(&mut self) {
+        let mut excess = 0.0;
+        for (_, node) in &mut self.nodes {
+            let own = (node.own(WALL_TIME) - node.unmeasured_seconds()).max(0.0);
+            let tool = node.tool_seconds();
+            if let Some(gpu) = &mut node.gpu {
+                let cut = (gpu.idle_seconds - own).min(tool).max(0.0);
+                gpu.idle_seconds -= cut;
+                excess += cut;
+            }
+        }
+        if let Some(gpu) = &mut self.profile.gpu {
+            gpu.seconds = (gpu.seconds - excess).max(gpu.busy_seconds);
+            gpu.derive_idle_share();
+        }
+    }
+
     /// The profile, with the nodes joined into its tree.
     pub fn finish(mut self) -> Profile {
+        self.limit_gpu_idle();
         while let Some((parent, mut node)) = self.nodes.pop() {
             node.children.reverse();
             match self.nodes.get_mut(parent.index()) {

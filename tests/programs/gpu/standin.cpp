@@ -101,7 +101,7 @@ struct Player {
     if (is("Capture")) capturing = is("Begin");
     if (id == 307 && !capturing && !open_kernels.empty() && next_values < recording().values.size()) {
       const Values& values = recording().values[next_values++];
-      if (profiler.started) count_kernel(values);
+      if (profiler.started) count_kernel(values), usleep(1000 * setting("STANDIN_COUNT_MS", 0));
     }
     for (; entry != last; ++entry) {
       // An idle GPU starts at once; on a busy one the recorded order and overlaps stay.

@@ -80,6 +80,22 @@ fn exact_takes_every_launch_and_its_time_from_the_counters() {
 }
 
 #[test]
+fn counting_is_no_part_of_the_run_or_the_idle_time_even_if_every_call_is_counted() {
+    let machine = Machine::new("known_work");
+    let slow = ("STANDIN_COUNT_MS", "100");
+    let chosen = ("KROOF_ROOFLINE_FILTER", "^triad$");
+    let profile = machine.profile(1, &[ROOFLINE, ("KROOF_ROOFLINE_EXACT", "on"), chosen, slow]);
+    let [wall, tool] = ["wall_time", "tool_time"].map(|name| profile.total("triad", name));
+    assert!(wall > REPEATS * 0.1, "{wall}");
+    assert_near(wall - tool, machine.recorded_seconds("triad"), 0.03);
+    let own = |name: &str| number(&profile["tree"]["metrics"][name]["self"]);
+    let idle = profile["tree"]["gpu"]["idle_seconds"]
+        .as_f64()
+        .unwrap_or(0.0);
+    assert!(idle <= own("wall_time") - own("tool_time") + 1e-3, "{idle}");
+}
+
+#[test]
 fn a_full_gpu_is_never_replayed() {
     let machine = Machine::new("known_work");
     let profile = machine.profile(2, &[ROOFLINE, FULL_GPU]);
