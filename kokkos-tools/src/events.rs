@@ -105,7 +105,10 @@ pub fn record<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
 /// A forked child's profile begins with its first work, inside the regions that it was forked in.
 #[inline]
 pub fn resume_after_fork() {
-    for region in fork::resume() {
+    let Some(regions) = fork::resume() else {
+        return;
+    };
+    for region in regions {
         with_state(|state, recording| {
             let (recorder, _) = state.attach(recording)?;
             recorder.push_region(region.as_bytes());

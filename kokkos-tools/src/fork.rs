@@ -42,17 +42,20 @@ pub fn pop_inherited_region() -> bool {
 
 /// Starts a child's session, if that is due. Returns the regions that it is in.
 #[inline]
-pub fn resume() -> Vec<Arc<str>> {
+pub fn resume() -> Option<Vec<Arc<str>>> {
+    HAS_UNCLAIMED.load(Relaxed).then(claim)
+}
+
+#[cold]
+fn claim() -> Vec<Arc<str>> {
     let mut regions = Vec::new();
-    if HAS_UNCLAIMED.load(Relaxed) {
-        life_cycle::resume(|| {
-            let heritage = UNCLAIMED.lock().take()?;
-            regions = heritage.regions;
-            Some((heritage.parent, heritage.was_busy))
-        });
-        // Only now, so that other threads have waited for the session.
-        HAS_UNCLAIMED.store(false, Relaxed);
-    }
+    life_cycle::resume(|| {
+        let heritage = UNCLAIMED.lock().take()?;
+        regions = heritage.regions;
+        Some((heritage.parent, heritage.was_busy))
+    });
+    // Only now, so that other threads have waited for the session.
+    HAS_UNCLAIMED.store(false, Relaxed);
     regions
 }
 

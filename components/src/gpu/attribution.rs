@@ -39,6 +39,8 @@ pub struct Launched {
     /// Whether it is left out of the profile.
     pub left_out: bool,
     pub turn: Turn,
+    /// How many skipped launches it stands for, of which `correlation` is the last; else 1.
+    pub repeats: u32,
 }
 
 impl Launched {
@@ -188,17 +190,18 @@ impl Attribution {
         }
         self.generations[0].insert(launched.correlation, launched);
         self.owed_records += u64::from(launched.owes_a_record());
+        let repeats = u64::from(launched.repeats);
         if let Turn::Skipped { class } = launched.turn {
-            self.skipped.skip(class, launched.path);
+            self.skipped.skip(class, launched.path, repeats);
         }
         if launched.owns_work && launched.first {
             let account = self.accounts.entry(launched.path);
-            account.skipped_calls += u64::from(launched.turn.is_skipped());
+            account.skipped_calls += repeats * u64::from(launched.turn.is_skipped());
             match (launched.call, launched.captured) {
                 (DriverCall::Copy, true) => account.captured_copies = true,
                 (DriverCall::Copy, false) => account.copied = true,
                 (_, true) => account.captured_calls += 1,
-                (_, false) => account.launching_calls += 1,
+                (_, false) => account.launching_calls += repeats,
             }
         }
     }

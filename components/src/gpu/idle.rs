@@ -11,13 +11,56 @@ const MOST_CHANGES: usize = 1 << 18;
 /// Of a stay, no more nanoseconds than this are taken to be busy with kernels that may go unrecorded.
 const MOST_BUSY: u64 = 50_000;
 
+/// Short stays without records are joined for so many nanoseconds, and over so many paths.
+const JOINED: (u64, usize) = (1_000_000, 16);
+
 /// From this `time` on, the host was in that path's own code; or else in kroof, or left out.
 #[derive(Clone, Copy)]
 pub struct Change {
-    pub time: u64,
-    pub path: Option<PathId>,
-    /// Whether the records of kernels were paused.
-    pub is_paused: bool,
+    time: u64,
+    path: Option<PathId>,
+    /// If the records of kernels were paused, how many stays it stands for.
+    paused: u32,
+}
+
+/// The changes that [`Idle`] has not seen yet.
+#[derive(Default)]
+pub struct Changes {
+    list: Vec<Change>,
+    /// Where those begin that a stay may still join.
+    joinable: usize,
+}
+
+impl Changes {
+    /// While records are paused no kernel tells short stays apart, so those of one path become one.
+    /// Returns how many changes are waiting.
+    pub fn note(&mut self, time: u64, path: Option<PathId>, is_paused: bool) -> usize {
+        match &mut self.list[self.joinable..] {
+            [earlier @ .., last]
+                if is_paused
+                    && last.paused > 0
+                    && time - last.time <= MOST_BUSY
+                    && time - earlier.first().unwrap_or(last).time <= JOINED.0
+                    && earlier.len() <= JOINED.1 =>
+            {
+                if let Some(same) = earlier.iter().position(|it| it.path == last.path) {
+                    earlier[same].paused += 1;
+                    (earlier[same + 1..].iter_mut()).for_each(|it| it.time += time - last.time);
+                    self.list.pop();
+                }
+            }
+            _ => self.joinable = self.list.len(),
+        }
+        let paused = is_paused.into();
+        self.list.push(Change { time, path, paused });
+        self.list.len()
+    }
+
+    /// Gives them up in exchange for the empty `spare`.
+    pub fn swap(&mut self, spare: &mut Vec<Change>) {
+        std::mem::swap(&mut self.list, spare);
+        self.joinable = 0;
+    }
 }
 
 /// The host's stays at one path.
@@ -52,8 +95,8 @@ impl Idle {
             if let Some((path, busy)) = change.path.zip(busy.within(start, end)) {
                 let stays = self.stays.entry(path);
                 stays.uncovered += end - start - busy;
-                if change.is_paused {
-                    stays.paused += 1;
+                if change.paused > 0 {
+                    stays.paused += u64::from(change.paused);
                 } else {
                     stays.recorded += 1;
                     stays.busy += busy.min(MOST_BUSY);
@@ -84,15 +127,26 @@ mod tests {
     use super::*;
 
     fn note(idle: &mut Idle, time: u64, path: Option<PathId>) {
-        let is_paused = false;
-        idle.extend(
-            [Change {
-                time,
-                path,
-                is_paused,
-            }]
-            .into_iter(),
-        );
+        let paused = 0;
+        idle.extend([Change { time, path, paused }].into_iter());
+    }
+
+    #[test]
+    fn joined_stays_keep_their_time_and_number() {
+        let (mut changes, mut time) = (Changes::default(), 0);
+        for launch in 0..10_000 {
+            changes.note(time, None, true);
+            changes.note(time + 4000, Some(PathId::ROOT), true);
+            time += if launch == 5000 { 1_004_000 } else { 5000 };
+        }
+        let (mut idle, mut list) = (Idle::default(), Vec::new());
+        changes.swap(&mut list);
+        assert!(list.len() < 200, "{}", list.len());
+        idle.extend(list.into_iter());
+        idle.settle(&Busy::default(), time);
+        let stays = idle.stays.entry(PathId::ROOT);
+        assert_eq!(stays.paused, 10_000);
+        assert_eq!(stays.uncovered, 9999 * 1000 + 1_000_000);
     }
 
     #[test]

@@ -14,13 +14,15 @@ use kroof_core::{lock, lock_soon};
 use kroof_process::{clocks, threads};
 
 use super::attribution::{Attribution, Launched, REMEMBERED};
-use super::idle::Change;
+use super::idle::Changes;
 use super::pauses::{Likeness, Pauses, Turn};
 use super::timeline;
 use super::vendor::Runtime;
 
 /// The longest that a stream capture or a graph is held up while another thread reads counters.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+const RECENT: usize = 32;
 
 /// The innermost Kokkos call of a thread.
 #[derive(Clone, Copy)]
@@ -80,11 +82,29 @@ struct Queue {
     runtime: Option<Weak<dyn Runtime>>,
 }
 
+impl Queue {
+    /// A skipped launch joins a recent one that is like it, so that a pause fills no memory.
+    fn push(&mut self, launched: Launched) {
+        let recent = if launched.turn.is_skipped() {
+            RECENT
+        } else {
+            0
+        };
+        let is_alike = |it: &&mut Launched| (it.turn, it.first) == (launched.turn, launched.first);
+        match self.calls.iter_mut().rev().take(recent).find(is_alike) {
+            Some(alike) => {
+                (alike.correlation, alike.repeats) = (launched.correlation, alike.repeats + 1)
+            }
+            None => self.calls.push(launched),
+        }
+    }
+}
+
 pub struct Launches {
     pub observer: OnceLock<Weak<dyn Observer>>,
     /// The thread that initialised Kokkos, and where it has been since the attribution last heard.
     first_thread: usize,
-    host: Mutex<Vec<Change>>,
+    host: Mutex<Changes>,
     pub session: u32,
     queue: Mutex<Queue>,
     /// Whether the records of kernels are. It changes only under the lock of the queue.
@@ -132,14 +152,8 @@ impl Launches {
     /// Notes that this thread is now in the own code of `path`, or else that its time counts for nothing.
     pub fn note_host(&self, path: Option<PathId>) {
         if threads::pointer() == self.first_thread {
-            let mut host = lock(&self.host);
-            host.push(Change {
-                time: clocks::monotonic(),
-                path,
-                is_paused: self.is_paused.load(Relaxed),
-            });
-            if host.len() >= REMEMBERED {
-                drop(host);
+            let (now, is_paused) = (clocks::monotonic(), self.is_paused.load(Relaxed));
+            if lock(&self.host).note(now, path, is_paused) >= REMEMBERED {
                 self.post_if_free();
             }
         }
@@ -187,7 +201,7 @@ impl Launches {
             ..
         } = attribution;
         if let Some(mut host) = lock_soon(&self.host) {
-            std::mem::swap(&mut *host, spare_changes);
+            host.swap(spare_changes);
         }
         idle.extend(spare_changes.drain(..));
     }
@@ -271,7 +285,7 @@ impl Launches {
                 self.turn(&mut queue, likeness.flatten(), first)
             }
         };
-        queue.calls.push(Launched {
+        queue.push(Launched {
             correlation,
             call,
             path: scope.path,
@@ -282,6 +296,7 @@ impl Launches {
             captured,
             left_out,
             turn,
+            repeats: 1,
         });
         // Records empty the queue long before this, unless none are coming.
         if queue.calls.len() >= REMEMBERED {

@@ -83,10 +83,10 @@ impl Skipped {
         &mut self.classes[usize::from(number)]
     }
 
-    pub fn skip(&mut self, class: u16, path: PathId) {
+    pub fn skip(&mut self, class: u16, path: PathId, launches: u64) {
         let class = self.class(class);
         class.path = Some(path);
-        class.skipped += 1;
+        class.skipped += launches;
     }
 
     /// Adds the record of a launch that came after so many `skipped` ones.
@@ -141,11 +141,11 @@ mod tests {
         let mut skipped = Skipped::default();
         (0..3200).for_each(|_| skipped.record(0, 0, 1000, 1000));
         for (gap, time) in [(500, 1000), (700, 3000)] {
-            (0..gap).for_each(|_| skipped.skip(0, PathId::ROOT));
+            skipped.skip(0, PathId::ROOT, gap.into());
             skipped.record(0, gap, time, time / 2);
             (1..64).for_each(|_| skipped.record(0, 0, time, time / 2));
         }
-        (0..100).for_each(|_| skipped.skip(0, PathId::ROOT));
+        skipped.skip(0, PathId::ROOT, 100);
         let expected = Times {
             launches: 1300,
             running: 500.0 * 1000.0 + 800.0 * 3000.0,

@@ -12,7 +12,7 @@ pub struct ProgramState {
 impl ProgramState {
     pub fn save() -> Self {
         let float = float::read();
-        float::write(float::without_modes(float));
+        float::change(float, float::without_modes(float));
         Self {
             _errno: Errno::save(),
             _uncancellable: Uncancellable::begin(),
@@ -23,7 +23,7 @@ impl ProgramState {
 
 impl Drop for ProgramState {
     fn drop(&mut self) {
-        float::write(self.float);
+        float::change(float::read(), self.float);
     }
 }
 
@@ -45,9 +45,9 @@ mod float {
         state
     }
 
-    pub fn write(state: State) {
+    pub fn change(current: State, state: State) {
         // Loading is much slower than reading, and seldom needed.
-        if state != read() {
+        if state != current {
             // SAFETY: the value was read from the register, or is Rust's default with such flags.
             unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const state, options(nostack)) };
         }
@@ -74,8 +74,8 @@ mod float {
         (modes, flags)
     }
 
-    pub fn write(state: State) {
-        if state != read() {
+    pub fn change(current: State, state: State) {
+        if state != current {
             // SAFETY: the values were read from the registers, or are Rust's default.
             unsafe {
                 asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) state.0, in(reg) state.1, options(nostack))
