@@ -123,6 +123,7 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
     RUNNING.store(number, Release);
     sync::wake(&RUNNING);
     let (mut pauses, began) = (Pauses::default(), Instant::now());
+    let (mut watched, mut is_leaderless) = (began, false);
     loop {
         let bell = BELL.load(Acquire);
         if WANTED.load(Acquire) != number {
@@ -139,7 +140,9 @@ fn serve(number: u32, mut checkpoint: Option<Instant>, period: Duration) {
             checkpoint = Some((due + period).max(Instant::now() + started.elapsed()));
         }
         // After `pthread_exit` in `main`, the process ends with the program's last thread.
-        let is_leaderless = procfs::main_thread_has_ended();
+        if watched.elapsed() >= WATCH_PERIOD {
+            (watched, is_leaderless) = (Instant::now(), procfs::main_thread_has_ended());
+        }
         let is_deserted = |it: Arc<Session>| it.output.files.run(threads::only_own_are_left);
         if is_leaderless && session::current().is_some_and(is_deserted) {
             RUNNING.store(0, Release);
