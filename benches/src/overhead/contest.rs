@@ -91,14 +91,30 @@ impl<'a> Contest<'a> {
         rounds: usize,
         measure: impl Fn(&Tool, &Sandbox) -> Option<f64>,
     ) -> Vec<Option<f64>> {
-        let mut least = vec![Some(f64::INFINITY); self.0.len()];
+        let least = |figures: Vec<f64>| figures.into_iter().fold(f64::INFINITY, f64::min);
+        self.row_by(least, name, rounds, measure)
+    }
+
+    /// The same with another `summary` of the rounds.
+    pub fn row_by(
+        &self,
+        summary: fn(Vec<f64>) -> f64,
+        name: &str,
+        rounds: usize,
+        measure: impl Fn(&Tool, &Sandbox) -> Option<f64>,
+    ) -> Vec<Option<f64>> {
+        let mut all = vec![Some(Vec::new()); self.0.len()];
         for _ in 0..rounds {
-            for (tool, least) in self.0.iter().zip(&mut least) {
-                *least = least.and_then(|so_far| Some(so_far.min(measure(tool, &Sandbox::new())?)));
+            for (tool, figures) in self.0.iter().zip(&mut all) {
+                *figures = figures.take().and_then(|mut figures| {
+                    figures.push(measure(tool, &Sandbox::new())?);
+                    Some(figures)
+                });
             }
         }
-        self.print(name, &least);
-        least
+        let summaries = Vec::from_iter(all.into_iter().map(|it| it.map(summary)));
+        self.print(name, &summaries);
+        summaries
     }
 
     pub fn print(&self, name: &str, figures: &[Option<f64>]) {

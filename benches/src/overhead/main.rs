@@ -4,11 +4,12 @@
 //!
 //! The parts are `hooks`, `kokkos`, `components`, `start` and `memory`; all by default. Each
 //! `NAME=PATH` is a peer's library, and the variables after it are set for that peer alone. Every
-//! round runs each tool in turn, and a figure is the least of its rounds.
+//! round runs each tool in turn, and a figure is the least of its rounds, or for a slowdown their median.
 
 mod contest;
 
 use contest::{Contest, Role, Tool};
+use kroof_benches::median;
 use kroof_tests::{Invocation, Kokkos, Program, Sandbox};
 
 /// A name, then the labels, their length, the depth of regions and the threads.
@@ -152,20 +153,19 @@ fn through_kokkos(tools: &[Tool]) {
     }
     let solver = Program::tpetra("examples/tpetra_cg.cpp").build();
     for size in [4, 8] {
-        let name = format!("ms for Tpetra CG solves, {size}^3 unknowns");
-        let least = contest.row(&name, 9, |tool, sandbox| {
+        let seconds = |tool: &Tool, sandbox: &Sandbox| {
             let command = tool
                 .load(Kokkos::V3, sandbox.command(&solver))
                 .arg(format!("--size={size}"))
                 .arg("--solves=2000");
-            Some(measure(command, "solve", "seconds")? * 1e3)
+            measure(command, "solve", "seconds")
+        };
+        // A shared machine changes speed for seconds at a time, so each run has a plain one beside it.
+        let name = format!("% slower, Tpetra CG of {size}^3 unknowns");
+        contest.row_by(median, &name, 21, |tool, sandbox| {
+            let plain = seconds(&Tool::none(), sandbox)?;
+            Some((seconds(tool, sandbox)? / plain - 1.0) * 100.0)
         });
-        let slowdown =
-            |milliseconds: &Option<f64>| Some((milliseconds.as_ref()? / least[0]? - 1.0) * 100.0);
-        contest.print(
-            "  % slower",
-            &least.iter().map(slowdown).collect::<Vec<_>>(),
-        );
     }
 }
 
