@@ -37,8 +37,8 @@ def launch_cost(bench: Bench) -> None:
     def one_round() -> list[float]:
         runs = [
             bench.plain(line),
+            bench.profiled(line, KROOF_GPU_SAMPLE_LAUNCHES="on"),
             bench.profiled(line),
-            bench.profiled(line, KROOF_GPU_SAMPLE_LAUNCHES="off"),
         ]
         return [run.number("seconds_per_launch") for run in runs]
 

@@ -275,7 +275,7 @@ def long_run(bench: Bench) -> None:
 def sampled_launches(bench: Bench) -> None:
     """a sample of a steady loop's launches, against a record of each"""
     line = "launch_loop --launches 400000"
-    sampled, all_timed = bench.profiled(line), bench.profiled(line, KROOF_GPU_SAMPLE_LAUNCHES="off")
+    sampled, all_timed = bench.profiled(line, KROOF_GPU_SAMPLE_LAUNCHES="on"), bench.profiled(line)
     tiny, gpu = sampled.node("tiny"), sampled.profile["gpu"]
     time = tiny["metrics"]["gpu_time"]
     bench.check(

@@ -30,7 +30,7 @@ pub const KERNELS: Setting = Setting {
 pub const SAMPLE_LAUNCHES: Setting = Setting {
     name: "KROOF_GPU_SAMPLE_LAUNCHES",
     form: Form::Flag,
-    default: "on",
+    default: "off",
     help: "In a long loop of short, steady GPU kernels, time a sample of the launches and estimate the rest",
 };
 

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::{Machine, assert_says};
 
+const SAMPLED: (&str, &str) = ("KROOF_GPU_SAMPLE_LAUNCHES", "on");
 const ROUNDS: u32 = 20;
 /// Of the steady kernel, in each round.
 const LAUNCHES: u32 = 2000;
@@ -47,7 +48,7 @@ fn check_totals(machine: &Machine, profile: &Profile) {
 #[test]
 fn a_steady_loop_is_sampled_and_all_that_rests_on_it_says_so() {
     let machine = looping();
-    let profile = machine.profile(ROUNDS, &[]);
+    let profile = machine.profile(ROUNDS, &[SAMPLED]);
     check_totals(&machine, &profile);
     let (tiny, gpu) = (profile.node("tiny"), &profile["gpu"]);
     let (time, calls) = (&tiny["metrics"]["gpu_time"], number(&tiny["calls"]));
@@ -82,20 +83,25 @@ fn a_steady_loop_is_sampled_and_all_that_rests_on_it_says_so() {
 }
 
 #[test]
-fn the_setting_a_trace_a_list_of_kernels_and_the_counters_have_every_launch_timed() {
-    for variable in [
-        ("KROOF_GPU_SAMPLE_LAUNCHES", "off"),
-        ("KROOF_COMPONENTS", "cupti_activity,trace"),
-        ("KROOF_GPU_KERNELS", "on"),
-        ("KROOF_CUPTI_METRICS", "dram__bytes.sum"),
+fn the_default_a_trace_a_list_of_kernels_and_the_counters_have_every_launch_timed() {
+    let none_counted = ("KROOF_ROOFLINE_FILTER", "^none$");
+    for variables in [
+        &[][..],
+        &[SAMPLED, ("KROOF_COMPONENTS", "cupti_activity,trace")],
+        &[SAMPLED, ("KROOF_GPU_KERNELS", "on")],
+        &[
+            SAMPLED,
+            ("KROOF_CUPTI_METRICS", "dram__bytes.sum"),
+            none_counted,
+        ],
     ] {
         let machine = looping();
-        let profile = machine.profile(ROUNDS, &[variable, ("KROOF_ROOFLINE_FILTER", "^none$")]);
+        let profile = machine.profile(ROUNDS, variables);
         check_totals(&machine, &profile);
         let time = &profile.node("tiny")["metrics"]["gpu_time"];
         assert!(
             time["estimate"].is_null() && time["measured_calls"].is_null(),
-            "{variable:?}: {time}"
+            "{variables:?}: {time}"
         );
         assert!(profile["gpu"]["skipped_launches"].is_null());
     }

@@ -21,7 +21,7 @@ pub const EXACT: Setting = Setting {
     name: "KROOF_CUPTI_EXACT",
     form: Form::Flag,
     default: "off",
-    help: "Read the GPU's counters on every launch, at some 40 ms each, instead of on a sample",
+    help: "Read the GPU's counters on every launch, at some 50 ms each, instead of on a sample",
 };
 pub const BUDGET: Setting = Setting {
     name: "KROOF_CUPTI_BUDGET",
