@@ -27,7 +27,7 @@ pub fn time(point: &Point) -> String {
     }
     let mut text = format!("{} of the run", percent(point.share_of_run));
     if !matches!(point.kind, Kind::Root | Kind::Region) {
-        let each = seconds(point.seconds / point.calls.max(1) as f64);
+        let each = seconds(point.measured_seconds / point.calls.max(1) as f64);
         let (calls, each) = (
             counted(point.calls, "call"),
             about(point.time_is_estimate, each),
