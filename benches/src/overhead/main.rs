@@ -162,7 +162,7 @@ fn through_kokkos(tools: &[Tool]) {
         };
         // A shared machine changes speed for seconds at a time, so each run has a plain one beside it.
         let name = format!("% slower, Tpetra CG of {size}^3 unknowns");
-        contest.row_by(median, &name, 21, |tool, sandbox| {
+        contest.row_by(median, &name, 31, |tool, sandbox| {
             let plain = seconds(&Tool::none(), sandbox)?;
             Some((seconds(tool, sandbox)? / plain - 1.0) * 100.0)
         });
