@@ -130,10 +130,7 @@ impl Slot {
                 true,
                 #[inline(always)]
                 |state| {
-                    state.catch_up();
-                    if self.beat.load(Relaxed) != 0 {
-                        state.beat(self.beat.swap(0, Relaxed));
-                    }
+                    self.catch_up(state);
                     let result = action(state);
                     state.allow_untimed();
                     self.in_host_kernel.store(state.in_host_kernel(), Relaxed);
@@ -145,7 +142,16 @@ impl Slot {
         Some(result)
     }
 
-    /// The same for an `action` that leaves `errno` alone and needs no frames; none if a visitor or a beat has come.
+    /// Gives the untimed calls their frames, and takes a beat that has come, which may show that one is long.
+    #[inline(always)]
+    fn catch_up(&self, state: &mut State) {
+        state.catch_up();
+        if self.beat.load(Relaxed) != 0 {
+            state.beat(self.beat.swap(0, Relaxed));
+        }
+    }
+
+    /// As [`Slot::own`], for an `action` that leaves `errno` alone and needs no frames; none if a visitor or a beat has come.
     #[inline(always)]
     pub fn own_at_once<T>(&self, action: impl FnOnce(&mut State) -> Option<T>) -> Option<T> {
         if self.beat.load(Relaxed) != 0 {
@@ -162,7 +168,7 @@ impl Slot {
         // SAFETY: only the owner finds its id in the slot.
         unsafe {
             self.state.change(self.is_mine(), |state| {
-                state.catch_up();
+                self.catch_up(state);
                 action(state)
             })
         }

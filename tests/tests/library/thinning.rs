@@ -64,3 +64,15 @@ fn a_crash_among_them_tells_what_was_running() {
     assert_eq!(profile["running"], serde_json::json!([["r", "k"]]));
     assert_eq!(profile.node("k")["calls"], 200_001);
 }
+
+#[test]
+fn a_long_one_that_is_open_at_the_end_keeps_its_time() {
+    for ending in ["exit 0", "finalize"] {
+        let sandbox = Sandbox::new();
+        let script =
+            format!("init push outer repeat 200000 {{ push r pop }} push r sleep 300 {ending}");
+        host(&sandbox, &script).succeeds();
+        let seconds = sound(sandbox.profile()).total("r", "wall_time");
+        assert!(seconds > 0.29, "{ending}: {seconds}");
+    }
+}
