@@ -23,12 +23,14 @@ use serde_json::{Map, Value, json};
 
 use crate::hotspots;
 use crate::pairing::{self, Labels, Pairing};
-use crate::times::{is_on_device, wall_self_seconds};
+use crate::times::{is_on_device, is_self_estimate, wall_self_seconds};
 use crate::view::View;
 
 /// Other tools match nodes by their names, so the program's own, which differs between builds, is in none.
 const ROOT: &str = "<program root>";
 const PROGRAM: &str = "the program";
+/// Hatchet's column that is 1 where `time` is an estimate.
+const ESTIMATE: &str = "estimate";
 
 fn name_of(node: &Node) -> &str {
     if node.kind == Kind::Root {
@@ -134,7 +136,10 @@ fn hatchet_node(view: &View, node: &Node, columns: &[(&str, bool)]) -> Value {
         })
         .collect();
 
-    let mut metrics = Map::from_iter([("calls".to_owned(), json!(node.calls))]);
+    let mut metrics = Map::from_iter([
+        ("calls".to_owned(), json!(node.calls)),
+        (ESTIMATE.into(), json!(u8::from(is_self_estimate(node)))),
+    ]);
     for &(name, is_sum) in columns {
         if !is_sum {
             metrics.insert(
@@ -174,6 +179,7 @@ fn hatchet_node(view: &View, node: &Node, columns: &[(&str, bool)]) -> Value {
             .map(|(name, value)| (name.clone(), json!(value.as_f64().map(|_| 0))));
         let mut own = Map::from_iter(zeros);
         own.extend(["time", "time (inc)"].map(|name| (name.to_owned(), json!(seconds))));
+        own[ESTIMATE] = json!(1);
         metrics["time"] = json!((metrics["time"].as_f64().unwrap_or(0.0) - seconds).max(0.0));
         let (module, activity) = (spot.module.as_deref().unwrap_or_default(), spot.activity);
         let frame = json!({"name": hotspots::title(&spot), "type": "function", "module": module, "activity": activity});
@@ -223,7 +229,10 @@ pub fn csv(profile: &Profile) -> String {
             Box::new(move |node| node.work.as_ref()?.bytes.get(&level).copied()),
         ));
     }
-    let flags_and_ranks: [Column<Node>; 7] = [
+    let flags_and_ranks: [Column<Node>; 8] = [
+        ("self_time.estimate", |node| {
+            is_self_estimate(node).then_some(1.0)
+        }),
         ("work.estimate", |node| {
             node.work.as_ref()?.estimate.then_some(1.0)
         }),

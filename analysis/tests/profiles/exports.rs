@@ -64,3 +64,29 @@ fn the_exports_of_two_builds_line_up() {
         assert_eq!(names(new), names(&old));
     }
 }
+
+#[test]
+fn an_estimated_time_and_the_self_time_around_it_are_marked() {
+    let mut sampled = kernel("sampled", 1.0);
+    (sampled.metrics.values_mut()).for_each(|it| it.mark_estimate("a sample was timed"));
+    let profile = run(0.25, [region("r", 0.25, [sampled, kernel("timed", 1.0)])]);
+
+    let csv = export::csv(&profile);
+    let rows: Vec<Vec<_>> = csv.lines().map(|line| line.split(',').collect()).collect();
+    let column = rows[0].iter().position(|&it| it == "self_time.estimate");
+    let marked = rows.iter().filter(|row| row[column.unwrap()] == "1");
+    assert_eq!(Vec::from_iter(marked.map(|row| row[3])), ["r", "sampled"]);
+
+    let hatchet: serde_json::Value = serde_json::from_str(&export::hatchet(&profile)).unwrap();
+    let around = &hatchet[0]["children"][0];
+    let nodes = [
+        &hatchet[0],
+        around,
+        &around["children"][0],
+        &around["children"][1],
+    ];
+    assert_eq!(
+        nodes.map(|it| it["metrics"]["estimate"] == 1),
+        [false, true, true, false]
+    );
+}
