@@ -72,6 +72,20 @@ fn the_points_of_a_belos_solve_account_for_its_time() {
             .sum::<f64>()
     }
 
+    fn net_seconds(node: &Value) -> f64 {
+        let total = |name: &str| node["metrics"][name]["total"].as_f64().unwrap_or(0.0);
+        total("wall_time") - total("tool_time")
+    }
+
+    /// A deep copy is no point, and its share depends on the machine's memory.
+    fn seconds_in_copies(node: &Value) -> f64 {
+        let children = node["children"].as_array().into_iter().flatten();
+        match node["kind"] == "deep_copy" {
+            true => net_seconds(node) - seconds_with_counts(node),
+            false => children.map(seconds_in_copies).sum(),
+        }
+    }
+
     let program = Program::tpetra("examples/tpetra_cg.cpp").build();
     let sandbox = Sandbox::new();
     // Large enough that the hooks of an unoptimised library weigh little.
@@ -85,7 +99,7 @@ fn the_points_of_a_belos_solve_account_for_its_time() {
         native.field("solve", "checksum")
     );
     let profile = sandbox.profile();
-    let seconds = profile.total("solve", "wall_time") - profile.total("solve", "tool_time");
-    let share = seconds_with_counts(profile.node("solve")) / seconds;
+    let solve = profile.node("solve");
+    let share = seconds_with_counts(solve) / (net_seconds(solve) - seconds_in_copies(solve));
     assert!((0.9..=1.001).contains(&share), "{share} of the solve");
 }
