@@ -40,6 +40,15 @@ static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// A default argument of a standard template, which GCC prints for some types and not for others.
+static DEFAULT_ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let name = "allocator|char_traits|default_delete|equal_to|hash|less";
+    let nested = (0..3).fold(String::from("[^<>]*"), |inner, _| {
+        format!("(?:[^<>]|<{inner}>)*")
+    });
+    regex(&format!(", ?std::(?:{name})<{nested}>"))
+});
+
 static FILE: LazyLock<Regex> = LazyLock::new(|| regex(&format!(r"{SOURCE_FILE}\b")));
 
 /// A label, apart from where its code stands.
@@ -91,6 +100,7 @@ fn take_numbers(text: &str, regex: &Regex, numbers: &mut Vec<u64>) -> String {
 /// `text` without its precisions, index types, spaces, layouts and the numbers among a template's arguments.
 pub(super) fn without_types(text: &str) -> String {
     const DELIMITERS: [char; 9] = ['<', '>', '(', ')', '[', ']', ',', '*', '&'];
+    let text = DEFAULT_ARGUMENT.replace_all(text, "");
     let (mut rest, mut templates) = (String::new(), 0_usize);
     for (place, piece) in text.split_inclusive(DELIMITERS).enumerate() {
         let content = piece.strip_suffix(DELIMITERS).unwrap_or(piece);

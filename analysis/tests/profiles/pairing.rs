@@ -59,6 +59,14 @@ fn a_label_that_an_edit_changed_in_passing_is_paired() {
             "(lambda at /src/a.cpp:45:12)",
         ),
         ("axpy[double]", "axpy[float]"),
+        (
+            "RX<double>(const std::vector<double>&)::<lambda(int)>",
+            "RX<float>(const std::vector<float, std::allocator<float> >&)::<lambda(int)>",
+        ),
+        (
+            "f<double>(std::vector<std::complex<double> >&)",
+            "f<float>(std::vector<std::complex<float>, std::allocator<std::complex<float> > >&)",
+        ),
         ("gemm_fp64", "gemm_fp32"),
         ("4AxpyIdE", "4AxpyIfE"),
         (
