@@ -175,21 +175,21 @@ hooks! {
 
     #[unsafe(no_mangle)]
     fn kokkosp_allocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
-        events::memory(true, &space, label, address, bytes);
+        events::views::memory(true, &space, label, address, bytes);
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_deallocate_data(space: SpaceHandle, label: Text, address: usize, bytes: u64) ["rcx"] {
-        events::memory(false, &space, label, address, bytes);
+        events::views::memory(false, &space, label, address, bytes);
     }
 
     #[unsafe(no_mangle)]
     fn kokkosp_begin_deep_copy(to_space: SpaceHandle, to_label: Text, to: usize, from_space: SpaceHandle, from_label: Text, from: usize, bytes: u64) ["r9"] {
-        if to_space.is_host() && from_space.is_host() && events::begin_host_copy(to_label, from_label) {
+        if to_space.is_host() && from_space.is_host() && events::views::begin_host_copy(to_label, from_label) {
             return;
         }
         forward::send(Hook::BeginDeepCopy, (to_space, to_label, to, from_space, from_label, from, bytes));
-        events::begin_deep_copy(&DeepCopy {
+        events::views::begin_deep_copy(&DeepCopy {
             to_space: &to_space.name(),
             to_label: &to_label.decoded(),
             from_space: &from_space.name(),
@@ -201,7 +201,7 @@ hooks! {
 
     #[unsafe(no_mangle)]
     fn kokkosp_end_deep_copy() ["rdi"] {
-        events::end_deep_copy();
+        events::views::end_deep_copy();
     }
 
     #[unsafe(no_mangle)]
@@ -238,7 +238,7 @@ hooks! {
 
     #[unsafe(no_mangle)]
     fn kokkosp_dual_view_sync(label: Text, address: usize, on_device: u8) ["rcx"] {
-        events::dual_view(label, if on_device == 0 { "synced to the host" } else { "synced to the device" });
+        events::views::dual_view(label, if on_device == 0 { "synced to the host" } else { "synced to the device" });
         forward::send(Hook::SyncDualView, (label, address, on_device));
     }
 
