@@ -22,6 +22,8 @@ use crate::counts::{Counts, Quantity};
 const WOKEN_TOLERANCE: u64 = 100;
 /// The same for threads that were not.
 const SPINNING_TOLERANCE: u64 = 5;
+/// A turn of a spin loop takes at most about this long, if it yields the processor.
+const SPIN_NANOSECONDS: u64 = 1000;
 
 static WORKERS: Mutex<BTreeSet<ThreadId>> = Mutex::new(BTreeSet::new());
 static LAUNCHERS: Mutex<Vec<&Launcher>> = Mutex::new(Vec::new());
@@ -84,7 +86,7 @@ impl Launcher {
 /// The nanoseconds that unfollowed threads ran during counts.
 #[derive(Debug, Default)]
 pub struct Suspects {
-    /// The counted thread's own, while there were such threads.
+    /// The counted thread's own, while there were such threads, without its waits for them.
     own: u64,
     threads: BTreeMap<ThreadId, Suspect>,
 }
@@ -201,7 +203,11 @@ impl Watch {
         let ran = own
             .zip(own_before)
             .map_or(period, |(now, before)| now - before);
-        suspects.own = ran.saturating_sub(counts[Quantity::DispatchNanoseconds]);
+        // A thread with no team mates can only be spinning for one that is not followed. However late
+        // that one is, the wait must not make its work look small.
+        let is_alone = counts[Quantity::TeamMembers] <= counts[Quantity::Teams];
+        let waited = counts[Quantity::Spins] * SPIN_NANOSECONDS * u64::from(is_alone);
+        suspects.own = ran.saturating_sub(counts[Quantity::DispatchNanoseconds] + waited);
         let has_woken = counts[Quantity::SystemCalls] > counts[Quantity::QuietSystemCalls];
         for (thread, used) in used.into_iter().filter(|it| it.1 != Some(0)) {
             let suspect = suspects.entry(thread);

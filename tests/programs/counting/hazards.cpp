@@ -358,13 +358,15 @@ void forking() {
 
 // A worker that exists beforehand, as in a BLAS library or Kokkos::Threads.
 // It calls hooks first, as the workers of Kokkos::Threads do for their scratch memory.
-void pool(Backend backend) {
+// On a busy machine it gets to its work late, and the kernel spins for far longer than either works.
+void pool(Backend backend, int late_microseconds = 0) {
   static std::atomic<int> stage{-1};
   std::thread worker([=] {
     allocate();
     if (backend == Threads) kernel("initialise", share);
     stage = 0;
     while (stage != 1) usleep(100);
+    usleep(late_microseconds);
     share();
     stage = 2;
     while (stage != 3) usleep(100);
@@ -438,6 +440,7 @@ int main(int, char** argv) {
       {"exception_in_kernel", [] { kernel("work", throw_and_catch); }},
       {"lone_threads_back_end", [] { kernel("work", share, Threads); }},
       {"library_pool", [] { pool(OpenMP); }},
+      {"late_library_pool", [] { pool(OpenMP, 200000); }},
       {"threads_back_end", [] { pool(Threads); }},
       {"exit", [] { end_with([] { std::exit(3); }); }},
       {"abort", [] { end_with(std::abort); }},

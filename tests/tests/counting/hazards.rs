@@ -175,6 +175,7 @@ fn work_that_is_not_followed_makes_the_point_incomplete() {
         ("former_launcher", "other threads"),
         ("ending_thread", "other threads"),
         ("library_pool", "other threads"),
+        ("late_library_pool", "other threads"),
         ("threads_back_end", "other threads"),
         ("generated_code", "made at run time"),
         ("jump_from_handler", "signal handler"),
