@@ -83,4 +83,42 @@ impl Activity {
     pub fn is_idle(&self) -> bool {
         self.running.is_empty() && self.preempted.is_empty() && self.unsampled.is_empty()
     }
+
+    /// Adds each preemption to the next moment on the processor, so that it counts for the code that
+    /// was held up. It takes the nanoseconds that were left over before, and returns those that are now.
+    pub fn charge_preemptions(&mut self, mut held_up: u64) -> u64 {
+        let mut spans = &self.preempted[..];
+        for moment in self.moments.iter_mut().filter(|it| !it.is_blocked) {
+            let before;
+            (before, spans) = spans.split_at(spans.partition_point(|it| it.end <= moment.time));
+            moment.seconds += (std::mem::take(&mut held_up) + length(before)) as f64 * 1e-9;
+        }
+        held_up + length(spans)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_preemption_counts_for_the_next_sample_alone() {
+        const SECOND: u64 = 1_000_000_000;
+        let moment = |seconds| Moment {
+            time: seconds * SECOND,
+            state: State::Running,
+            is_blocked: false,
+            seconds: 1.0,
+            snapshot: None,
+        };
+        let spans = [2..4, 5..8, 11..15].map(|it| it.start * SECOND..it.end * SECOND);
+        let mut activity = Activity {
+            preempted: spans.into(),
+            moments: [1, 9, 10].map(moment).into(),
+            ..Activity::default()
+        };
+        assert_eq!(activity.charge_preemptions(2 * SECOND), 4 * SECOND);
+        let seconds = Vec::from_iter(activity.moments.iter().map(|it| it.seconds.round()));
+        assert_eq!(seconds, [3.0, 6.0, 1.0]);
+    }
 }

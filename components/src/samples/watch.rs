@@ -52,6 +52,8 @@ pub struct Watch {
     doing: Doing,
     since: u64,
     wakeups: Wakeups,
+    /// The nanoseconds that it has been preempted since its last sample, in earlier windows.
+    held_up: u64,
     /// Its life before the rings were opened.
     youth: Option<Unsampled>,
     has_ended: bool,
@@ -81,6 +83,7 @@ impl Watch {
             doing: Doing::Blocked,
             since: 0,
             wakeups: Wakeups::default(),
+            held_up: 0,
             youth: None,
             has_ended: false,
         };
@@ -232,8 +235,11 @@ impl Watch {
             }
         }
         self.note_span(seen.end, &seen, &mut activity);
-        self.add_waits_after(&sleeps, may_ask, &mut activity);
         self.add_unseen_moments(&seen, &mut activity);
+        // What follows a sleep is other code, as a rule.
+        let stays_awake = sleeps.is_empty() && self.doing != Doing::Blocked;
+        self.held_up = activity.charge_preemptions(self.held_up) * u64::from(stays_awake);
+        self.add_waits_after(&sleeps, may_ask, &mut activity);
         if blind_from.is_some() {
             let (running, preempted) = (length(&activity.running), length(&activity.preempted));
             activity.unsampled.push(Unsampled {
