@@ -21,7 +21,7 @@ pub struct Output {
     pub files: Apart,
     /// Whether the process was forked from one with a session, which speaks for it.
     has_parent: bool,
-    /// The mark that says that this process speaks for its run. The first rank's profile takes its place.
+    /// For the first rank, the mark that says that some process speaks for the run. Its profile takes the mark's place.
     voice: Mutex<Option<PathBuf>>,
     /// The wanted folder, then the fallbacks; absolute, since the program may change directory.
     folders: Vec<PathBuf>,
@@ -88,18 +88,20 @@ impl Output {
     pub fn claim_voice(&self, job: &Job) -> bool {
         let is_alone = job.forked_from.is_none() && (job.rank.is_none() || job.ranks == Some(1));
         let mark = self.folders[0].join(format!(".spoken-{}", file_name_part(&job.run)));
-        if is_alone || self.has_parent || std::fs::create_dir(&mark).is_err() {
+        if is_alone || self.has_parent {
             return false;
         }
+        let is_first = std::fs::create_dir(&mark).is_ok();
         if job.rank == Some(0) {
             *lock(&self.voice) = Some(mark);
-            return true;
+            return is_first;
         }
         // The mark keeps the other ranks from listing the folder all at once.
         let of_first_rank =
             |name: &str| name.contains(".rank0.") && is_profile_of_run(name, &job.run);
         let has_spoken = || kroof_process::procfs::any_entry(&self.folders[0], of_first_rank);
-        job.rank.is_none() || !(self.files.run(has_spoken) && std::fs::remove_dir(mark).is_ok())
+        let withdraws = || self.files.run(has_spoken) && std::fs::remove_dir(mark).is_ok();
+        is_first && (job.rank.is_none() || !withdraws())
     }
 
     /// Writes `profile` to the first folder that takes it, and returns the file.

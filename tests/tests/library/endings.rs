@@ -278,7 +278,7 @@ fn a_stack_overflow_on_a_thread_that_launches_nothing() {
 }
 
 #[test]
-fn another_rank_speaks_if_the_first_never_starts_kokkos() {
+fn another_rank_speaks_if_the_first_starts_kokkos_late_or_never() {
     let sandbox = Sandbox::new();
     let warnings_of = |rank: &str| {
         let command = host(&sandbox, "init pop finalize")
@@ -286,7 +286,10 @@ fn another_rank_speaks_if_the_first_never_starts_kokkos() {
             .env("PMI_RANK", rank);
         command.succeeds().stderr.matches("popRegion").count()
     };
-    assert_eq!(["2", "1", "3"].map(warnings_of), [1, 0, 0]);
+    assert_eq!(["2", "1", "0", "3"].map(warnings_of), [1, 0, 1, 0]);
+    let profile = &sandbox.profiles()[0].path;
+    let beside = std::fs::read_dir(profile.parent().unwrap()).unwrap();
+    assert_eq!(beside.count(), 4, "only the profiles are left");
 }
 
 #[test]
