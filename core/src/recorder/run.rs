@@ -193,6 +193,14 @@ impl Run {
             .is_ok()
     }
 
+    /// What to do about a refusal by [`Run::claim_memory`].
+    pub(super) fn memory_remedy(&self) -> &'static str {
+        match (self.memory_is_short)() {
+            true => "The system refused kroof more memory; raise the job's limit, or `ulimit -v`",
+            false => "Keep counters out of labels, or raise KROOF_PATH_MEMORY_MB",
+        }
+    }
+
     /// Counts one more launching thread, and returns its number.
     pub(super) fn count_thread(&self) -> u32 {
         self.threads.fetch_add(1, Relaxed)

@@ -40,7 +40,10 @@ impl Sections {
             0
         };
         if !run.claim_memory(new_times + new_id, false) {
-            run.warnings().count("section_limit", || "there are too many sections; further ones are not timed. Raise KROOF_PATH_MEMORY_MB".into());
+            run.warnings().count("section_limit", || {
+                let remedy = run.memory_remedy();
+                format!("there is no room for more sections; further ones are not timed. {remedy}")
+            });
             return UNRECORDED;
         }
         let place = *self.places.entry(Arc::clone(&label)).or_insert_with(|| {

@@ -327,9 +327,8 @@ impl Tree {
     #[cold]
     fn overflow(&mut self, place: Place, run: &Run) -> Option<NodeId> {
         run.warnings().count("path_limit", || {
-            "there are too many different labels and paths; further ones share nodes called (overflow). \
-             Keep counters out of labels, or raise KROOF_PATH_MEMORY_MB"
-                .into()
+            let remedy = run.memory_remedy();
+            format!("there is no room for more labels and paths; further ones share nodes called (overflow). {remedy}")
         });
         let already_folded = place.kind == Kind::Region && self[place.parent].folded;
         let place = Place {

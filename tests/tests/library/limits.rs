@@ -33,6 +33,7 @@ fn further_paths_share_an_overflow_node() {
     let run = host(&sandbox, script)
         .env("KROOF_PATH_MEMORY_MB", "8")
         .succeeds();
+    run.assert_stderr("raise KROOF_PATH_MEMORY_MB");
     assert!(run.number("late", "peak_kb") - run.number("early", "peak_kb") < 8000.0);
     let profile = sound(sandbox.profile());
     let calls = |kind| {
@@ -65,7 +66,11 @@ fn a_process_out_of_address_space_keeps_its_profile() {
     );
     for script in [format!("{limit} {kernels}"), format!("{kernels} {limit}")] {
         let sandbox = Sandbox::new();
-        host(&sandbox, &format!("init {script} finalize")).succeeds();
+        let run = host(&sandbox, &format!("init {script} finalize")).succeeds();
+        assert!(!run.stderr.contains("KROOF_PATH_MEMORY_MB"), "{run}");
+        if script.starts_with(&limit) {
+            run.assert_stderr("ulimit -v");
+        }
         let profile = sound(sandbox.profile());
         let calls = children(&profile["tree"])
             .iter()
