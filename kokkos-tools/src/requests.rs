@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::time::Duration;
 
 use crate::sys::{standard_error::write_error, sync};
+use crate::thread::Slot;
 
 /// How long the program waits for its last save, and a signal handler for its own. Slurm's SIGKILL
 /// follows its SIGTERM after 30 seconds.
@@ -35,6 +36,12 @@ pub fn save(patience: Duration) -> bool {
         );
     }
     true
+}
+
+/// The same in a signal handler, which may have interrupted one of its thread's hooks.
+pub fn save_in_handler() {
+    let save = || _ = save(SIGNAL_PATIENCE);
+    Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
 }
 
 /// For the saver: answers all waiting requests with one `save`, and returns whether there were any.

@@ -113,8 +113,7 @@ pub fn note_exit() -> bool {
 /// The process is about to end without its exit handlers. Any signal handler may do that, so this only asks the saver.
 pub fn save_before_vanishing() {
     if signals::is_watched() && !heap::is_held_by_this_thread() && note_exit() {
-        let save = || _ = requests::save(SIGNAL_PATIENCE);
-        thread::Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
+        requests::save_in_handler();
     }
 }
 

@@ -288,8 +288,7 @@ fn save_for(signal: c_int, fatal: bool) {
     if DYING.fetch_max(fatal.into(), AcqRel) == 0 {
         ENDING.store(signal, Release);
     }
-    let save = || _ = requests::save(SIGNAL_PATIENCE);
-    Slot::current().map_or_else(save, |slot| slot.freeze_during(save));
+    requests::save_in_handler();
     if DYING.load(Acquire) == 0 {
         ENDING.store(0, Release);
     }
