@@ -204,6 +204,9 @@ fn save_now(requested: bool) {
 fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option<Profile> {
     let mut snapshot = Snapshot::new(&session.clock, session.start);
     let reading = hold_off();
+    if let end @ 1.. = session.end.load(Acquire) {
+        snapshot.end_at(end);
+    }
     for slot in thread::recording() {
         let add = |state: &State| state.recorder.iter().for_each(|one| snapshot.add(one));
         if slot.inspect(add).is_none() {
@@ -222,15 +225,13 @@ fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option
     if !with_components {
         snapshot.leave_out_components();
     }
-    let end = Some(session.end.load(Acquire))
-        .filter(|&end| end != 0)
-        .unwrap_or_else(|| session.clock.now());
+
     let (files, description, context) = (
         &session.output.files,
         &session.description,
         session.run.context(),
     );
-    let mut profile = snapshot.finish(&session.run, end, |report| {
+    let mut profile = snapshot.finish(&session.run, session.clock.now(), |report| {
         note_ending(session, &mut report.profile);
         session.fencing.report(report);
         files.run(|| description.fill(&mut report.profile, context));

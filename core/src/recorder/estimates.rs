@@ -1,7 +1,8 @@
 //! The times of a thread's [thinned](super::thinning) nodes, made to fit into the calls around them.
 //!
 //! A timed call is a little slower than an untimed one, and samples vary. So the estimates inside a
-//! node can add up to more than the node took, and then they shrink.
+//! node can add up to more than the node took, and then they shrink. An estimate that is less than what
+//! was read inside it grows.
 
 use super::{Clock, Recorder};
 use crate::profile::Metric;
@@ -18,7 +19,15 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
+    fn change(&mut self, ticks: f64, total: &mut f64) {
+        self.fit += ticks / self.calls.sum().max(1) as f64;
+        *total += ticks;
+    }
+
+    /// Completes the `time` of the fitted calls.
     pub fn mark(&self, time: &mut Metric) {
+        // The longest call was read, so it needs no fitting.
+        time.max = (time.max.zip(time.mean)).map(|(max, mean)| (max / self.fit).max(mean));
         time.mark_estimate("its calls are very short and frequent, so a sample of them was timed");
         time.remedy = Some("set KROOF_TIME_EVERY_CALL=on".into());
         time.coverage = Some(1.0 - self.unread / self.calls.sum().max(1) as f64);
@@ -48,29 +57,37 @@ pub(super) fn of<C: Clock>(recorder: &Recorder<C>, now: u64, start: u64) -> Vec<
         totals[frame.node as usize] += now.saturating_sub(frame.start) as f64;
     }
 
-    // What each node holds, and the unread part of that.
-    let mut inside: Vec<_> = nodes
-        .iter()
-        .map(|it| (it.probe_ticks as f64, 0.0))
-        .collect();
-    for (id, node) in nodes.iter().enumerate().skip(1) {
-        let (total, unread) = &mut inside[node.parent as usize];
-        *total += totals[id];
-        *unread += estimates[id].as_ref().map_or(0.0, |it| it.unread);
+    // From the leaves up, the least that each node took: what the clock read of it, or inside it.
+    let mut least: Vec<_> = nodes.iter().map(|it| it.probe_ticks as f64).collect();
+    // What each node holds, and the part of that which may shrink.
+    let mut inside: Vec<_> = least.iter().map(|&it| (it, 0.0)).collect();
+    for (id, node) in nodes.iter().enumerate().skip(1).rev() {
+        least[id] = match &mut estimates[id] {
+            // One with calls that never ended lacks their time.
+            Some(estimate) if node.unfinished > 0 => totals[id] - estimate.unread,
+            Some(estimate) => {
+                let least = least[id].max(totals[id] - estimate.unread);
+                estimate.change((least - totals[id]).max(0.0), &mut totals[id]);
+                least
+            }
+            None => totals[id],
+        };
+        let parent = node.parent as usize;
+        least[parent] += least[id];
+        inside[parent].0 += totals[id];
+        inside[parent].1 += totals[id] - least[id];
     }
 
-    // A parent comes before its children. One with calls that never ended lacks their time.
+    // From the root down: a parent comes before its children.
     for (id, node) in nodes.iter().enumerate().skip(1) {
         let parent = node.parent as usize;
-        let (held, unread) = inside[parent];
-        let excess = (held - totals[parent]).min(unread);
+        let (held, slack) = inside[parent];
+        let excess = (held - totals[parent]).min(slack);
         if let Some(estimate) = &mut estimates[id]
             && excess > 0.0
             && nodes[parent].unfinished == 0
         {
-            let cut = excess * estimate.unread / unread;
-            estimate.fit = 1.0 - cut / estimate.calls.sum().max(1) as f64;
-            totals[id] -= cut;
+            estimate.change(-excess * (totals[id] - least[id]) / slack, &mut totals[id]);
         }
     }
     estimates

@@ -17,6 +17,8 @@ const MOST_BLUR: f64 = 0.1;
 pub struct Snapshot {
     /// The tick at which the run began.
     start: u64,
+    /// The one at which it ended, if it has.
+    end: Option<u64>,
     seconds_per_tick: f64,
     values: PerPath<Node>,
     /// The ticks that were left out of each path's self time, for each reason.
@@ -33,6 +35,7 @@ impl Snapshot {
     pub fn new(clock: &impl Clock, start: u64) -> Self {
         Self {
             start,
+            end: None,
             omitted: PerPath::default(),
             blurred: PerPath::default(),
             seconds_per_tick: clock.seconds_per_tick(),
@@ -44,6 +47,11 @@ impl Snapshot {
         }
     }
 
+    /// Says that the run ended at the tick `end`, before any calls are added.
+    pub fn end_at(&mut self, end: u64) {
+        self.end = Some(end);
+    }
+
     /// Leaves out what the components measured, because a stopped thread may hold their locks.
     pub fn leave_out_components(&mut self) {
         self.with_components = false;
@@ -51,7 +59,7 @@ impl Snapshot {
 
     /// Adds one thread's calls.
     pub fn add<C: Clock>(&mut self, recorder: &Recorder<C>) {
-        let now = recorder.clock.now();
+        let now = self.end.unwrap_or_else(|| recorder.clock.now());
         let estimates = estimates::of(recorder, now, self.start);
         for (node, estimate) in recorder.tree.nodes.iter().zip(estimates) {
             let native = estimate.as_ref().map_or(&node.native, |it| &it.calls);
@@ -94,10 +102,11 @@ impl Snapshot {
         self.threads_with_calls += u32::from(recorder.tree.nodes.len() > 1);
     }
 
-    /// The profile of `run` up to the tick `end`, with what the components report.
+    /// The profile of `run` up to its end, or else the tick `now`, with what the components report.
     ///
     /// `describe` fills in what the recorders do not know, before the components see it.
-    pub fn finish(mut self, run: &Run, end: u64, describe: impl FnOnce(&mut Report)) -> Profile {
+    pub fn finish(mut self, run: &Run, now: u64, describe: impl FnOnce(&mut Report)) -> Profile {
+        let end = self.end.unwrap_or(now);
         let mut whole = TreeNode::default();
         whole.add_call(end.saturating_sub(self.start), false);
         self.values

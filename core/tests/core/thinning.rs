@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use kroof_core::component::Space;
+use kroof_core::component::{Backend, Space};
 use kroof_core::profile::{Kind, Metric, Node, WALL_TIME};
 use kroof_core::recorder::{Clock, Label, Recorder, Run, Snapshot};
 
@@ -119,10 +119,58 @@ fn all_are_counted_few_are_timed_and_the_time_is_a_close_estimate() {
         assert!(time.estimate && time.coverage < Some(0.1), "{time:?}");
         assert!(time.remedy.as_ref().unwrap().contains("TIME_EVERY_CALL"));
     }
+    assert_nested(&root);
+}
+
+#[track_caller]
+fn assert_nested(root: &Node) {
     for node in root.walk() {
         let total = |node: &Node| node.total(WALL_TIME).unwrap();
         let inside: f64 = node.children.iter().map(total).sum();
         assert!(inside <= total(node) * (1.0 + 1e-9), "{}", node.label);
+    }
+}
+
+#[test]
+fn estimates_that_are_too_high_fit_into_the_run_however_late_it_is_saved() {
+    let mut thread = Thread::new();
+    thread.kernel("k", 20 * BEAT);
+    for _ in 0..CALLS {
+        let readings = READINGS.get();
+        let id = thread.begin(Kind::ParallelFor, "k");
+        // Being timed slows a call.
+        thread.work(if READINGS.get() == readings { 300 } else { 400 });
+        if !thread.recorder.end_untimed(Kind::ParallelFor, Some(id)) {
+            thread.timed(|recorder| recorder.end(id));
+        }
+    }
+    let (mut snapshot, end) = (Snapshot::new(&TestClock, 0), TestClock.now());
+    snapshot.end_at(end);
+    pass(20 * BEAT);
+    snapshot.add(&thread.recorder);
+    let root = snapshot.finish(&thread.run, TestClock.now(), |_| {}).tree;
+    assert_near(root.total(WALL_TIME), end as f64, 1e-9);
+    assert_near(time(&root, "k").total, end as f64, 1e-9);
+    assert_near(time(&root, "k").max, (20 * BEAT) as f64, 1e-9);
+}
+
+#[test]
+fn an_estimate_is_never_less_than_what_was_read_inside_it() {
+    let always_timed = Space {
+        backend: Backend::Cuda,
+        ..Space::default()
+    };
+    for cycle in 2..10 {
+        let root = Thread::new().repeat(|thread, call| {
+            thread.region("step", |thread| {
+                let id = thread.timed(|it| it.begin(Kind::ParallelFor, &b"k"[..], always_timed));
+                thread.work(if call % cycle == 0 { 900 } else { 100 });
+                thread.timed(|recorder| recorder.end(id));
+            });
+            thread.work(500);
+        });
+        assert!(time(&root, "step").estimate && !time(&root, "k").estimate);
+        assert_nested(&root);
     }
 }
 

@@ -111,7 +111,7 @@ fn assert_adds_up(profile: &Profile) {
             .sum();
         assert!(
             (number(&time["self"]) + inside - total).abs() < 1e-9,
-            "{} does not add up",
+            "{} does not add up: its children took {inside} s, and it has {time}",
             node["label"]
         );
     }
