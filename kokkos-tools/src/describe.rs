@@ -30,8 +30,11 @@ pub struct Description {
     seconds_before: Option<f64>,
     initialisation: u32,
     threads: Mutex<Threads>,
-    declared: Mutex<BTreeMap<String, String>>,
+    declared: Mutex<Declared>,
 }
+
+/// The keys and values of `declare_metadata`.
+pub type Declared = BTreeMap<String, String>;
 
 #[derive(Clone, Copy)]
 struct Threads {
@@ -103,11 +106,12 @@ impl Description {
     }
 
     /// Takes over what Kokkos told the run that this one replaces.
-    pub fn inherit(&self, earlier: &Self) {
-        // In a forked child, a thread that is gone may hold the lock.
-        if let Some(declared) = kroof_core::lock_soon(&earlier.declared) {
-            lock(&self.declared).clone_from(&declared);
-        }
+    pub fn inherit(&self, declared: Declared) {
+        *lock(&self.declared) = declared;
+    }
+
+    pub fn declared(&self) -> Declared {
+        kroof_core::lock_soon(&self.declared).map_or_else(Declared::new, |it| it.clone())
     }
 
     /// Whether the program had more than one thread at the start.

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use kroof_core::lock;
 use kroof_process::signals::Blocked;
 
-use crate::session::{self, Session};
+use crate::life_cycle::Parent;
+use crate::session;
 use crate::sys::heap;
 use crate::sys::per_process::PerProcess;
 use crate::thread::{self, Slot};
@@ -16,7 +17,7 @@ use crate::{deferred, interposed, life_cycle, messages, saver, signals};
 /// What a child takes over.
 #[derive(Clone)]
 struct Heritage {
-    parent: Arc<Session>,
+    parent: Arc<Parent>,
     /// The labels of the regions that were open on the forking thread, outermost first.
     regions: Vec<Arc<str>>,
     /// Whether a thread that the child lacks was at work in kroof, and so may have held any lock.
@@ -68,7 +69,7 @@ fn bequeath() -> Option<Heritage> {
     };
     let open = |slot: &Slot| slot.inspect(|state| Some(state.recorder.as_ref()?.open_regions()));
     Some(Heritage {
-        parent,
+        parent: Arc::new(Parent::of(parent)),
         regions: Slot::current().and_then(open).flatten().unwrap_or_default(),
         was_busy: false,
     })

@@ -11,12 +11,12 @@ use kroof_core::component::{Context, Reach, Unavailable};
 use kroof_core::job::Job;
 use kroof_core::lock;
 use kroof_core::panics::shield;
-use kroof_core::recorder::{Clock, Run};
+use kroof_core::recorder::{Clock, Names, Run};
 use kroof_core::settings::{SIGNALS, Settings};
 use kroof_core::warnings::Warnings;
 use kroof_process::modules::program_is_static;
 
-use crate::describe::{Description, EVENTS_OUTSIDE_RUN, LOST_EVENTS};
+use crate::describe::{Declared, Description, EVENTS_OUTSIDE_RUN, LOST_EVENTS};
 use crate::fencing::Fencing;
 use crate::output::Output;
 use crate::requests::{FINAL_PATIENCE, SIGNAL_PATIENCE};
@@ -62,25 +62,43 @@ pub fn initialize(host: Host) {
     });
 }
 
-/// Starts a forked child's session, if `claim` gives its parent's, and whether kroof was at work during the fork.
-pub fn resume(claim: impl FnOnce() -> Option<(Arc<Session>, bool)>) {
+/// A session, with a copy of what its locks guard, taken before a fork.
+pub struct Parent {
+    session: Arc<Session>,
+    names: Names,
+    declared: Declared,
+}
+
+impl Parent {
+    pub fn of(session: Arc<Session>) -> Self {
+        Self {
+            names: session.run.names(),
+            declared: session.description.declared(),
+            session,
+        }
+    }
+}
+
+/// Starts a forked child's session, if `claim` gives its parent, and whether kroof was at work during the fork.
+pub fn resume(claim: impl FnOnce() -> Option<(Arc<Parent>, bool)>) {
     step(|open| {
         let Some((parent, was_busy)) = claim() else {
             return;
         };
+        let Parent {
+            session: parent,
+            names,
+            declared,
+        } = &*parent;
         *open = 1;
         for count in [&EVENTS_OUTSIDE_RUN, &LOST_EVENTS] {
             count.store(0, Relaxed);
         }
         let reach = if was_busy { Reach::Run } else { Reach::Process };
-        let session = start(
-            parent.host,
-            parent.arguments.clone(),
-            Some((&parent, reach)),
-        );
-        session.run.inherit(&parent.run);
+        let session = start(parent.host, parent.arguments.clone(), Some((parent, reach)));
+        session.run.inherit(names);
         session.fencing.inherit(&parent.fencing);
-        session.description.inherit(&parent.description);
+        session.description.inherit(declared.clone());
     });
 }
 
@@ -195,7 +213,7 @@ pub fn take_arguments(words: &[Cow<str>], are_shared: bool) -> Vec<usize> {
                 None,
             );
             session.fencing.inherit(&earlier.fencing);
-            session.description.inherit(&earlier.description);
+            session.description.inherit(earlier.description.declared());
         }
         for message in parsed.mistakes {
             session.run.warnings().add("unknown_argument", message);

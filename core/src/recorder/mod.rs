@@ -24,7 +24,7 @@ mod tree;
 mod untimed;
 
 pub use inputs::{Clock, Label, Site};
-pub use run::Run;
+pub use run::{Names, Run};
 pub use snapshot::Snapshot;
 
 use std::collections::VecDeque;

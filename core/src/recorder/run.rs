@@ -12,11 +12,11 @@ use super::sections::Sections;
 use crate::component::{
     Backend, Component, Context, Descriptor, Opened, Probe, Reach, Report, Unavailable,
 };
-use crate::lock;
 use crate::panics::catch;
 use crate::profile::{ComponentStatus, Status};
 use crate::settings::{ALWAYS_ON, PATH_MEMORY_MB};
 use crate::warnings::Warnings;
+use crate::{lock, lock_soon};
 
 /// One initialisation of Kokkos in one process.
 pub struct Run {
@@ -32,6 +32,12 @@ pub struct Run {
     memory_limit: AtomicUsize,
     memory_used: AtomicUsize,
     threads: AtomicU32,
+}
+
+/// The names and ids that a run has given the program, which a forked child goes on using.
+pub struct Names {
+    sections: Sections,
+    namesakes: Namesakes,
 }
 
 struct Slot {
@@ -151,14 +157,19 @@ impl Run {
         (0..self.handover.clear()).for_each(|_| self.warn_of_unmatched_end(""));
     }
 
-    /// In a forked child, takes over the names and ids that the program got from its `parent`.
-    pub fn inherit(&self, parent: &Self) {
-        if let Ok(sections) = parent.sections.try_lock() {
-            *lock(&self.sections) = sections.without_times();
+    /// A copy to take before a fork, after which a thread that is gone may hold their locks.
+    pub fn names(&self) -> Names {
+        Names {
+            sections: lock_soon(&self.sections)
+                .map_or_else(Sections::default, |it| it.without_times()),
+            namesakes: lock_soon(&self.namesakes).map_or_else(Namesakes::default, |it| it.clone()),
         }
-        if let Ok(namesakes) = parent.namesakes.try_lock() {
-            lock(&self.namesakes).clone_from(&namesakes);
-        }
+    }
+
+    /// In a forked child, takes over its parent's `names`.
+    pub fn inherit(&self, names: &Names) {
+        *lock(&self.sections) = names.sections.without_times();
+        lock(&self.namesakes).clone_from(&names.namesakes);
     }
 
     pub(super) fn warn_of_unmatched_end(&self, place: &str) {

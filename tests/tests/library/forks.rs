@@ -46,6 +46,21 @@ fn children_add_to_the_run_inside_the_regions_of_their_fork() {
 }
 
 #[test]
+fn a_child_that_is_forked_during_a_save_knows_the_sections() {
+    let sandbox = Sandbox::new();
+    // So many that some forks find a checkpoint reading them.
+    let script = "init section 0 s repeat 20000 { section 1 t# } \
+        repeat 150 { sleep 1 fork { for k end start 0 stop 0 _exit 0 } } finalize";
+    let command = host(&sandbox, script).env("KROOF_CHECKPOINT", "0.01");
+    command.succeeds();
+    let whole = merged(&sandbox);
+    let section = children(&whole["tree"])
+        .iter()
+        .find(|it| it["label"] == "s");
+    assert_eq!(section.unwrap()["calls"], 150);
+}
+
+#[test]
 fn pythons_workers_are_one_run_wherever_kokkos_starts() {
     for (way, circuits) in [
         ("inside", 2.0),
