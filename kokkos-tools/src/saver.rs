@@ -225,7 +225,6 @@ fn snapshot(session: &Session, requested: bool, with_components: bool) -> Option
     if !with_components {
         snapshot.leave_out_components();
     }
-
     let (files, description, context) = (
         &session.output.files,
         &session.description,

@@ -18,7 +18,6 @@ use kroof_process::signals::{Blocked, action_of};
 use crate::deferred;
 use crate::requests::{self, SIGNAL_PATIENCE};
 use crate::sys::{signal_stack, stack, sync};
-use crate::thread::Slot;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Role {
