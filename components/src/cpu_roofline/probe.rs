@@ -363,6 +363,10 @@ impl Probe for Counting {
         if call.kind != Kind::Fence {
             self.give_up_if_thrown();
         }
+        if call.kind.is_kernel() {
+            // Setting up its count is this thread's own business too.
+            self.launcher.note(true);
+        }
         let is_host_kernel = call.kind.is_kernel() && !call.space.backend.is_device();
         let began = (is_host_kernel && !self.open_kernels.is_empty()).then(Instant::now);
         let role = match is_host_kernel {
@@ -375,7 +379,6 @@ impl Probe for Counting {
                 began,
                 nested_seconds: 0.0,
             });
-            self.launcher.note(true);
         }
         let is_slowed =
             !self.frames.is_empty() || self.shared.exact && matches!(role, Role::Scope(Some(_)));

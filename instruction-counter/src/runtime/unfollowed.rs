@@ -155,11 +155,12 @@ impl Watched {
     /// Its time since the last reading, unless that was on its own behalf.
     /// None if it has ended.
     fn read(&mut self) -> Option<u64> {
-        let is_own = self.launcher.as_mut().is_some_and(|(launcher, stamp)| {
-            let now = launcher.stamp.load(Ordering::Relaxed);
-            std::mem::replace(stamp, now) != now || now % 2 == 1
-        });
+        // It may run whole kernels while this thread reads, so the stamps are those from around both clocks.
+        let stamp = |launcher: &Launcher| launcher.stamp.load(Ordering::Relaxed);
+        let earlier = (self.launcher.as_mut()).map(|it| std::mem::replace(&mut it.1, stamp(it.0)));
         let now = clocks::thread_cpu(self.thread);
+        let later = self.launcher.map(|it| stamp(it.0));
+        let is_own = earlier != later || later.is_some_and(|it| it % 2 == 1);
         let used = now.map(|now| now.saturating_sub(std::mem::replace(&mut self.clock, now)));
         if is_own { Some(0) } else { used }
     }
