@@ -60,7 +60,7 @@ void unnamed() {
 
 // A quarter of the products have a subnormal operand, and another quarter a subnormal result.
 void subnormal() {
-  const Vector x("x", 1 << 14), y("y", 1 << 14);
+  const Vector x("x", 24000), y("y", 24000);  // enough for the first call to have a burst
   for (long i = 0; i < long(x.size()); ++i) x(i) = i % 2 ? 1 : i % 4 ? 1e-300 : 1e-310;
   repeat("subnormal", 0.05, [&] {
     Kokkos::parallel_for("subnormal", x.size(), KOKKOS_LAMBDA(long i) { y(i) = x(i) * 1e-10; });

@@ -62,7 +62,7 @@ fn a_kernel_whose_data_fits_a_cache_is_not_said_to_be_limited_by_memory() {
         .arg("subnormal")
         .succeeds();
     let point = point(&sandbox, "out", "subnormal");
-    assert_eq!(view(&point, "x")["footprint"], 131072.0);
+    assert_eq!(view(&point, "x")["footprint"], 192000.0);
     assert!(
         point["limited_by"] != "DRAM" && point["inferred"] == false,
         "{point:#}"
