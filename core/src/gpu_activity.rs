@@ -81,8 +81,8 @@ impl CodeCounts {
 
 /// Receives what a tracer sees.
 pub trait Listener: Send + Sync {
-    /// The calling thread makes the driver call numbered `correlation`.
-    fn call(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails);
+    /// The calling thread makes the driver call numbered `correlation`. Returns whether it awaits `launched`.
+    fn call(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails) -> bool;
 
     /// Its launch of a kernel or a graph has returned.
     fn launched(&self);

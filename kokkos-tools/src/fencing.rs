@@ -106,11 +106,24 @@ impl Fencing {
         } else {
             unfenced
         };
+        self.note(backend, timed);
+        fence
+    }
+
+    /// Whether a component times the launches on `backend`. Unless fences are forced, such a launch needs no plan.
+    pub fn leaves_to_device(&self, backend: Backend, run: &Run) -> bool {
+        let is_timed = run.times(backend);
+        if is_timed {
+            self.note(backend, Timed::Device);
+        }
+        is_timed
+    }
+
+    fn note(&self, backend: Backend, timed: Timed) {
         let seen = &self.timed[backend as usize];
         if seen.load(Relaxed) & timed as u8 == 0 {
             seen.fetch_or(timed as u8, Relaxed);
         }
-        fence
     }
 
     /// Records how each back end was timed, and marks the times that may be only a launch's.

@@ -17,10 +17,7 @@ const MAX_OPEN_LAUNCHES: usize = 64;
 #[derive(Default)]
 #[repr(C)]
 pub struct State {
-    /// Whether the thread has no fence to issue and no other tool to serve.
     direct: bool,
-    /// Whether it has no probe either.
-    pub plain: bool,
     pub recorder: Option<Recorder>,
     session: Option<Arc<Session>>,
     /// Whether the recorder's last thread has ended.
@@ -68,6 +65,13 @@ impl State {
         }
     }
 
+    /// The recorder, if the thread has no fence to issue and no other tool to serve.
+    #[inline(always)]
+    pub fn direct(&mut self) -> Option<(&mut Recorder, &Option<Arc<Session>>)> {
+        let recorder = self.recorder.as_mut().filter(|_| self.direct)?;
+        Some((recorder, &self.session))
+    }
+
     #[inline(always)]
     pub fn in_host_kernel(&self) -> bool {
         self.recorder.as_ref().is_some_and(Recorder::in_host_kernel)
@@ -99,7 +103,7 @@ impl State {
 
     /// Takes the recorder away at the end of a run.
     pub fn detach(&mut self) -> Option<Recorder> {
-        (self.direct, self.plain, self.session) = (false, false, None);
+        (self.direct, self.session) = (false, None);
         self.launches.clear();
         self.recorder.take()
     }
@@ -109,25 +113,21 @@ impl State {
         if let Some(recorder) = &mut self.recorder {
             recorder.close_all();
         }
-        (self.direct, self.plain, self.orphaned, self.fencing) = (false, false, true, false);
+        (self.direct, self.orphaned, self.fencing) = (false, true, false);
         self.launches.clear();
     }
 
-    pub fn update_plain(&mut self) {
+    pub fn update_direct(&mut self) {
         let simple_run = self
             .session
             .as_ref()
             .is_some_and(|session| !session.fencing.is_forced());
-        let no_probes = self
-            .recorder
-            .as_ref()
-            .is_some_and(|recorder| !recorder.has_probes());
+
         self.direct = simple_run
             && !self.orphaned
             && !self.fencing
             && self.launches.is_empty()
             && !forward::is_active();
-        self.plain = self.direct && no_probes;
     }
 
     pub fn open_launch(&mut self, launch: Launch) {

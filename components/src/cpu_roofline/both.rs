@@ -55,6 +55,10 @@ impl Probe for Probes {
         self.instructions.exit(end);
     }
 
+    fn watches_own_code(&self) -> bool {
+        self.instructions.watches_own_code()
+    }
+
     fn end_own_code(&mut self) {
         self.instructions.end_own_code();
     }

@@ -401,6 +401,10 @@ impl Probe for Counting {
         }
     }
 
+    fn watches_own_code(&self) -> bool {
+        true
+    }
+
     fn end_own_code(&mut self) {
         self.end_stretch();
     }

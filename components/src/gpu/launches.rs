@@ -315,7 +315,7 @@ impl Listener for Launches {
         }
     }
 
-    fn call(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails) {
+    fn call(&self, call: DriverCall, correlation: u32, details: &dyn CallDetails) -> bool {
         match call {
             DriverCall::BeginCapture => self.begin_capture(),
             DriverCall::EndCapture => drop(
@@ -326,6 +326,7 @@ impl Listener for Launches {
                 self.launch(call, correlation, details)
             }
         }
+        self.observer.get().is_some()
     }
 
     fn records(&self, records: &mut [Record], dropped: u64) {

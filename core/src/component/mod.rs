@@ -211,6 +211,11 @@ pub trait Probe: Send {
     /// The innermost call ends.
     fn exit(&mut self, end: &End);
 
+    /// Whether it needs the next two methods.
+    fn watches_own_code(&self) -> bool {
+        false
+    }
+
     /// The code between two calls has ended. All probes hear this before any `enter` or `exit`.
     fn end_own_code(&mut self) {}
 

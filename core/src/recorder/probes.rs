@@ -11,6 +11,7 @@ pub(super) struct Probes {
     list: Vec<(usize, Box<dyn Probe>)>,
     pub seconds_per_tick: f64,
     pub need_every_call: bool,
+    watch_own_code: bool,
 }
 
 impl Probes {
@@ -23,6 +24,7 @@ impl Probes {
         };
         let mut probes = Self {
             need_every_call: list.iter().any(|it| it.1.needs_every_call()),
+            watch_own_code: list.iter().any(|it| it.1.watches_own_code()),
             list,
             seconds_per_tick,
         };
@@ -37,7 +39,7 @@ impl Probes {
 
     /// Returns whether any probe slows the call.
     pub fn enter(&mut self, run: &Run, call: &Call) -> bool {
-        self.each(run, Probe::end_own_code);
+        self.end_own_code(run);
         let mut disturbed = false;
         self.list.retain_mut(|(component, probe)| {
             let timing = run.shielded(*component, || probe.enter(call));
@@ -52,14 +54,25 @@ impl Probes {
     }
 
     pub fn exit(&mut self, run: &Run, end: &End) {
-        self.each(run, Probe::end_own_code);
+        self.end_own_code(run);
         for (component, probe) in self.list.iter_mut().rev() {
             run.shielded(*component, || probe.exit(end));
         }
         self.begin_own_code(run);
     }
 
+    #[inline(always)]
+    fn end_own_code(&mut self, run: &Run) {
+        if self.watch_own_code {
+            self.each(run, Probe::end_own_code);
+        }
+    }
+
+    #[inline(always)]
     fn begin_own_code(&mut self, run: &Run) {
+        if !self.watch_own_code {
+            return;
+        }
         let mut disturbed = false;
         self.each(run, |probe| {
             disturbed |= probe.begin_own_code() == Timing::Disturbed

@@ -225,6 +225,11 @@ unsafe extern "C" fn on_call(
     // SAFETY: this is the data of that domain.
     let data = unsafe { &*data.cast::<CUpti_CallbackData>() };
     let entering = data.callbackSite == CUPTI_API_ENTER;
+    // SAFETY: CUPTI keeps this word for us from the entry of a call to its exit.
+    let mut is_awaited = unsafe { data.correlationData.as_mut() };
+    if !entering && is_awaited.as_deref() == Some(&0) {
+        return;
+    }
     // SAFETY: on exit from a function of the driver, this points to its status.
     let has_failed = || unsafe { *data.functionReturnValue.cast::<CUresult>() } != CUDA_SUCCESS;
     // SAFETY: this is the running callback's.
@@ -233,9 +238,14 @@ unsafe extern "C" fn on_call(
         |Subscription {
              listener, calls, ..
          }| match calls.get(id as usize) {
-            Some(&Some(call)) if entering => listener.call(call, data.correlationId, &details),
+            Some(&Some(call)) if entering => {
+                let awaits = listener.call(call, data.correlationId, &details);
+                if let Some(is_awaited) = &mut is_awaited {
+                    **is_awaited = (awaits || call == DriverCall::BeginCapture).into();
+                }
+            }
             Some(Some(DriverCall::BeginCapture)) if has_failed() => {
-                listener.call(DriverCall::EndCapture, data.correlationId, &details)
+                listener.call(DriverCall::EndCapture, data.correlationId, &details);
             }
             Some(Some(DriverCall::Kernel | DriverCall::Graph)) => listener.launched(),
             _ => {}

@@ -1,8 +1,8 @@
 //! Carries each event to the calling thread's recorder.
 //!
 //! There are three ways, and each event takes the first that it can. A call that goes untimed runs
-//! through only a few dozen instructions. The other events of a [plain](State::plain) thread take the
-//! short way, which does no floating-point arithmetic and makes no system call. The rest go in full.
+//! through only a few dozen instructions. The other events of a [direct](State::direct) thread take the
+//! short way, on which only probes do floating-point arithmetic or make system calls. The rest go in full.
 
 pub mod views;
 
@@ -17,7 +17,7 @@ use crate::abi::{Text, backend_of, space_of};
 use crate::describe::LOST_EVENTS;
 use crate::fencing::{self, GlobalFence, Purpose};
 use crate::forward::{self, Hook};
-use crate::session::{self, Recorder};
+use crate::session::{self, Recorder, Session};
 use crate::state::{Launch, State};
 use crate::sys::launch_site::Launched;
 use crate::sys::program_state::ProgramState;
@@ -64,16 +64,27 @@ fn end_untimed(kind: Kind, id: Option<u64>) -> bool {
     .is_some()
 }
 
-/// The short way; none if the thread must take the long one.
+/// The short way; none if the thread must take the long one. With probes, `action` gets the session too.
 #[inline(always)]
-fn plainly<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+fn directly<T>(action: impl FnOnce(&mut Recorder, Option<&Session>) -> T) -> Option<T> {
     Slot::current()?.own(
         #[inline(always)]
-        |state| match &mut state.recorder {
-            Some(recorder) if state.plain => Some(action(recorder)),
-            _ => None,
+        |state| {
+            let (recorder, session) = state.direct()?;
+            Some(match recorder.has_probes() {
+                true => for_probes(move || action(recorder, session.as_deref())),
+                false => action(recorder, None),
+            })
         },
     )?
+}
+
+/// A copy of its own keeps the way without probes short.
+#[cold]
+#[inline(never)]
+fn for_probes<T>(action: impl FnOnce() -> T) -> T {
+    let _state = ProgramState::save();
+    action()
 }
 
 /// One step of the long way.
@@ -83,7 +94,7 @@ fn with_state<T>(action: impl FnOnce(&mut State, &AtomicBool) -> Option<T>) -> O
     let slot = Slot::mine()?;
     let result = slot.own(|state| {
         let result = action(state, &slot.recording);
-        state.update_plain();
+        state.update_direct();
         result
     });
     result.unwrap_or_else(|| {
@@ -145,31 +156,49 @@ fn lacks_stacks(backend: Backend) -> bool {
 
 #[inline(never)]
 fn begin_timed(kind: Kind, label: Text, (device, backend): (u32, Backend), id: Option<&mut u64>) {
-    let space = Space {
-        backend,
-        ..Space::default()
-    };
-    let launched = Launched {
+    let launched = &Launched {
         text: label,
         id: id
             .as_deref()
             .map_or(0, |id| std::ptr::from_ref(id) as usize),
     };
-    let simple = !(backend.is_asynchronous()
-        || lacks_stacks(backend)
+    let simple = !(lacks_stacks(backend)
         || kind == Kind::Fence
             && (fencing::purpose(&label) != Purpose::Program || fencing::ends_a_kernel(&label)));
     let begun = if simple {
-        plainly(
+        directly(
             #[inline(always)]
-            |recorder| recorder.begin(kind, &launched, space),
+            move |recorder, session| {
+                if backend.is_asynchronous()
+                    && !session.is_some_and(|it| it.fencing.leaves_to_device(backend, &it.run))
+                {
+                    return None;
+                }
+                let space = match session {
+                    Some(session) => space_of_call(kind, device, session),
+                    None => Space {
+                        backend,
+                        ..Space::default()
+                    },
+                };
+                Some(recorder.begin(kind, launched, space))
+            },
         )
+        .flatten()
     } else {
         None
     };
-    let begun = begun.unwrap_or_else(|| begin_in_full(kind, &launched, device));
+    let begun = begun.unwrap_or_else(|| begin_in_full(kind, launched, device));
     if let Some(id) = id {
         *id = begun;
+    }
+}
+
+#[inline(always)]
+fn space_of_call(kind: Kind, device: u32, session: &Session) -> Space {
+    match kind {
+        Kind::Fence => Space::default(),
+        _ => space_of(device, session.host.interface_version),
     }
 }
 
@@ -205,12 +234,7 @@ fn begin_in_full(kind: Kind, launched: &Launched, device: u32) -> u64 {
                     recorder.begin_graph();
                     return UNRECORDED;
                 }
-                let space = if is_fence {
-                    Space::default()
-                } else {
-                    space_of(device, session.host.interface_version)
-                };
-                recorder.begin(kind, launched, space)
+                recorder.begin(kind, launched, space_of_call(kind, device, session))
             },
         );
         if fence.is_none() && forwarded.is_none() {
@@ -281,9 +305,9 @@ pub fn end(kind: Kind, id: u64) {
 
 #[inline(never)]
 fn end_timed(kind: Kind, id: u64) {
-    if plainly(
+    if directly(
         #[inline(always)]
-        |recorder| recorder.end_in_turn(id),
+        move |recorder, _| recorder.end_in_turn(id),
     ) != Some(true)
     {
         end_in_full(kind, id);
@@ -338,9 +362,9 @@ pub fn push_region(label: Text) {
 
 #[inline(never)]
 fn push_timed(label: Text) {
-    if plainly(
+    if directly(
         #[inline(always)]
-        |recorder| recorder.push_region(&label),
+        |recorder, _| recorder.push_region(&label),
     )
     .is_none()
     {
@@ -358,9 +382,9 @@ pub fn pop_region() {
 
 #[inline(never)]
 fn pop_timed() {
-    if plainly(
+    if directly(
         #[inline(always)]
-        |recorder| recorder.pop_region(),
+        |recorder, _| recorder.pop_region(),
     )
     .is_none()
     {

@@ -5,7 +5,7 @@ use kroof_core::profile::Kind;
 use kroof_core::recorder::Label;
 
 use super::{
-    after_fence, end_untimed, issue, plainly, record, resume_after_fork, untimed, with_state,
+    after_fence, directly, end_untimed, issue, record, resume_after_fork, untimed, with_state,
 };
 use crate::abi::{SpaceHandle, Text};
 use crate::fencing;
@@ -27,11 +27,16 @@ pub fn begin_host_copy(to: Text, from: Text) -> bool {
 
 #[inline(never)]
 fn begin_timed_copy(to: Text, from: Text) -> bool {
-    plainly(
+    directly(
         #[inline(always)]
-        |recorder| recorder.begin_plain_copy(to.bytes(), from.bytes()),
-    )
-    .is_some()
+        |recorder, _| {
+            let is_plain = !recorder.has_probes();
+            if is_plain {
+                recorder.begin_plain_copy(to.bytes(), from.bytes());
+            }
+            is_plain
+        },
+    ) == Some(true)
 }
 
 #[inline(never)]
@@ -64,9 +69,9 @@ pub fn end_deep_copy() {
 
 #[inline(never)]
 fn end_timed_copy() {
-    if plainly(
+    if directly(
         #[inline(always)]
-        |recorder| recorder.end_deep_copy(),
+        |recorder, _| recorder.end_deep_copy(),
     )
     .is_none()
     {
@@ -87,7 +92,7 @@ fn end_copy_in_full() {
 #[inline(always)]
 pub fn memory(allocated: bool, space: &SpaceHandle, label: Text, address: usize, bytes: u64) {
     let count = |state: &mut State| {
-        let recorder = state.recorder.as_mut().filter(|_| state.plain)?;
+        let (recorder, _) = state.direct().filter(|it| !it.0.has_probes())?;
         recorder.count_allocated(if allocated { bytes } else { 0 });
         Some(())
     };
@@ -140,5 +145,5 @@ pub fn dual_view(label: Text, what: &str) {
         .map(|(place, byte)| *place = *byte)
         .count();
     let mark = |recorder: &mut Recorder| recorder.mark(&text[..length]);
-    plainly(mark).or_else(|| record(mark));
+    directly(|recorder, _| mark(recorder)).or_else(|| record(mark));
 }

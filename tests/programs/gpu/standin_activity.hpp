@@ -76,13 +76,13 @@ T& field(uint8_t* record, size_t offset) {
 // A launch has the function and the grid of its record among its arguments.
 inline void announce_call(uint32_t id, uint32_t correlation, const std::string& function, const Record* record) {
   int status = 0;
-  uint64_t arguments[8] = {};
+  uint64_t arguments[8] = {}, kept = 0;
   if (record && record->bytes[0] == kernel_kind) {
     arguments[0] = std::hash<std::string>()(record->name);
     std::memcpy(&arguments[1], &record->bytes[52], 12);
   }
   const auto word = [](const void* pointer) { return reinterpret_cast<uint64_t>(pointer); };
-  uint64_t call[9] = {0, word(function.c_str()), word(arguments), word(&status), 0, 0, 0, 0, correlation};
+  uint64_t call[9] = {0, word(function.c_str()), word(arguments), word(&status), 0, 0, 0, word(&kept), correlation};
   for (uint64_t site : {0, 1}) {
     call[0] = site;
     if (activity.callback && activity.callbacks[id]) activity.callback(nullptr, 1, id, call);
