@@ -32,7 +32,7 @@ def added_seconds(bench: Bench, line: str, profiled: Callable[[], Run]) -> tuple
 
 def launch_cost(bench: Bench) -> None:
     """a loop bound by launching, by the median of 11 rounds"""
-    line = "launch_loop --launches 60000"
+    line = "launch_loop --launches 100000"
 
     def one_round() -> list[float]:
         runs = [

@@ -102,7 +102,7 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
         Some(Finding {
             title: format!("Outlier calls of {}", node.name),
             evidence: format!(
-                "{}{} of its {} calls took {} or more, where the {} is {}; the longest took {}.",
+                "{}{} of its {} {} took {} or more, where the {} is {}; the longest took {}.",
                 if time.histogram.is_empty() {
                     "At least "
                 } else {
@@ -110,6 +110,7 @@ pub(super) fn outliers(run: &Evidence) -> Option<Finding> {
                 },
                 units::count(slow),
                 units::count(calls),
+                if calls < node.calls as f64 { "timed calls" } else { "calls" },
                 units::seconds(least), median_or_mean(node), units::seconds(median),
                 units::seconds(longest)
             ),

@@ -361,7 +361,10 @@ impl Collector {
             .map(|it| it.elapsed());
         let counts =
             (means != Means::Clock).then(|| self.with_instruments(means, |it| it.stop_look(means)));
-        let recorded = clean.then(|| self.recorded_seconds(site)).flatten();
+        let is_brief = lock(&self.priority).sampling.is_brief;
+        let recorded = (clean && is_brief)
+            .then(|| self.recorded_seconds(site))
+            .flatten();
         self.settle(site, means, started, |kernel| {
             kernel.is_untypical |= recorded.and_then(|mean| kernel.unlike(mean)).is_some();
             kernel.seconds = waking

@@ -207,6 +207,8 @@ impl Launches {
     }
 
     fn begin_capture(&self) {
+        // Records resume before the capture, not inside it.
+        self.turn(&mut lock(&self.queue), None, true);
         self.captures.fetch_add(1, SeqCst);
         self.await_counters();
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use kroof_core::component::{Backend, Component, Context, Probe, Report, Unavailable};
 use kroof_core::gpu_activity::Listener;
 use kroof_core::lock_soon;
-use kroof_core::settings::{Form, Setting, Settings};
+use kroof_core::settings::{Form, Setting, Settings, TIME_EVERY_CALL};
 use kroof_core::warnings::Warnings;
 use kroof_process::{clocks, signals::without_signals, threads::within};
 
@@ -61,7 +61,8 @@ impl<R: Runtime> Session<R> {
         let attribution = Attribution::new(ordinal, settings.flag(&KERNELS));
         let launches = Arc::new(Launches::new(attribution));
         let runtime = Arc::new(without_signals(|| trace(Arc::clone(&launches) as _))?);
-        if settings.flag(&SAMPLE_LAUNCHES) && !settings.flag(&KERNELS) {
+        let needs_each = settings.flag(&KERNELS) || settings.flag(&TIME_EVERY_CALL);
+        if settings.flag(&SAMPLE_LAUNCHES) && !needs_each {
             launches.allow_pauses(Some(Arc::downgrade(&runtime) as _));
         }
         Ok(Self {

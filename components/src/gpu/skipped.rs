@@ -101,7 +101,10 @@ impl Skipped {
         class.recorded.add(one);
         class.squares += one.running.powi(2);
         class.waiting += u64::from(skipped);
-        class.batches[1].add(one);
+        // A launch that alone upsets the class's steadiness stands for no other.
+        if one.running <= LONGEST_NANOSECONDS.max(STEADY.1 * class.recorded.running) {
+            class.batches[1].add(one);
+        }
         if class.batches[1].launches == NEIGHBOURS {
             class.batches = [class.batches[1], Times::default()];
             let waiting = std::mem::take(&mut class.waiting);
@@ -134,6 +137,29 @@ mod tests {
         assert!(verdicts([2000; 99]).is_empty() && verdicts([30_000; 1000]).is_empty());
         let with_outlier = [2000; 1000].into_iter().chain([100_000]);
         assert_eq!(verdicts(with_outlier), [true, false]);
+    }
+
+    /// The estimate for a pause of 1,000 launches, between those that take the times `before` and `after`.
+    fn pause_between(before: &[u64], after: &[u64]) -> f64 {
+        let mut skipped = Skipped::default();
+        before
+            .iter()
+            .for_each(|&time| skipped.record(0, 0, time, time));
+        skipped.skip(0, PathId::ROOT, 1000);
+        skipped.record(0, 1000, after[0], after[0]);
+        after[1..]
+            .iter()
+            .for_each(|&time| skipped.record(0, 0, time, time));
+        skipped.estimates().next().unwrap().1.running / 1000.0
+    }
+
+    #[test]
+    fn a_lone_long_launch_stands_for_no_other_and_frequent_ones_do() {
+        let with_outlier = [[1_000_000_000].as_slice(), &[5000; 63]].concat();
+        assert_eq!(pause_between(&[5000; 3200], &with_outlier), 5000.0);
+        assert_eq!(pause_between(&[5000; 3200], &[30_000; 64]), 30_000.0);
+        let alternating = [10_000, 25_000].repeat(1600);
+        assert!((pause_between(&alternating, &alternating) - 17_500.0).abs() < 500.0);
     }
 
     #[test]

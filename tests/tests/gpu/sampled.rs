@@ -89,6 +89,7 @@ fn the_default_a_trace_a_list_of_kernels_and_the_counters_have_every_launch_time
         &[][..],
         &[SAMPLED, ("KROOF_COMPONENTS", "cupti_activity,trace")],
         &[SAMPLED, ("KROOF_GPU_KERNELS", "on")],
+        &[SAMPLED, ("KROOF_TIME_EVERY_CALL", "on")],
         &[
             SAMPLED,
             ("KROOF_CUPTI_METRICS", "dram__bytes.sum"),
