@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kroof_core::profile::{Device, Kind, Node};
+use kroof_core::profile::{Device, GPU_TIME, Kind, Node};
 use serde::Serialize;
 
 use crate::table::Table;
@@ -23,16 +23,17 @@ pub struct RegionTotal {
     pub kind: Kind,
     /// Where the work was done.
     pub device: Device,
-    /// Its wall time, with all that ran inside it.
+    /// Its wall time, with all that ran inside it. A region may end before its work on the GPU does,
+    /// so there it is at least the time of that work.
     pub seconds: f64,
     /// That work.
     #[serde(flatten)]
     pub total: Total,
 }
 
-/// The sums for each label, with its name and its seconds.
+/// The sums for each label, with its name, and its seconds for the host's work and for the GPU's.
 #[derive(Default)]
-pub(super) struct Regions(HashMap<(Kind, String), (Node, f64, Sums)>);
+pub(super) struct Regions(HashMap<(Kind, String), (Node, [f64; 2], Sums)>);
 
 impl Regions {
     pub fn add(&mut self, root: &Node) {
@@ -63,8 +64,11 @@ impl Regions {
                 let entry = self
                     .0
                     .entry(key)
-                    .or_insert_with(|| (names(), 0.0, Sums::default()));
-                entry.1 += wall_seconds(node).unwrap_or_else(|| Breakdown::of(node).run);
+                    .or_insert_with(|| (names(), [0.0; 2], Sums::default()));
+                let wall = wall_seconds(node).unwrap_or_else(|| Breakdown::of(node).run);
+                let on_gpu = node.total(GPU_TIME).filter(|_| node.kind == Kind::Region);
+                entry.1[0] += wall;
+                entry.1[1] += wall.max(on_gpu.unwrap_or(0.0));
                 entry.2.absorb(&sums);
             }
             around.push(node);
@@ -74,13 +78,13 @@ impl Regions {
     /// The root first, and then by falling time.
     pub fn finish(self, ranks: u32) -> Vec<RegionTotal> {
         let ranks = f64::from(ranks);
-        let of_label = |(node, seconds, sums): &(Node, f64, Sums)| -> Vec<_> {
+        let of_label = |(node, seconds, sums): &(Node, [f64; 2], Sums)| -> Vec<_> {
             let region = |(device, total): (_, Total)| RegionTotal {
                 name: node.name.clone(),
                 label: node.label.clone(),
                 kind: node.kind,
                 device,
-                seconds: seconds / ranks,
+                seconds: seconds[usize::from(device == Device::Gpu)] / ranks,
                 total: total.divided(ranks),
             };
             sums.totals().map(region).collect()

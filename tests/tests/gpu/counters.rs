@@ -325,6 +325,15 @@ fn a_profile_from_an_h100_is_drawn_under_its_own_roofs_with_no_gpu() {
             "{point}"
         );
     }
+    // This region only launches two kernels near the roof, and ends before they do.
+    let totals = plot["totals"].as_array().unwrap();
+    let both = totals
+        .iter()
+        .find(|it| it["label"] == "both" && it["device"] == "gpu")
+        .unwrap();
+    let fp64_peak = 132.0 * 128.0 * 1.98e9;
+    let share = number(&both["flops"]) / number(&both["seconds"]) / fp64_peak;
+    assert!((0.8..1.0).contains(&share), "{both}");
     assert!(sandbox.read("out/roofline.svg").contains("NVIDIA H100"));
 }
 
