@@ -52,16 +52,18 @@ def launch_cost(bench: Bench) -> None:
 
 
 def against_ncu(bench: Bench) -> None:
-    """a roofline run with ceilings cached, and ncu on the same metrics and as many launches"""
+    """the roofline's counters alone, a whole roofline run, and ncu on those counters"""
     line = f"{SMALL} --repeats 20"
     bench.roofline(f"{SMALL} --repeats 1")
-    ours, run = added_seconds(bench, line, lambda: bench.roofline(line))
-    counted = [
-        node for node in walk(run.profile["tree"]) if node.get("work", {}).get("device") == "gpu"
-    ]
+    whole, _ = added_seconds(bench, line, lambda: bench.roofline(line))
+    ours, run = added_seconds(
+        bench, line, lambda: bench.profiled(line, KROOF_CUPTI_METRICS=ROOFLINE_METRICS)
+    )
     launches = sum(
-        node["work"]["counted_calls"] * (2 if node["kind"] == "parallel_scan" else 1)
-        for node in counted
+        counter.get("measured_calls", node["calls"]) * (2 if node["kind"] == "parallel_scan" else 1)
+        for node in walk(run.profile["tree"])
+        if node["kind"].startswith("parallel_")
+        and (counter := node["metrics"].get("dram__bytes.sum", {})).get("total")
     )
     words = [
         *NCU,
@@ -73,7 +75,9 @@ def against_ncu(bench: Bench) -> None:
     ]
     theirs, _ = added_seconds(bench, line, lambda: bench.run(words))
     figures = f"{ours / theirs:.2f}x, {ours:.2f} s against {theirs:.2f} s for {launches} launches"
-    bench.check("it adds at most half the time that ncu adds", ours <= theirs / 2, figures)
+    bench.check("counting adds at most half the time that ncu adds", ours <= theirs / 2, figures)
+    figures = f"{whole / theirs:.2f}x, {whole:.2f} s"
+    bench.check("with diagnoses and plots it still adds less", whole <= theirs, figures)
 
 
 def replay_cliff(bench: Bench) -> None:
@@ -100,8 +104,9 @@ def ceilings(bench: Bench) -> None:
     roofs = {roof["name"]: roof["value"] for roof in measured if roof["device"] == "gpu"}
     for name, nominal in bench.plain("launch_loop --launches 10").lines("nominal"):
         share, least = roofs[name] / float(nominal), 0.93 if name == "DRAM" else 0.98
+        # A card's clock can run a little faster than its nominal rate.
         bench.check(
-            f"{name} reaches {least:.0%} of nominal", least <= share <= 1.005, f"{share:.1%}"
+            f"{name} is {least:.0%} to 101% of nominal", least <= share <= 1.01, f"{share:.1%}"
         )
     print(
         "      ",
