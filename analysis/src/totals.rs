@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::times::{device_of, is_scope, self_seconds};
 
 /// With this share of its time in own code that was not counted, a total is an estimate; and incomplete.
-const UNCOUNTED: [f64; 2] = [0.01, 0.05];
+pub(crate) const UNCOUNTED: [f64; 2] = [0.01, 0.05];
 
 /// The work of a node and all beneath it, on one device.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]

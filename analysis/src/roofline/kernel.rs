@@ -45,6 +45,8 @@ pub(super) struct Kernel {
     inspected: Inspected,
     has_uncounted_calls: bool,
     has_native_calls: bool,
+    /// Whether minor places of the label are left out, for want of counts.
+    pub omits_places: bool,
     /// By the rank's place in the survey.
     ranks: Vec<OnRank>,
     /// What a merged profile says of the ranks.
@@ -100,6 +102,7 @@ impl Kernel {
             inspected: Inspected::default(),
             has_uncounted_calls: false,
             has_native_calls: false,
+            omits_places: false,
             ranks: Vec::new(),
             merged: None,
             summed_ranks: None,
@@ -197,6 +200,9 @@ impl Kernel {
                     note => note,
                 });
             }
+        }
+        if self.omits_places {
+            work.note("it leaves out calls at other places, which have under 5% of its time and were not counted");
         }
         mark_spinning(&mut work, || self.recorded.share_in_mpi(setting.program));
         let scalar = work.flops_by_width.get(&VectorWidth::Scalar);

@@ -1,6 +1,6 @@
 //! Gathers a run's profiles, one at a time, into a roofline.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use kroof_core::profile::{Code, Device, Kind, Node, Profile, Roof, Status};
 
@@ -11,7 +11,8 @@ use super::point::key;
 use super::regions::Regions;
 use crate::idle::Idle;
 use crate::program::Program;
-use crate::times::{Breakdown, device_of};
+use crate::times::{Breakdown, device_of, self_seconds};
+use crate::totals::UNCOUNTED;
 use crate::units;
 
 /// The kernels and machines of the profiles added so far.
@@ -38,6 +39,27 @@ impl Roofline {
         survey.add(profile);
         survey.finish(|_| {})
     }
+}
+
+fn is_uncounted_region(node: &Node) -> bool {
+    node.kind == Kind::Region && node.work.as_ref().is_some_and(|it| it.incomplete.is_some())
+}
+
+/// The labels whose own code lacks counts only at places with little of its time. Those places would
+/// rob the rest of a verdict.
+fn mostly_counted_regions(root: &Node) -> HashSet<&str> {
+    let mut seconds = HashMap::<&str, (f64, f64)>::new();
+    for node in root
+        .walk()
+        .filter(|it| it.kind == Kind::Region && it.work.is_some())
+    {
+        let (uncounted, all) = seconds.entry(&node.label).or_default();
+        let own = self_seconds(node).unwrap_or(0.0);
+        *all += own;
+        *uncounted += if is_uncounted_region(node) { own } else { 0.0 };
+    }
+    seconds.retain(|_, (uncounted, all)| *uncounted < UNCOUNTED[1] * *all);
+    seconds.into_keys().collect()
 }
 
 impl Survey {
@@ -80,9 +102,12 @@ impl Survey {
             .ranks
             .as_ref()
             .filter(|it| it.each.is_empty() && spreads.is_empty());
+        let mostly_counted = mostly_counted_regions(&profile.tree);
         let mut pending = vec![&profile.tree];
         while let Some(node) = pending.pop() {
-            if node.work.is_some() || node.kind.is_kernel() || node.kind == Kind::GpuKernel {
+            if is_uncounted_region(node) && mostly_counted.contains(node.label.as_str()) {
+                self.kernel(node).omits_places = true;
+            } else if node.work.is_some() || node.kind.is_kernel() || node.kind == Kind::GpuKernel {
                 let kernel = self.kernel(node);
                 kernel.add(node, rank);
                 kernel.summed_ranks = summed.map(|ranks| ranks.count);

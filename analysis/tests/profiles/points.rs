@@ -50,6 +50,33 @@ fn a_host_kernel_loses_only_the_launch_of_a_device_kernel() {
 }
 
 #[test]
+fn a_regions_minor_uncounted_place_is_left_out_and_a_major_one_makes_it_incomplete() {
+    let with_uncounted = |seconds| {
+        let main = Node {
+            work: counted(Work::default()).work,
+            ..region("a", 1.0, [])
+        };
+        let work = Work {
+            incomplete: Some("too dear".into()),
+            ..Work::default()
+        };
+        let other = Node {
+            work: Some(work.into()),
+            ..region("a", seconds, [])
+        };
+        run(0.0, [main, region("setup", 0.0, [other])])
+    };
+    let minor = point(&with_uncounted(0.04));
+    assert_eq!(
+        (minor.incomplete, minor.calls, minor.flops),
+        (false, 1, Some(1e9))
+    );
+    assert_close(minor.seconds, 1.0);
+    assert_has(&remarks(&with_uncounted(0.04)), "leaves out calls");
+    assert!(point(&with_uncounted(0.06)).incomplete);
+}
+
+#[test]
 fn only_a_point_whose_every_call_was_counted_says_so() {
     let with = |counted_calls, notes: &[Note]| {
         counted(Work {

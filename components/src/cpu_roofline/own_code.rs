@@ -158,7 +158,10 @@ pub fn work(node: &Node, stretches: &[&Stretch], caches: Option<&Caches>) -> (Wo
             most.max(instructions),
         );
     }
-    let mut work = whole.unwrap_or_else(|| Account::default().work_of_stretch(0, 0.0, None));
+    let mut work = whole.unwrap_or_else(|| Work {
+        incomplete: None,
+        ..Account::default().work_of_stretch(0, 0.0, None)
+    });
     work.seconds = Some(own.max(0.0));
     if work.flops.is_none() || uncounted > MOST_UNCOUNTED * running {
         let share = 100.0 * (uncounted / running).min(1.0);

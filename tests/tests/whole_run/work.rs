@@ -85,13 +85,17 @@ fn tpetras_sparse_product_has_its_flops_from_one_default_run() {
     let program = Program::tpetra("examples/tpetra_cg.cpp").build();
     let run = sandbox.kroof(["roofline", "-o", "out", "--"]).arg(program);
     run.arg(format!("--size={SIZE}")).succeeds();
-    let label = "Belos: Operation Op*x";
-    let calls = number(&entry(&sandbox, "points", label)["calls"]);
+    // That of the iterations. The first residual's runs once, and may be too dear to count.
+    let profile = sandbox.profile();
+    let places = profile.find("Belos: Operation Op*x");
+    let product = places.iter().max_by_key(|it| it["calls"].as_u64()).unwrap();
+    let (calls, work) = (number(&product["calls"]), &product["work"]);
+    assert!(work["incomplete"].is_null(), "{work}");
     // A multiplication and an addition for each entry of the 7-point matrix. For each row, Kokkos Kernels
     // then adds four partial sums and scales them.
     let (rows, entries) = (SIZE.powi(3), 7.0 * SIZE.powi(3) - 6.0 * SIZE.powi(2));
     assert_near(
-        complete_flops(&sandbox, label),
+        number(&work["flops"]),
         calls * (2.0 * entries + 4.0 * rows),
         0.001,
     );
