@@ -26,6 +26,7 @@ say "testing"
 cargo test --workspace --locked --no-fail-fast "$@"
 if [ $# -eq 0 ]; then
     say "testing with PAPI linked"
-    BINDGEN_EXTRA_CLANG_ARGS=-Dvptr_t=PAPI_vptr_t cargo test --locked -p kroof-counters --features papi-sys --test linked_papi
+    BINDGEN_EXTRA_CLANG_ARGS=-Dvptr_t=PAPI_vptr_t cargo test --locked -p kroof-counters --features papi-sys --test linked_papi \
+        --config 'profile.dev.package."*".opt-level=0'
 fi
 say "all tests passed; $(wc -l <"$KROOF_TEST_SKIPS") skipped for what this machine lacks"
