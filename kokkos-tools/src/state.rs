@@ -122,7 +122,6 @@ impl State {
             .session
             .as_ref()
             .is_some_and(|session| !session.fencing.is_forced());
-
         self.direct = simple_run
             && !self.orphaned
             && !self.fencing
