@@ -1,3 +1,5 @@
+use std::cell::Cell;
+
 use kroof_core::profile::{Amount, Metric, Work};
 use kroof_core::sampling::{Budget, Samples, Schedule, judge};
 
@@ -97,6 +99,41 @@ fn cheap_counts_take_every_launch_until_the_budget_is_spent() {
     assert_eq!(counted[99], 99);
     // From then on it keeps a 16th of the share: one launch is counted for 160 that are left out.
     assert_near(Some(counted.len() as f64), 100.0 + 1e6 / 161.0, 0.05);
+}
+
+#[test]
+fn the_gaps_settle_where_counting_takes_its_share() {
+    thread_local!(static NOW: Cell<f64> = const { Cell::new(0.0) });
+    const LAUNCHES: u64 = 100_000;
+    // The seconds of a launch, from one to the next, of a count, and of a change of sets at every third count.
+    for [seconds, period, cost, change] in [
+        [20e-6, 20e-6, 4e-6, 0.0],
+        [20e-6, 20e-6, 4e-6, 40e-6],
+        [1e-6, 10e-6, 4e-6, 0.0],
+        [1e-3, 1e-3, 0.5e-3, 0.0],
+    ] {
+        let budget = Budget::with_clock(0.02, 0.005, || NOW.get());
+        let (mut schedule, mut counted, mut spent) = (Schedule::default(), Vec::new(), 0.0);
+        for _ in 0..LAUNCHES {
+            NOW.set(NOW.get() + period);
+            let Some(number) = schedule.next_due() else {
+                continue;
+            };
+            let change = if counted.len() % 3 == 0 { change } else { 0.0 };
+            NOW.set(NOW.get() + cost + change);
+            spent += cost + change;
+            budget.spend(change);
+            schedule.pace(&budget, cost, seconds, false);
+            counted.push(number as f64);
+        }
+        assert_near(Some(spent), 0.005 + 0.02 * period * LAUNCHES as f64, 0.1);
+        // Kish's effective size of the sample. Gaps drawn evenly around a fixed mean keep three quarters.
+        counted.retain(|&number| number > LAUNCHES as f64 / 2.0);
+        let gaps: Vec<_> = counted.windows(2).map(|it| it[1] - it[0]).collect();
+        let squares: f64 = gaps.iter().map(|gap| gap * gap).sum();
+        let kept = gaps.iter().sum::<f64>().powi(2) / squares / gaps.len() as f64;
+        assert!(kept > 0.7, "{kept} for launches of {seconds} s");
+    }
 }
 
 #[test]

@@ -69,12 +69,12 @@ impl CountingProbe {
         // Reads cost much the same each time, and asking the clock is not free either.
         if self.counted_calls < 16 || self.counted_calls.is_multiple_of(7) {
             // A read during which the thread lost its CPU says little about the next.
-            let limit = if self.read_time.is_zero() {
-                Duration::MAX
-            } else {
-                4 * self.read_time
+            let read = read_began.elapsed();
+            let usual = match self.read_time {
+                Duration::ZERO => read / 4,
+                usual => usual.min(4 * read),
             };
-            self.read_time = (3 * self.read_time + read_began.elapsed().min(limit)) / 4;
+            self.read_time = (3 * usual + read.min(4 * usual)) / 4;
         }
         self.counted_calls += 1;
         let pace = self.paces.entry(end.path);

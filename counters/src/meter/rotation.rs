@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 const SHORTEST_SLICE: Duration = Duration::from_millis(2);
 /// A slice lasts at least this many times as long as a change of sets takes.
 const SLICE_OVER_COST: u32 = 50;
+/// A change that takes longer than this many of the quickest has lost its CPU, which is no cost of ours.
+const MOST_OVER_LEAST: u32 = 8;
 /// Calls that usually take longer are sliced.
 const LONGEST_WHOLE_CALL: Duration = Duration::from_millis(200);
 
@@ -44,8 +46,9 @@ impl Rotation {
         attribution.rotate_to(set);
         self.turn_began = Instant::now();
         let cost = self.turn_began - began;
-        self.cost = Some(self.cost.map_or(cost, |least| least.min(cost)));
-        cost
+        let least = self.cost.map_or(cost, |least| least.min(cost));
+        self.cost = Some(least);
+        cost.min(least * MOST_OVER_LEAST)
     }
 
     /// Before a call at `path`, hands the counters to a set that has seen too little of it.
@@ -79,7 +82,7 @@ impl Rotation {
             Duration::ZERO
         };
         if let Some(time) = kernel_time.filter(|&time| time < LONGEST_WHOLE_CALL) {
-            self.held = Some((now + cost + 2 * time + 8 * self.slice(), path));
+            self.held = Some((now.max(self.turn_began) + 2 * time + 8 * self.slice(), path));
         }
         cost
     }
