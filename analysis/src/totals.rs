@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use kroof_core::profile::{Device, Kind, Level, Node};
+use kroof_core::profile::{Device, Kind, Level, Node, Work};
 use serde::Serialize;
 
 use crate::times::{device_of, is_scope, self_seconds};
-
-/// With this share of its time in own code that was not counted, a total is an estimate; and incomplete.
-pub(crate) const UNCOUNTED: [f64; 2] = [0.01, 0.05];
 
 /// The work of a node and all beneath it, on one device.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -92,8 +89,8 @@ impl Sums {
 
     /// The total of each device on which work was counted.
     pub fn totals(&self) -> impl Iterator<Item = (Device, Total)> {
-        let [is_rough, is_short] =
-            UNCOUNTED.map(|share| self.uncounted_seconds > share * self.seconds);
+        let [is_rough, is_short] = [Work::NEGLIGIBLE, Work::MOST_UNCOUNTED]
+            .map(|share| self.uncounted_seconds > share * self.seconds);
         let counted = self
             .devices
             .iter()

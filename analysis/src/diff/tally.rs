@@ -29,8 +29,6 @@ const BY_TIME: f64 = 0.25;
 const STRAY: f64 = 0.001;
 /// Kokkos's bookkeeping for a team of threads differs by up to so many instructions a launch.
 const BOOKKEEPING: f64 = 25.0;
-/// Up to this share of a label's time may be at places where it was not counted.
-const MOST_UNCOUNTED: f64 = 0.05;
 
 /// A total over all calls of one rank.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -163,7 +161,7 @@ impl Run<'_> {
             }
         }
         let mut sum = sum
-            .filter(|_| uncounted_seconds <= MOST_UNCOUNTED * seconds)
+            .filter(|_| uncounted_seconds <= Work::MOST_UNCOUNTED * seconds)
             .ok_or(reason)?;
         // Without its blocks, a node's spinning cannot be told from its work.
         if sum.spinning > 0.0 || sum.lines.is_empty() {

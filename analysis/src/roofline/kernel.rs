@@ -202,7 +202,10 @@ impl Kernel {
             }
         }
         if self.omits_places {
-            work.note("it leaves out calls at other places, which have under 5% of its time and were not counted");
+            work.note(format!(
+                "it leaves out calls at other places, which have under {}% of its time and were not counted",
+                100.0 * Work::MOST_UNCOUNTED
+            ));
         }
         mark_spinning(&mut work, || self.recorded.share_in_mpi(setting.program));
         let scalar = work.flops_by_width.get(&VectorWidth::Scalar);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use kroof_core::profile::{Code, Device, Kind, Node, Profile, Roof, Status};
+use kroof_core::profile::{Code, Device, Kind, Node, Profile, Roof, Status, Work};
 
 use super::document::Roofline;
 use super::kernel::{Kernel, Setting, Uncounted};
@@ -12,7 +12,6 @@ use super::regions::Regions;
 use crate::idle::Idle;
 use crate::program::Program;
 use crate::times::{Breakdown, device_of, self_seconds};
-use crate::totals::UNCOUNTED;
 use crate::units;
 
 /// The kernels and machines of the profiles added so far.
@@ -58,7 +57,7 @@ fn mostly_counted_regions(root: &Node) -> HashSet<&str> {
         *all += own;
         *uncounted += if is_uncounted_region(node) { own } else { 0.0 };
     }
-    seconds.retain(|_, (uncounted, all)| *uncounted < UNCOUNTED[1] * *all);
+    seconds.retain(|_, (uncounted, all)| *uncounted < Work::MOST_UNCOUNTED * *all);
     seconds.into_keys().collect()
 }
 

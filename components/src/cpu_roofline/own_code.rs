@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use kroof_core::profile::{Node, Note, Work};
+use kroof_core::profile::{Device, Node, Note, Source, Work};
 use kroof_core::sampling::{Budget, Ticket};
 use kroof_instruction_counter::Gap;
 
@@ -27,10 +27,6 @@ const MAJOR_SHARE: f64 = 0.02;
 const RUNS_FOR_A_SAMPLE: u64 = 3;
 /// A later count is given up if it adds so many times the stretch's usual time, and the budget's allowance.
 const MOST_SLOWDOWN: f64 = 3.0;
-/// Doubts about less of a scope's time, or of its work, do not make it an estimate.
-const NEGLIGIBLE: f64 = 0.01;
-/// Up to this share of its time may be in stretches that were never counted.
-const MOST_UNCOUNTED: f64 = 0.05;
 
 /// The hooks around a run take up to so many seconds that are not kroof's.
 const AROUND_A_RUN: f64 = 2e-6;
@@ -136,7 +132,7 @@ pub fn work(node: &Node, stretches: &[&Stretch], caches: Option<&Caches>) -> (Wo
         if stretch.longest_missed > UNLIKE * stretch.longest_counted {
             uncounted += stretch.longest_missed;
         }
-        if flops <= NEGLIGIBLE * all[0] && instructions <= NEGLIGIBLE * all[1] {
+        if flops <= Work::NEGLIGIBLE * all[0] && instructions <= Work::NEGLIGIBLE * all[1] {
             (part.estimate, part.spread, part.interval) = (false, None, None);
             part.notes.clear();
             if part.incomplete.take().is_some() {
@@ -159,11 +155,12 @@ pub fn work(node: &Node, stretches: &[&Stretch], caches: Option<&Caches>) -> (Wo
         );
     }
     let mut work = whole.unwrap_or_else(|| Work {
-        incomplete: None,
-        ..Account::default().work_of_stretch(0, 0.0, None)
+        device: Some(Device::Cpu),
+        source: Some(Source::Instructions),
+        ..Work::default()
     });
     work.seconds = Some(own.max(0.0));
-    if work.flops.is_none() || uncounted > MOST_UNCOUNTED * running {
+    if work.flops.is_none() || uncounted > Work::MOST_UNCOUNTED * running {
         let share = 100.0 * (uncounted / running).min(1.0);
         let why = match unseen > uncounted / 2.0 {
             true => {
@@ -174,7 +171,7 @@ pub fn work(node: &Node, stretches: &[&Stretch], caches: Option<&Caches>) -> (Wo
         work.incomplete.get_or_insert(format!(
             "{share:.0}% of its own code's time was not counted, since {why}"
         ));
-    } else if uncounted > NEGLIGIBLE * running {
+    } else if uncounted > Work::NEGLIGIBLE * running {
         work.mark_estimate(Note::SomeCodeUncounted);
     }
     (work, instructions)

@@ -138,6 +138,11 @@ impl Interval {
 }
 
 impl Work {
+    /// Up to this share of the time may go uncounted before a count is an estimate.
+    pub const NEGLIGIBLE: f64 = 0.01;
+    /// Up to this share may before it is incomplete.
+    pub const MOST_UNCOUNTED: f64 = 0.05;
+
     /// Its interval, which has no width if sampling left no doubt; none if it is unknown.
     pub fn bounds(&self) -> Option<Interval> {
         use Note::*;
