@@ -72,6 +72,12 @@ impl State {
         Some((recorder, &self.session))
     }
 
+    /// The same, if it has no probe either.
+    #[inline(always)]
+    pub fn plain(&mut self) -> Option<&mut Recorder> {
+        Some(self.direct()?.0).filter(|it| !it.has_probes())
+    }
+
     #[inline(always)]
     pub fn in_host_kernel(&self) -> bool {
         self.recorder.as_ref().is_some_and(Recorder::in_host_kernel)

@@ -168,7 +168,7 @@ impl Run {
 
     /// In a forked child, takes over its parent's `names`.
     pub fn inherit(&self, names: &Names) {
-        *lock(&self.sections) = names.sections.without_times();
+        lock(&self.sections).clone_from(&names.sections);
         lock(&self.namesakes).clone_from(&names.namesakes);
     }
 

@@ -11,7 +11,7 @@ use crate::warnings::Warnings;
 /// The id of a section that memory did not allow; its events are ignored.
 const UNRECORDED: u32 = u32::MAX;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Sections {
     /// By id; none once destroyed.
     live: Vec<Option<Section>>,
@@ -21,7 +21,7 @@ pub(super) struct Sections {
     places: HashMap<Arc<str>, usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Section {
     place: usize,
     started: Option<u64>,

@@ -27,16 +27,11 @@ pub fn begin_host_copy(to: Text, from: Text) -> bool {
 
 #[inline(never)]
 fn begin_timed_copy(to: Text, from: Text) -> bool {
-    directly(
-        #[inline(always)]
-        |recorder, _| {
-            let is_plain = !recorder.has_probes();
-            if is_plain {
-                recorder.begin_plain_copy(to.bytes(), from.bytes());
-            }
-            is_plain
-        },
-    ) == Some(true)
+    let begin = |state: &mut State| {
+        state.plain()?.begin_plain_copy(to.bytes(), from.bytes());
+        Some(())
+    };
+    Slot::current().and_then(|it| it.own(begin)?).is_some()
 }
 
 #[inline(never)]
@@ -92,8 +87,9 @@ fn end_copy_in_full() {
 #[inline(always)]
 pub fn memory(allocated: bool, space: &SpaceHandle, label: Text, address: usize, bytes: u64) {
     let count = |state: &mut State| {
-        let (recorder, _) = state.direct().filter(|it| !it.0.has_probes())?;
-        recorder.count_allocated(if allocated { bytes } else { 0 });
+        state
+            .plain()?
+            .count_allocated(if allocated { bytes } else { 0 });
         Some(())
     };
     if Slot::current()
