@@ -204,6 +204,19 @@ fn without_a_histogram_the_number_of_outliers_is_a_lower_bound() {
 }
 
 #[test]
+fn outliers_of_a_sampled_kernel_are_given_among_its_timed_calls() {
+    let times = [&[0.001; 98][..], &[0.5; 2]].concat();
+    for (calls, words) in [
+        (100, "2 of its 100 calls"),
+        (300, "2 of its 100 timed calls"),
+    ] {
+        let mut spiky = leaf(Kind::ParallelFor, "spiky", &times);
+        spiky.calls = calls;
+        assert_has(&findings_of(&run(0.0, [spiky]))[0].evidence, words);
+    }
+}
+
+#[test]
 fn a_copy_is_not_blamed_for_the_kernels_that_it_waits_for() {
     let copy = around(Kind::DeepCopy, "result", 1.0, [fence(1.0)]);
     let mut profile = with_gpu(

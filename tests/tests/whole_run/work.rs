@@ -1,6 +1,6 @@
 //! FLOPs outside kernels and on other threads, against analytic counts.
 
-use kroof_tests::{Kokkos, Program, Sandbox, assert_near, number, read_json};
+use kroof_tests::{Kokkos, Program, Sandbox, assert_near, number, read_json, skip};
 use serde_json::Value;
 
 use crate::play;
@@ -81,24 +81,29 @@ fn the_counted_calls_of_the_first_steps_take_their_time_from_the_later_ones() {
 #[test]
 fn tpetras_sparse_product_has_its_flops_from_one_default_run() {
     const SIZE: f64 = 40.0;
+    const LABEL: &str = "Belos: Operation Op*x";
     let sandbox = Sandbox::with_roofs();
     let program = Program::tpetra("examples/tpetra_cg.cpp").build();
     let run = sandbox.kroof(["roofline", "-o", "out", "--"]).arg(program);
     run.arg(format!("--size={SIZE}")).succeeds();
     // That of the iterations. The first residual's runs once, and may be too dear to count.
     let profile = sandbox.profile();
-    let places = profile.find("Belos: Operation Op*x");
+    let places = profile.find(LABEL);
     let product = places.iter().max_by_key(|it| it["calls"].as_u64()).unwrap();
     let (calls, work) = (number(&product["calls"]), &product["work"]);
     assert!(work["incomplete"].is_null(), "{work}");
     // A multiplication and an addition for each entry of the 7-point matrix. For each row, Kokkos Kernels
     // then adds four partial sums and scales them.
     let (rows, entries) = (SIZE.powi(3), 7.0 * SIZE.powi(3) - 6.0 * SIZE.powi(2));
-    assert_near(
-        number(&work["flops"]),
-        calls * (2.0 * entries + 4.0 * rows),
-        0.001,
-    );
+    let of_a_call = 2.0 * entries + 4.0 * rows;
+    assert_near(number(&work["flops"]), calls * of_a_call, 0.001);
+
+    let seconds = |place: &Value| number(&place["metrics"]["wall_time"]["total"]);
+    if seconds(product) < 0.96 * places.iter().map(|it| seconds(it)).sum::<f64>() {
+        skip!("the first residual was held up, so the point may be incomplete");
+    }
+    let calls = number(&entry(&sandbox, "points", LABEL)["calls"]);
+    assert_near(complete_flops(&sandbox, LABEL), calls * of_a_call, 0.001);
 }
 
 #[test]
