@@ -4,9 +4,10 @@ use super::budget::Budget;
 
 /// However far over budget the run is, a paced path may spend this part of the share of its own time.
 const GUARANTEED_PART: f64 = 1.0 / 16.0;
-/// At a debt of this part of the allowance, and so many counts more, it spends just that share.
-const STEADY_PART: f64 = 1.0 / 8.0;
-const STEADY_COUNTS: f64 = 4.0;
+/// At a debt of this part of the allowance, it spends just that share.
+const STEADY_DEBT: f64 = 1.0 / 8.0;
+/// Gaps begin to open when the budget has only so many counts left.
+const RESERVE: f64 = 4.0;
 
 /// Which launches of one path to count. The first always is, so that every kernel gets a value, and
 /// the gaps are random, so that they do not fall in step with a cycle in the program.
@@ -30,19 +31,21 @@ impl Schedule {
         (self.launches > self.due).then_some(self.launches - 1)
     }
 
-    /// Charges the `cost` of counting a launch that usually takes `seconds`. Gaps open once the
-    /// budget is spent, unless the path is `exempt`. Returns whether they just opened.
+    /// Charges the `cost` of counting a launch that usually takes `seconds`. Gaps open as the
+    /// budget runs out, unless the path is `exempt`. Returns whether they just opened.
     ///
-    /// They are in proportion to the debt, so they settle. Gaps that swing would leave most of the
+    /// They are in proportion to the shortfall, so they settle. Gaps that swing would leave most of the
     /// estimate to the few launches that follow the widest.
     pub fn pace(&mut self, budget: &Budget, cost: f64, seconds: f64, exempt: bool) -> bool {
         budget.spend(cost);
         let (gap, funds) = (self.mean_gap, budget.funds());
-        let debt = if exempt { 0.0 } else { -funds.balance };
-        let steady_debt = STEADY_PART * funds.allowance + STEADY_COUNTS * cost;
+        let reserve = RESERVE * cost;
+        let shortfall = (reserve - funds.balance) / (reserve + STEADY_DEBT * funds.allowance);
         let steady_gap = cost / (budget.share() * seconds.max(1e-8));
-        self.mean_gap =
-            (steady_gap * (debt / steady_debt).clamp(0.0, 1.0 / GUARANTEED_PART)) as u64;
+        self.mean_gap = match exempt {
+            true => 0,
+            false => (steady_gap * shortfall.clamp(0.0, 1.0 / GUARANTEED_PART)) as u64,
+        };
         if self.mean_gap > 0 {
             self.due = self.launches + scramble(self.launches) % (2 * self.mean_gap + 1);
         }

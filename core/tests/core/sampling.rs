@@ -96,9 +96,10 @@ fn cheap_counts_take_every_launch_until_the_budget_is_spent() {
             counted.push(number);
         }
     }
-    assert_eq!(counted[99], 99);
-    // From then on it keeps a 16th of the share: one launch is counted for 160 that are left out.
-    assert_near(Some(counted.len() as f64), 100.0 + 1e6 / 161.0, 0.05);
+    assert_eq!(counted[89], 89);
+    // In the end it keeps a 16th of the share: one launch is counted for 160 that are left out.
+    counted.retain(|&number| number >= 500_000);
+    assert_near(Some(counted.len() as f64), 500_000.0 / 161.0, 0.05);
 }
 
 #[test]

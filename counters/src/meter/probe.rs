@@ -136,9 +136,11 @@ impl Probe for CountingProbe {
                 budget.spend(cost.as_secs_f64());
             }
         }
-        let began = (self.shared.budget.is_some() || rotation.is_some()).then(Instant::now);
+        let is_timed = self.shared.budget.is_some() || rotation.is_some();
+        attribution.read(is_timed.then(Instant::now));
+        // After the read, which on many threads takes far longer than a short call.
+        let began = is_timed.then(Instant::now);
         self.open.push(Open::Counted { began });
-        attribution.read(began);
         attribution.begin_call(caller, call.path, weight);
         calls.begin();
         Timing::Native
@@ -181,8 +183,7 @@ impl Probe for CountingProbe {
         let Some((began, ended)) = began.zip(ended) else {
             return;
         };
-        let call_time = (ended - began).saturating_sub(self.read_time);
-        self.set_pace(end, call_time, ended);
+        self.set_pace(end, ended - began, ended);
     }
 }
 
