@@ -17,6 +17,9 @@ const START_PATIENCE: Duration = Duration::from_millis(100);
 pub type ThreadId = libc::pid_t;
 
 const FOLDER: &str = "/proc/self/task";
+/// Its links that are no thread's.
+const OTHER_LINKS: u64 = 2;
+const MOST_LISTINGS: usize = 16;
 const OWN_PREFIX: &[u8] = b"kroof-";
 /// The C library's usual size, of which the program's thread-local variables take their part.
 const STACK_BYTES: usize = 8 << 20;
@@ -62,8 +65,22 @@ pub fn count_stamp() -> u64 {
 
 /// Every thread, in order.
 pub fn all() -> Vec<ThreadId> {
-    let mut threads = numbered_entries(FOLDER);
-    threads.sort_unstable();
+    let list = || {
+        let mut threads = numbered_entries(FOLDER);
+        threads.sort_unstable();
+        threads
+    };
+    // While a thread ends, a listing may skip another. So it takes two that agree, with none missing.
+    let mut threads = list();
+    for _ in 1..MOST_LISTINGS {
+        let again = list();
+        if again == threads && again.len() as u64 + OTHER_LINKS >= count_stamp() {
+            break;
+        }
+        threads.retain(|it| again.binary_search(it).is_err() && exists(*it));
+        threads.extend(again);
+        threads.sort_unstable();
+    }
     threads
 }
 

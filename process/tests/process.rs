@@ -19,6 +19,24 @@ fn our_threads_are_never_the_programs() {
 }
 
 #[test]
+fn a_thread_is_listed_while_the_one_before_it_ends() {
+    for _ in 0..300 {
+        let start = || {
+            let ((tell, told), (end, ended)) = (mpsc::channel(), mpsc::channel::<()>());
+            std::thread::spawn(move || _ = (tell.send(threads::current()), ended.recv()));
+            (told.recv().unwrap(), end)
+        };
+        let [(leaving, end), (staying, _end)] = [start(), start()];
+        drop(end);
+        while {
+            let listed = threads::all();
+            assert!(listed.contains(&staying));
+            listed.contains(&leaving)
+        } {}
+    }
+}
+
+#[test]
 fn our_threads_block_all_but_faults_and_leave_the_callers_mask() {
     let mask = || {
         let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
