@@ -30,15 +30,18 @@ fn only_the_chosen_calls_of_the_chosen_regions_are_measured() {
             profile.outline()
         );
         assert_eq!(profile.node("solve")["calls"], solves);
-        let launches = profile
-            .find("update")
-            .into_iter()
-            .map(|it| number(&it["calls"]));
-        assert_eq!(launches.sum::<f64>(), f64::from(updates));
+        let sum = |pointer| {
+            let places = profile.find("update").into_iter();
+            places
+                .map(|it| number(it.pointer(pointer).unwrap()))
+                .sum::<f64>()
+        };
+        assert_eq!(sum("/calls"), f64::from(updates));
         assert!(number(&profile["left_out"]["not_chosen"]) >= 0.3);
         let report = report(&sandbox);
         assert!(report.contains("outside the chosen regions"), "{report}");
-        assert!(share_of_kernels(&report) > 80.0, "{report}");
+        let share = sum("/metrics/wall_time/total") / profile.total("solve", "wall_time");
+        assert_near(share_of_kernels(&report), 100.0 * share, 0.02);
     }
 }
 
