@@ -34,17 +34,19 @@ impl Schedule {
     /// Charges the `cost` of counting a launch that usually takes `seconds`. Gaps open as the
     /// budget runs out, unless the path is `exempt`. Returns whether they just opened.
     ///
-    /// They are in proportion to the shortfall, so they settle. Gaps that swing would leave most of the
-    /// estimate to the few launches that follow the widest.
+    /// They follow the shortfall in proportion, and settle unless counts are dear and launches far apart.
+    /// Gaps that swing leave most of the estimate to the few launches that follow the widest.
     pub fn pace(&mut self, budget: &Budget, cost: f64, seconds: f64, exempt: bool) -> bool {
         budget.spend(cost);
         let (gap, funds) = (self.mean_gap, budget.funds());
         let reserve = RESERVE * cost;
         let shortfall = (reserve - funds.balance) / (reserve + STEADY_DEBT * funds.allowance);
         let steady_gap = cost / (budget.share() * seconds.max(1e-8));
+        // A debt may pass, and must not have cost a young path the rest of its samples by then.
+        let widest = (self.launches as f64).clamp(steady_gap, steady_gap / GUARANTEED_PART);
         self.mean_gap = match exempt {
             true => 0,
-            false => (steady_gap * shortfall.clamp(0.0, 1.0 / GUARANTEED_PART)) as u64,
+            false => gap.midpoint((steady_gap * shortfall).min(widest) as u64),
         };
         if self.mean_gap > 0 {
             self.due = self.launches + scramble(self.launches) % (2 * self.mean_gap + 1);

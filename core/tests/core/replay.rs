@@ -8,7 +8,7 @@ use kroof_core::sampling::{Estimate, Sampler};
 /// What counting adds around each launch.
 const OVERHEAD: f64 = 25e-6;
 
-thread_local!(static NOW: Cell<f64> = const { Cell::new(0.0) });
+thread_local!(pub static NOW: Cell<f64> = const { Cell::new(0.0) });
 
 /// Repeatable random numbers.
 pub struct Random(u64);

@@ -1,10 +1,8 @@
-use std::cell::Cell;
-
 use kroof_core::profile::{Amount, Metric, Work};
 use kroof_core::sampling::{Budget, Samples, Schedule, judge};
 
 use crate::assert_near;
-use crate::replay::{Outcome, PATTERNS, replay};
+use crate::replay::{NOW, Outcome, PATTERNS, replay};
 
 /// The launches that are counted, and their samples, for a kernel whose launch `n` does `work(n)`.
 fn sample(launches: u64, budget: &Budget, work: impl Fn(u64) -> f64) -> (Vec<u64>, Samples) {
@@ -96,7 +94,8 @@ fn cheap_counts_take_every_launch_until_the_budget_is_spent() {
             counted.push(number);
         }
     }
-    assert_eq!(counted[89], 89);
+    // The run's time leaves out the counts, so each takes 1100 s from the budget. Four are its reserve.
+    assert_eq!(counted[96], 96);
     // In the end it keeps a 16th of the share: one launch is counted for 160 that are left out.
     counted.retain(|&number| number >= 500_000);
     assert_near(Some(counted.len() as f64), 500_000.0 / 161.0, 0.05);
@@ -104,7 +103,6 @@ fn cheap_counts_take_every_launch_until_the_budget_is_spent() {
 
 #[test]
 fn the_gaps_settle_where_counting_takes_its_share() {
-    thread_local!(static NOW: Cell<f64> = const { Cell::new(0.0) });
     const LAUNCHES: u64 = 100_000;
     // The seconds of a launch, from one to the next, of a count, and of a change of sets at every third count.
     for [seconds, period, cost, change] in [
@@ -135,6 +133,26 @@ fn the_gaps_settle_where_counting_takes_its_share() {
         let kept = gaps.iter().sum::<f64>().powi(2) / squares / gaps.len() as f64;
         assert!(kept > 0.7, "{kept} for launches of {seconds} s");
     }
+}
+
+#[test]
+fn the_debt_of_the_first_launches_costs_no_path_its_later_samples() {
+    const SECONDS: f64 = 20e-6;
+    const COST: f64 = 200e-6;
+    let budget = Budget::with_clock(0.02, 0.005, || NOW.get());
+    let (mut paths, mut spent) = (vec![(Schedule::default(), 0); 100], 0.0);
+    for step in 0..5000 {
+        for (schedule, last_counted) in &mut paths {
+            NOW.set(NOW.get() + SECONDS);
+            if schedule.next_due().is_some() {
+                NOW.set(NOW.get() + COST);
+                schedule.pace(&budget, COST, SECONDS, step < 3);
+                (*last_counted, spent) = (step, spent + COST);
+            }
+        }
+    }
+    assert!(paths.iter().all(|path| path.1 > 1000), "{paths:?}");
+    assert!(spent < 0.03 * 100.0 * 5000.0 * SECONDS, "{spent}");
 }
 
 #[test]

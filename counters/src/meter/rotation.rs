@@ -6,13 +6,12 @@
 
 use super::attribution::Attribution;
 use kroof_core::component::PathId;
+use kroof_process::clocks;
 use std::time::{Duration, Instant};
 
 const SHORTEST_SLICE: Duration = Duration::from_millis(2);
 /// A slice lasts at least this many times as long as a change of sets takes.
 const SLICE_OVER_COST: u32 = 50;
-/// A change that takes longer than this many of the quickest has lost its CPU, which is no cost of ours.
-const MOST_OVER_LEAST: u32 = 8;
 /// Calls that usually take longer are sliced.
 const LONGEST_WHOLE_CALL: Duration = Duration::from_millis(200);
 
@@ -41,14 +40,14 @@ impl Rotation {
         self.held.is_some_and(|(until, _)| now < until)
     }
 
+    /// Returns the processor time that it took, to which a preemption adds nothing.
     fn change_to(&mut self, attribution: &mut Attribution, set: usize) -> Duration {
-        let began = Instant::now();
+        let began = clocks::own_cpu();
         attribution.rotate_to(set);
+        let cost = Duration::from_nanos(clocks::own_cpu().saturating_sub(began));
         self.turn_began = Instant::now();
-        let cost = self.turn_began - began;
-        let least = self.cost.map_or(cost, |least| least.min(cost));
-        self.cost = Some(least);
-        cost.min(least * MOST_OVER_LEAST)
+        self.cost = Some(self.cost.map_or(cost, |least| least.min(cost)));
+        cost
     }
 
     /// Before a call at `path`, hands the counters to a set that has seen too little of it.
