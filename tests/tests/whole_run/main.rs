@@ -43,3 +43,9 @@ fn line_of(source: &str, comment: &str) -> usize {
     let text = std::fs::read_to_string(repository(source)).unwrap();
     1 + text.lines().position(|it| it.ends_with(comment)).unwrap()
 }
+
+/// The `total` or `self` of a node's time, without kroof's.
+fn native_seconds(node: &Value, part: &str) -> f64 {
+    let metrics = &node["metrics"];
+    number(&metrics["wall_time"][part]) - metrics["tool_time"][part].as_f64().unwrap_or(0.0)
+}

@@ -2,7 +2,7 @@
 
 use kroof_tests::{Kokkos, Sandbox, assert_near, number};
 
-use crate::{play, report};
+use crate::{native_seconds, play, report};
 
 /// The share of the run that the report gives the kernels, in percent.
 fn share_of_kernels(report: &str) -> f64 {
@@ -30,17 +30,14 @@ fn only_the_chosen_calls_of_the_chosen_regions_are_measured() {
             profile.outline()
         );
         assert_eq!(profile.node("solve")["calls"], solves);
-        let sum = |pointer| {
-            let places = profile.find("update").into_iter();
-            places
-                .map(|it| number(it.pointer(pointer).unwrap()))
-                .sum::<f64>()
-        };
-        assert_eq!(sum("/calls"), f64::from(updates));
+        let places = profile.find("update");
+        let launches = places.iter().map(|it| number(&it["calls"]));
+        assert_eq!(launches.sum::<f64>(), f64::from(updates));
         assert!(number(&profile["left_out"]["not_chosen"]) >= 0.3);
         let report = report(&sandbox);
         assert!(report.contains("outside the chosen regions"), "{report}");
-        let share = sum("/metrics/wall_time/total") / profile.total("solve", "wall_time");
+        let in_kernels: f64 = places.iter().map(|it| native_seconds(it, "total")).sum();
+        let share = in_kernels / native_seconds(profile.node("solve"), "total");
         assert_near(share_of_kernels(&report), 100.0 * share, 0.02);
     }
 }

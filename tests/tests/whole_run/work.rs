@@ -1,9 +1,9 @@
 //! FLOPs outside kernels and on other threads, against analytic counts.
 
-use kroof_tests::{Kokkos, Program, Sandbox, assert_near, number, read_json, skip};
+use kroof_tests::{Kokkos, Program, Sandbox, assert_near, number, read_json};
 use serde_json::Value;
 
-use crate::play;
+use crate::{native_seconds, play};
 
 /// The entry with this label in a `list` of `roofline.json`.
 #[track_caller]
@@ -98,12 +98,18 @@ fn tpetras_sparse_product_has_its_flops_from_one_default_run() {
     let of_a_call = 2.0 * entries + 4.0 * rows;
     assert_near(number(&work["flops"]), calls * of_a_call, 0.001);
 
-    let seconds = |place: &Value| number(&place["metrics"]["wall_time"]["total"]);
-    if seconds(product) < 0.96 * places.iter().map(|it| seconds(it)).sum::<f64>() {
-        skip!("the first residual was held up, so the point may be incomplete");
+    // The point has a verdict unless that call was held up, and so has much of the time.
+    let seconds = |place: &&Value| native_seconds(place, "self");
+    let uncounted = places
+        .iter()
+        .filter(|it| !it["work"]["incomplete"].is_null());
+    let point = entry(&sandbox, "points", LABEL);
+    if uncounted.map(seconds).sum::<f64>() < 0.05 * places.iter().map(seconds).sum::<f64>() {
+        let flops = number(&point["calls"]) * of_a_call;
+        assert_near(complete_flops(&sandbox, LABEL), flops, 0.001);
+    } else {
+        assert_eq!(point["incomplete"], true);
     }
-    let calls = number(&entry(&sandbox, "points", LABEL)["calls"]);
-    assert_near(complete_flops(&sandbox, LABEL), calls * of_a_call, 0.001);
 }
 
 #[test]
