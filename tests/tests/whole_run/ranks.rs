@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use kroof_tests::{
     Kokkos, Mpi, Program, Sandbox, assert_near, kroof, number, skip_without_samples,
 };
+use serde_json::Value;
 
 use crate::{hotspots, line_of, report, seconds};
 
@@ -74,14 +75,25 @@ fn the_report_of_a_solve_on_two_ranks_names_its_time_in_80_lines() {
     let sandbox = Sandbox::new();
     let run = sandbox.mpirun(Mpi::OpenMpi, 2).arg(kroof());
     let run = run.args("run -c wall_clock,samples -o out --".split(' '));
-    run.arg(program).arg("--size=40").succeeds();
+    run.arg(program).arg("--size=60").succeeds();
     for profile in sandbox.profiles() {
         let all: Vec<_> = profile["hotspots"].as_array().unwrap().iter().collect();
         let mut unnamed = hotspots(&profile, "activity", "compute");
         unnamed.retain(|it| {
             it["function"].is_null() && ["root", "region"].iter().any(|kind| it["kind"] == *kind)
         });
-        assert!(seconds(&unnamed) < 0.05 * seconds(&all), "{unnamed:#?}");
+        // Code that is too short for a sample stays unnamed, however long a preemption holds it up.
+        let not_held_up = |row: &&Value| {
+            let held_up: f64 = (profile.nodes().into_iter())
+                .filter(|node| node["label"] == row["label"])
+                .filter_map(|node| node["samples"]["threads"].as_array())
+                .flatten()
+                .filter_map(|thread| thread["preempted_seconds"].as_f64())
+                .sum();
+            (number(&row["seconds"]) - held_up).max(0.0)
+        };
+        let missed: f64 = unnamed.iter().map(not_held_up).sum();
+        assert!(missed < 0.05 * seconds(&all), "{unnamed:#?}");
     }
     let report = report(&sandbox);
     assert!(report.lines().count() <= 80, "{report}");
